@@ -1,0 +1,18 @@
+#pragma once
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "blr must see NaN and infinity to refuse them: add -fno-finite-math-only after -ffast-math"
+#endif
+
+#if defined(__GNUC__)
+// Kernel code takes its instruction set from the function that it is inlined into.
+#define BLR_INLINE [[gnu::always_inline]] inline
+#define BLR_INLINE_LAMBDA __attribute__((always_inline))
+#define BLR_COLD [[gnu::cold, gnu::noinline]]
+#define BLR_UNROLL _Pragma("GCC unroll 32")
+#else
+#define BLR_INLINE inline
+#define BLR_INLINE_LAMBDA
+#define BLR_COLD
+#define BLR_UNROLL
+#endif

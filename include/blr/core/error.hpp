@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "blr/core/types.hpp"
+
+namespace blr {
+
+/// Why a call was refused.
+enum class Status {
+  ok,
+  not_finite,             ///< NaN or infinity in an argument or a feature
+  overflow,               ///< finite arguments whose squares or results leave the scalar's range
+  size_mismatch,          ///< two sizes that must agree do not
+  out_of_range,           ///< a negative weight, a variance that is not positive, a bad index
+  not_symmetric,          ///< a covariance or precision matrix
+  not_positive_definite,  ///< a covariance or precision matrix
+  undetermined,           ///< a flat prior and the data leave the answer open
+  too_large,              ///< a size past a stated limit
+  unsupported,            ///< the request has no meaning for this model
+};
+
+/// What every refused call throws. The object that was called is unchanged.
+class Error : public std::runtime_error {
+ public:
+  Error(Status code, const std::string& message) : std::runtime_error(message), code_(code) {}
+
+  [[nodiscard]] Status code() const noexcept { return code_; }
+
+ private:
+  Status code_;
+};
+
+/// The cause of a refusal, held without allocating. It reads as
+/// "<subject>(<row>, <column>) is <value>; <rule> <bound>", less the parts that are absent.
+struct Fault {
+  Status status = Status::ok;
+  const char* subject = "";
+  std::optional<long double> value = std::nullopt;
+  const char* rule = "";
+  std::optional<long double> bound = std::nullopt;
+  Index row = -1;
+  Index column = -1;
+
+  [[nodiscard]] constexpr Fault at(Index at_row, Index at_column = -1) const {
+    return {status, subject, value, rule, bound, at_row, at_column};
+  }
+};
+
+/// The outcome of a check: empty when all is well.
+using MaybeFault = std::optional<Fault>;
+
+namespace detail {
+
+inline std::string to_text(long double value) {
+  std::array<char, 40> text{};
+  const int length = std::snprintf(text.data(), text.size(), "%.15Lg", value);
+  return {text.data(), static_cast<std::size_t>(length)};
+}
+
+inline std::string describe(const char* function, const Fault& fault) {
+  std::string message = std::string("blr::") + function + ": " + fault.subject;
+  if (fault.row >= 0) {
+    message += "(" + std::to_string(fault.row);
+    message += fault.column >= 0 ? ", " + std::to_string(fault.column) + ")" : ")";
+  }
+  if (fault.value) message += " is " + to_text(*fault.value);
+  message += std::string("; ") + fault.rule;
+  if (fault.bound) message += " " + to_text(*fault.bound);
+  return message;
+}
+
+/// Throws the fault as an Error, or aborts where exceptions are turned off.
+[[noreturn]] BLR_COLD inline void raise([[maybe_unused]] const char* function,
+                                        [[maybe_unused]] const Fault& fault) {
+#if defined(__cpp_exceptions)
+  throw Error(fault.status, describe(function, fault));
+#else
+  std::abort();
+#endif
+}
+
+BLR_INLINE void require(const char* function, const MaybeFault& fault) {
+  if (fault) raise(function, *fault);
+}
+
+}  // namespace detail
+}  // namespace blr

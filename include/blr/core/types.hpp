@@ -1,0 +1,60 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <concepts>
+#include <type_traits>
+
+#include "blr/core/compiler.hpp"
+
+namespace blr {
+
+using Index = Eigen::Index;
+inline constexpr int Dynamic = Eigen::Dynamic;
+
+/// The most features in a model, and the most points in a joint distribution.
+inline constexpr Index max_dimension = 32768;
+
+/// The scalars that a model can have: float, double and long double.
+template <class T>
+concept Real = std::floating_point<T>;
+
+/// Any built-in number that converts to a model's scalar.
+template <class T>
+concept Number = std::is_arithmetic_v<T>;
+
+/// The type in which a model keeps its state. Sums in float stop growing after 2^24 rows.
+template <Real Scalar>
+using Wide = std::common_type_t<Scalar, double>;
+
+namespace detail {
+
+/// Past this size a D x D object no longer belongs on the stack.
+inline constexpr int max_inline_size = 128;
+
+constexpr bool is_inline_size(int size) { return size != Dynamic && size <= max_inline_size; }
+
+constexpr int add_sizes(int a, int b) { return a == Dynamic || b == Dynamic ? Dynamic : a + b; }
+
+constexpr Index round_up(Index value, Index step) { return (value + step - 1) / step * step; }
+
+template <Real Scalar>
+constexpr int square_size(int size) {
+  const bool fits = is_inline_size(size) &&
+                    Index{size} * size * Index{sizeof(Scalar)} <= EIGEN_STACK_ALLOCATION_LIMIT;
+  return fits ? size : Dynamic;
+}
+
+}  // namespace detail
+
+template <Real Scalar, int Size = Dynamic>
+using Vector = Eigen::Matrix<Scalar, Size, 1>;
+
+template <Real Scalar>
+using Matrix = Eigen::Matrix<Scalar, Dynamic, Dynamic>;
+
+/// Of fixed size wherever Eigen allows that.
+template <Real Scalar, int Size>
+using SquareMatrix =
+    Eigen::Matrix<Scalar, detail::square_size<Scalar>(Size), detail::square_size<Scalar>(Size)>;
+
+}  // namespace blr
