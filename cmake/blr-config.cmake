@@ -1,0 +1,7 @@
+include("${CMAKE_CURRENT_LIST_DIR}/blr-find-eigen.cmake")
+if(blr_eigen_problem)
+  set(blr_FOUND FALSE)
+  set(blr_NOT_FOUND_MESSAGE "${blr_eigen_problem}")
+  return()
+endif()
+include("${CMAKE_CURRENT_LIST_DIR}/blr-targets.cmake")

@@ -1,0 +1,1 @@
+# Each *.cpp here is an example program.
