@@ -8,11 +8,13 @@
 // Kernel code takes its instruction set from the function that it is inlined into.
 #define BLR_INLINE [[gnu::always_inline]] inline
 #define BLR_INLINE_LAMBDA __attribute__((always_inline))
+#define BLR_NOINLINE [[gnu::noinline]]
 #define BLR_COLD [[gnu::cold, gnu::noinline]]
 #define BLR_UNROLL _Pragma("GCC unroll 32")
 #else
 #define BLR_INLINE inline
 #define BLR_INLINE_LAMBDA
+#define BLR_NOINLINE
 #define BLR_COLD
 #define BLR_UNROLL
 #endif

@@ -1,0 +1,96 @@
+#pragma once
+
+// The containers in which users keep numbers, and one way to read them all.
+
+#include <ranges>
+#include <type_traits>
+
+#include "blr/core/error.hpp"
+#include "blr/core/types.hpp"
+
+namespace blr {
+namespace detail {
+
+template <class Derived>
+void takes_dense(const Eigen::DenseBase<Derived>&);
+
+}  // namespace detail
+
+template <class T>
+concept EigenDense = requires(const T& value) {
+  detail::takes_dense(value);
+};
+
+template <class T>
+concept Sequence = std::ranges::random_access_range<const T> && std::ranges::sized_range<const T>;
+
+/// An Eigen vector or expression, or a std::vector, std::array, std::span or the like of numbers.
+template <class T>
+concept Numbers = EigenDense<T> ||(Sequence<T>&& Number<std::ranges::range_value_t<const T>>);
+
+/// Rows of numbers: an Eigen matrix or expression, a sequence of rows, or one column.
+template <class T>
+concept Table = Numbers<T> ||(Sequence<T>&& Numbers<std::ranges::range_value_t<const T>>);
+
+namespace detail {
+
+/// The numbers as an Eigen matrix expression that refers to them.
+template <Numbers T>
+BLR_INLINE decltype(auto) as_eigen(const T& values) {
+  if constexpr (EigenDense<T>) {
+    using Derived = std::remove_cvref_t<decltype(values.derived())>;
+    if constexpr (std::derived_from<Derived, Eigen::MatrixBase<Derived>>) {
+      return values.derived();
+    } else {
+      return values.derived().matrix();
+    }
+  } else {
+    using Value = std::ranges::range_value_t<const T>;
+    using Column = Eigen::Matrix<Value, Dynamic, 1>;
+    const auto size = static_cast<Index>(std::ranges::size(values));
+    if constexpr (std::ranges::contiguous_range<const T>) {
+      return Eigen::Map<const Column>(std::ranges::data(values), size);
+    } else {
+      return Column::NullaryExpr(
+          size, [first = std::ranges::begin(values)](Index i) -> Value { return first[i]; });
+    }
+  }
+}
+
+template <Table T>
+constexpr auto element_of() {
+  if constexpr (EigenDense<T>) {
+    return typename T::Scalar{};
+  } else if constexpr (Numbers<T>) {
+    return std::ranges::range_value_t<const T>{};
+  } else {
+    return element_of<std::ranges::range_value_t<const T>>();
+  }
+}
+
+/// The type of the numbers in a table.
+template <Table T>
+using ElementOf = decltype(element_of<T>());
+
+template <Numbers T>
+BLR_INLINE MaybeFault check_is_vector(const char* subject, const T& values) {
+  const auto& matrix = as_eigen(values);
+  if (matrix.rows() <= 1 || matrix.cols() <= 1) return std::nullopt;
+  return Fault{Status::size_mismatch, subject, std::nullopt,
+               "it must be a vector, but the number of its columns is",
+               static_cast<long double>(matrix.cols())};
+}
+
+/// Copies a row or a column of numbers to `to`.
+template <Numbers T, Number To>
+BLR_INLINE void copy_vector(const T& values, To* to) {
+  const auto& matrix = as_eigen(values);
+  using Source = std::remove_cvref_t<decltype(matrix)>;
+  constexpr int rows = Source::RowsAtCompileTime;
+  constexpr int columns = Source::ColsAtCompileTime;
+  Eigen::Map<Eigen::Matrix<To, rows, columns>>(to, matrix.rows(), matrix.cols()) =
+      matrix.template cast<To>();
+}
+
+}  // namespace detail
+}  // namespace blr

@@ -1,0 +1,97 @@
+#pragma once
+
+// Calls a map on a block of inputs, whichever form and scalar it has. Combinators call this too.
+
+#include <span>
+#include <type_traits>
+
+#include "blr/core/checks.hpp"
+#include "blr/core/containers.hpp"
+#include "blr/core/scratch.hpp"
+#include "blr/features/feature_map.hpp"
+#include "blr/linalg/block.hpp"
+
+namespace blr::detail {
+
+/// Calls the row form, and writes its `size` features `step` apart.
+template <FeatureMap Map, class Input, Real T>
+requires std::invocable<const Map&, const Input&> BLR_INLINE MaybeFault
+evaluate_row(const Map& map, const Input& input, T* features, Index size, Index step) {
+  constexpr const char* subject = "the number of features that the map returned";
+  constexpr const char* rule = "it must equal the map's size,";
+  const auto& result = map(input);
+  if constexpr (Number<std::remove_cvref_t<decltype(result)>>) {
+    if (size != 1) return check_size(subject, 1, rule, size);
+    *features = static_cast<T>(result);
+  } else {
+    const auto& values = as_eigen(result);
+    if (values.size() != size) return check_size(subject, values.size(), rule, size);
+    for (Index j = 0; j < size; ++j) features[j * step] = static_cast<T>(values(j));
+  }
+  return std::nullopt;
+}
+
+template <FeatureMap Map, Real T>
+BLR_INLINE MaybeFault call_block_form(const Map& map, BlockInput<Map, T> inputs,
+                                      Block<T> features) {
+  if constexpr (std::is_void_v<decltype(map.evaluate(inputs, features))>) {
+    map.evaluate(inputs, features);
+    return std::nullopt;
+  } else {
+    return map.evaluate(inputs, features);
+  }
+}
+
+/// Fills one row of `features` for each row of `inputs`. The row of a fault counts from the start
+/// of the block. The features are not checked for NaN.
+template <FeatureMap Map, Real In, Real Out>
+BLR_INLINE MaybeFault evaluate_block(const Map& map, ConstBlock<In> inputs, Block<Out> features) {
+  using Work = MapScalar<Map, std::common_type_t<In, Out>>;
+  const Index rows = inputs.rows();
+  if constexpr (!HasBlockForm<Map, Work>) {
+    RowInput<Map, Work> input{};
+    for (Index i = 0; i < rows; ++i) {
+      if constexpr (TakesNumber<Map>) {
+        input = static_cast<Work>(inputs(i, 0));
+      } else {
+        input = inputs.row(i).template cast<Work>();
+      }
+      const MaybeFault fault =
+          evaluate_row(map, input, &features(i, 0), features.cols(), features.outerStride());
+      if (fault) return fault->at(i);
+    }
+    return std::nullopt;
+  } else if constexpr (!std::same_as<In, Work>) {
+    Scratch<Work> memory(inputs.size());
+    Block<Work> converted = block_at(memory.data(), rows, inputs.cols(), rows);
+    converted = inputs.template cast<Work>();
+    return evaluate_block(map, read_only(converted), features);
+  } else if constexpr (!std::same_as<Out, Work>) {
+    Scratch<Work> memory(features.size());
+    const Block<Work> unconverted = block_at(memory.data(), rows, features.cols(), rows);
+    const MaybeFault fault = call_block_form(map, inputs, unconverted);
+    if (!fault) features = unconverted.template cast<Out>();
+    return fault;
+  } else {
+    return call_block_form(map, inputs, features);
+  }
+}
+
+template <FeatureMap Map, Real Out>
+BLR_INLINE MaybeFault evaluate_block(const Map& map, std::span<const typename Map::Input> inputs,
+                                     Block<Out> features) {
+  if constexpr (HasBlockForm<Map, Out>) {
+    return call_block_form(map, inputs, features);
+  } else {
+    Index i = 0;
+    for (const auto& input : inputs) {
+      const MaybeFault fault =
+          evaluate_row(map, input, &features(i, 0), features.cols(), features.outerStride());
+      if (fault) return fault->at(i);
+      ++i;
+    }
+    return std::nullopt;
+  }
+}
+
+}  // namespace blr::detail

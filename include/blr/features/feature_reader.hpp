@@ -1,0 +1,162 @@
+#pragma once
+
+// From a batch of inputs, as the user holds it, to its features, a block of rows at a time.
+
+#include <algorithm>
+#include <cmath>
+#include <initializer_list>
+#include <ranges>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "blr/core/checks.hpp"
+#include "blr/core/containers.hpp"
+#include "blr/core/scratch.hpp"
+#include "blr/features/evaluate_block.hpp"
+#include "blr/features/feature_map.hpp"
+#include "blr/features/single_input.hpp"
+#include "blr/linalg/table_reader.hpp"
+
+namespace blr {
+
+/// A batch for this map: a vector of numbers, a table with one row for each input, or a sequence
+/// of the map's own Input.
+template <class X, class Map>
+concept BatchFor = (detail::TakesNumber<Map> && Numbers<X>) ||
+                   (detail::TakesVector<Map> && Table<X>) ||
+                   (detail::TakesObject<Map> && Sequence<X> &&
+                    detail::ConvertsTo<std::ranges::range_value_t<const X>, typename Map::Input>);
+
+namespace detail {
+
+template <FeatureMap Map, Real Scalar>
+using BracedBatch = std::initializer_list<BracedInput<Map, Scalar>>;
+
+/// Turns the row of a fault in a block into its row in the batch.
+inline MaybeFault in_batch(const MaybeFault& fault, Index first) {
+  return fault && fault->row >= 0 ? fault->at(first + fault->row, fault->column) : fault;
+}
+
+/// Features of numbers and vectors. As with `evaluate_one`, they may hold NaN or infinity.
+template <FeatureMap Map, std::destructible Reader>
+class FeatureReader {
+ public:
+  template <BatchFor<Map> X>
+  FeatureReader(const Map& map, const X& inputs)
+      : map_(map), inputs_(make_reader(inputs, input_size(map) == 1)) {}
+
+  [[nodiscard]] Index rows() const { return inputs_.rows(); }
+  [[nodiscard]] Region region(Index first, Index count) const {
+    return inputs_.region(first, count);
+  }
+
+  [[nodiscard]] MaybeFault check_shape() const {
+    if (rows() == 0) return std::nullopt;
+    return check_input_size(map_, "the number of columns of X", inputs_.cols());
+  }
+
+  template <Real T>
+  MaybeFault read(Index first, Block<T> features) const {
+    if constexpr (KeepsInputs<Map>) {
+      if constexpr (has_intercept<Map>) features.col(0).setOnes();
+      return inputs_.read(first, columns_of(features, has_intercept<Map> ? 1 : 0, inputs_.cols()));
+    } else {
+      using In = InputScalar<T, typename Reader::Scalar>;
+      const Index count = features.rows();
+      Scratch<In, 512> memory(count * inputs_.cols());
+      const Block<In> inputs = block_at(memory.data(), count, inputs_.cols(), count);
+      if (const MaybeFault fault = inputs_.read(first, inputs)) return fault;
+      const Eigen::Map<const Vector<In>> flat(inputs.data(), inputs.size());
+      if (!std::isfinite(flat.sum())) {
+        if (const MaybeFault fault = check_all_finite("X", inputs)) return in_batch(fault, first);
+      }
+      return in_batch(evaluate_block(map_, read_only(inputs), features), first);
+    }
+  }
+
+ private:
+  const Map& map_;
+  Reader inputs_;
+};
+
+/// Features of any other type of input.
+template <FeatureMap Map, Sequence Inputs>
+class ObjectFeatureReader {
+  using Input = typename Map::Input;
+
+ public:
+  ObjectFeatureReader(const Map& map, const Inputs& inputs) : map_(map), inputs_(inputs) {}
+
+  [[nodiscard]] Index rows() const { return static_cast<Index>(std::ranges::size(inputs_)); }
+  [[nodiscard]] static Region region(Index /*first*/, Index /*count*/) { return {}; }
+  [[nodiscard]] static MaybeFault check_shape() { return std::nullopt; }
+
+  template <Real T>
+  MaybeFault read(Index first, Block<T> features) const {
+    if constexpr (std::ranges::contiguous_range<const Inputs> &&
+                  std::same_as<std::ranges::range_value_t<const Inputs>, Input>) {
+      const std::span<const Input> block(std::ranges::data(inputs_) + first,
+                                         static_cast<std::size_t>(features.rows()));
+      return in_batch(evaluate_block(map_, block, features), first);
+    } else {
+      for (Index i = 0; i < features.rows(); ++i) {
+        const auto& input = static_cast<const Input&>(std::ranges::begin(inputs_)[first + i]);
+        const Block<T> row = block_at(&features(i, 0), 1, features.cols(), features.outerStride());
+        const MaybeFault fault = evaluate_block(map_, std::span<const Input>(&input, 1), row);
+        if (fault) return in_batch(fault, first + i);
+      }
+      return std::nullopt;
+    }
+  }
+
+ private:
+  const Map& map_;
+  const Inputs& inputs_;
+};
+
+/// A reader of the features of `inputs`. Both arguments must outlive it.
+template <FeatureMap Map, BatchFor<Map> X>
+auto read_features(const Map& map, const X& inputs) {
+  if constexpr (TakesObject<Map>) {
+    return ObjectFeatureReader<Map, X>(map, inputs);
+  } else {
+    return FeatureReader<Map, ReaderOf<X>>(map, inputs);
+  }
+}
+
+/// The first feature of a block that is not finite. `first` is the block's place in its batch.
+template <FeatureMap Map, Real T>
+BLR_COLD MaybeFault find_bad_features(ConstBlock<T> features, Index first) {
+  for (Index i = 0; i < features.rows(); ++i) {
+    const MaybeFault fault = find_bad_feature<Map>(features.data() + i, features.cols(),
+                                                   features.outerStride(), first + i);
+    if (fault) return fault;
+  }
+  return std::nullopt;
+}
+
+}  // namespace detail
+
+/// Φ: one row of features for each input. Models never build it. Errors: an input of the wrong
+/// size, and an input or a feature that is not finite.
+template <Real Scalar, FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, Scalar>>
+Matrix<Scalar> design_matrix(const Map& map, const X& inputs) {
+  constexpr const char* function = "design_matrix";
+  constexpr Index block_rows = 256;
+  const auto reader = detail::read_features(map, inputs);
+  detail::require(function, reader.check_shape());
+  Matrix<Scalar> features(reader.rows(), feature_count(map));
+  for (Index first = 0; first < features.rows(); first += block_rows) {
+    const Index count = std::min(block_rows, features.rows() - first);
+    const Block<Scalar> block =
+        detail::block_at(features.data() + first, count, features.cols(), features.rows());
+    detail::require(function, reader.read(first, block));
+    if (!block.allFinite()) {
+      detail::require(function, detail::find_bad_features<Map>(detail::read_only(block), first));
+    }
+  }
+  return features;
+}
+
+}  // namespace blr

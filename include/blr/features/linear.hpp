@@ -1,0 +1,52 @@
+#pragma once
+
+#include "blr/core/types.hpp"
+#include "blr/features/extent.hpp"
+#include "blr/features/feature_map.hpp"
+
+namespace blr {
+namespace detail {
+
+/// The inputs as they are, with or without a constant before them.
+template <int Inputs, bool Intercept>
+class Linear {
+  static constexpr int constants = Intercept ? 1 : 0;
+
+ public:
+  using Input = AnyVector;
+  static constexpr int fixed_size = add_sizes(Inputs, constants);
+  static constexpr bool has_intercept = Intercept;
+  static constexpr bool keeps_inputs = true;
+
+  Linear() requires(Inputs != Dynamic) = default;
+  explicit Linear(Index inputs)
+      : inputs_(Intercept ? "Affine" : "Identity", "the number of inputs", inputs) {}
+
+  [[nodiscard]] Index input_size() const { return inputs_.value(); }
+  [[nodiscard]] Index size() const { return input_size() + constants; }
+
+  template <Real T>
+  void evaluate(ConstBlock<T> inputs, Block<T> features) const {
+    features.leftCols(constants).setOnes();
+    features.rightCols(input_size()) = inputs;
+  }
+
+ private:
+  [[no_unique_address]] Extent<Inputs, 1 - constants> inputs_;
+};
+
+}  // namespace detail
+
+/// φ(x) = x, for vectors of `Inputs` numbers. `Identity<>(n)` takes the size at run time.
+template <int Inputs = Dynamic>
+struct Identity : detail::Linear<Inputs, false> {
+  using detail::Linear<Inputs, false>::Linear;
+};
+
+/// φ(x) = (1, x), for vectors of `Inputs` numbers. `Affine<>(n)` takes the size at run time.
+template <int Inputs = Dynamic>
+struct Affine : detail::Linear<Inputs, true> {
+  using detail::Linear<Inputs, true>::Linear;
+};
+
+}  // namespace blr

@@ -1,0 +1,159 @@
+#pragma once
+
+// Reads a user's table a few rows at a time, in place: no batch is ever copied whole.
+
+#include <ranges>
+#include <type_traits>
+
+#include "blr/core/checks.hpp"
+#include "blr/core/containers.hpp"
+#include "blr/core/types.hpp"
+#include "blr/linalg/block.hpp"
+#include "blr/linalg/prefetch.hpp"
+#include "blr/linalg/transpose.hpp"
+
+namespace blr::detail {
+
+/// Numbers in memory, in any layout. All matrices, blocks, maps and arrays share this reader.
+template <Number Value>
+class StridedReader {
+ public:
+  using Scalar = Value;
+
+  StridedReader(const Value* data, Index rows, Index columns, Index row_step, Index column_step)
+      : data_(data),
+        rows_(rows),
+        columns_(columns),
+        row_step_(row_step),
+        column_step_(column_step) {}
+
+  [[nodiscard]] Index rows() const { return rows_; }
+  [[nodiscard]] Index cols() const { return columns_; }
+
+  template <Real T>
+  MaybeFault read(Index first, Block<T> to) const {
+    const Value* start = data_ + first * row_step_;
+    if constexpr (std::same_as<T, Value>) {
+      if (row_step_ == 1) {
+        to = block_at(start, to.rows(), columns_, column_step_);
+        return std::nullopt;
+      }
+      if (column_step_ == 1) {
+        transpose(start, row_step_, to.data(), to.outerStride(), to.rows(), columns_);
+        return std::nullopt;
+      }
+    }
+    for (Index column = 0; column < columns_; ++column) {
+      for (Index row = 0; row < to.rows(); ++row) {
+        to(row, column) = static_cast<T>(start[row * row_step_ + column * column_step_]);
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// The memory that `read` would touch, where it is dense.
+  [[nodiscard]] Region region(Index first, Index count) const {
+    constexpr Index bytes = sizeof(Value);
+    const auto* start = reinterpret_cast<const char*>(data_ + first * row_step_);
+    if (row_step_ == 1) return {start, count * bytes, columns_, column_step_ * bytes};
+    if (column_step_ != 1) return {};
+    if (row_step_ == columns_) return {start, count * columns_ * bytes, 1, 0};
+    return {start, columns_ * bytes, count, row_step_ * bytes};
+  }
+
+ private:
+  const Value* data_;
+  Index rows_;
+  Index columns_;
+  Index row_step_;
+  Index column_step_;
+};
+
+/// An expression with no memory of its own. One evaluator serves all reads, since a block of an
+/// expression would compute any matrix product in it afresh each time.
+template <EigenDense Expression>
+class ExpressionReader {
+ public:
+  using Scalar = typename Expression::Scalar;
+
+  ExpressionReader(const Expression& expression, bool transposed)
+      : expression_(expression), evaluator_(expression_), transposed_(transposed) {}
+
+  [[nodiscard]] Index rows() const { return transposed_ ? expression_.cols() : expression_.rows(); }
+  [[nodiscard]] Index cols() const { return transposed_ ? expression_.rows() : expression_.cols(); }
+
+  template <Real T>
+  MaybeFault read(Index first, Block<T> to) const {
+    for (Index j = 0; j < to.cols(); ++j) {
+      for (Index i = 0; i < to.rows(); ++i) {
+        to(i, j) = static_cast<T>(transposed_ ? evaluator_.coeff(j, first + i)
+                                              : evaluator_.coeff(first + i, j));
+      }
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] static Region region(Index /*first*/, Index /*count*/) { return {}; }
+
+ private:
+  Expression expression_;
+  Eigen::internal::evaluator<Expression> evaluator_;
+  bool transposed_;
+};
+
+/// A sequence of vectors, one for each row.
+template <Sequence Rows>
+class NestedReader {
+ public:
+  using Scalar = ElementOf<Rows>;
+
+  explicit NestedReader(const Rows& rows) : rows_(rows) {}
+
+  [[nodiscard]] Index rows() const { return static_cast<Index>(std::ranges::size(rows_)); }
+  [[nodiscard]] Index cols() const {
+    return rows() == 0 ? 0 : as_eigen(*std::ranges::begin(rows_)).size();
+  }
+
+  template <Real T>
+  MaybeFault read(Index first, Block<T> to) const {
+    for (Index i = 0; i < to.rows(); ++i) {
+      const auto& element = std::ranges::begin(rows_)[first + i];
+      const auto& row = as_eigen(element);
+      MaybeFault fault = check_is_vector("X", row);
+      if (!fault) fault = check_size("the size of X", row.size(), "X(0) has", to.cols());
+      if (fault) return fault->at(first + i);
+      to.row(i) = row.reshaped(1, to.cols()).template cast<T>();
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] static Region region(Index /*first*/, Index /*count*/) { return {}; }
+
+ private:
+  const Rows& rows_;
+};
+
+/// A reader of `table`, which must outlive it. With `as_column`, a row vector reads as a column.
+template <Table T>
+auto make_reader(const T& table, [[maybe_unused]] bool as_column) {
+  if constexpr (!Numbers<T>) {
+    return NestedReader<T>(table);
+  } else {
+    const auto& matrix = as_eigen(table);
+    using Expression = std::remove_cvref_t<decltype(matrix)>;
+    const bool transposed = as_column && matrix.rows() == 1;
+    if constexpr ((Expression::Flags & Eigen::DirectAccessBit) != 0) {
+      using Reader = StridedReader<std::remove_const_t<typename Expression::Scalar>>;
+      return transposed ? Reader(matrix.data(), matrix.cols(), 1, matrix.colStride(), 1)
+                        : Reader(matrix.data(), matrix.rows(), matrix.cols(), matrix.rowStride(),
+                                 matrix.colStride());
+    } else {
+      return ExpressionReader<Expression>(matrix, transposed);
+    }
+  }
+}
+
+template <Table T>
+using ReaderOf = decltype(make_reader(std::declval<const T&>(), false));
+
+}  // namespace blr::detail
