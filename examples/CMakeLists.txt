@@ -1,1 +1,31 @@
-# Each *.cpp here is an example program.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(blr_example_support STATIC ${support_sources})
+target_link_libraries(blr_example_support PUBLIC blr::blr blr_warnings)
+target_include_directories(blr_example_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_definitions(blr_example_support
+  PUBLIC BLR_EXAMPLE_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_precompile_headers(blr_example_support PRIVATE <Eigen/Dense> <iostream> <random>)
+
+find_program(BLR_GNUPLOT gnuplot DOC "If found, the examples' tests also demand their pictures")
+
+# NAME.cpp makes the program example_NAME and the test examples/NAME.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+set(run_all "")
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} "${source}")
+  target_link_libraries(example_${name} PRIVATE blr_example_support)
+  target_precompile_headers(example_${name} REUSE_FROM blr_example_support)
+  list(APPEND run_all COMMAND example_${name} COMMAND "${CMAKE_COMMAND}" -E echo)
+  if(BLR_BUILD_TESTS)
+    add_test(NAME examples/${name}
+      COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${source}" "-DPROGRAM=$<TARGET_FILE:example_${name}>"
+              "-DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/checks/${name}" "-DGNUPLOT=${BLR_GNUPLOT}"
+              -P "${PROJECT_SOURCE_DIR}/cmake/check_example.cmake")
+  endif()
+endforeach()
+
+set(pictures "${PROJECT_BINARY_DIR}/pictures")
+file(MAKE_DIRECTORY "${pictures}")
+add_custom_target(blr_examples_run ${run_all}
+  WORKING_DIRECTORY "${pictures}" COMMENT "Running the examples" USES_TERMINAL VERBATIM)
