@@ -12,6 +12,7 @@
 #include <numbers>
 #include <sstream>
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 
 #include "support/console.hpp"
@@ -28,7 +29,8 @@ constexpr int lone_panel_width = 720;
 constexpr const char* theme = R"(set border 3 linecolor rgb '#666666'
 set tics nomirror out scale 0.5 textcolor rgb '#444444'
 set grid linetype 1 linewidth 0.5 linecolor rgb '#e0e0e0'
-set style fill transparent solid 0.2 noborder
+set xtics offset 0,0.3
+set ytics offset 0.4,0
 set format xy '%g'
 )";
 
@@ -39,14 +41,28 @@ std::string concatenate(const Parts&... parts) {
   return text.str();
 }
 
-// gnuplot interprets nothing between single quotes, but a line break would end the command.
-std::string literal(std::string text) {
-  std::replace(text.begin(), text.end(), '\n', ' ');
-  return concatenate(std::quoted(text, '\'', '\''));
+// Octal escapes, because gnuplot misreads a single-quoted text that begins with a quote.
+std::string literal(const std::string& text) {
+  std::ostringstream out;
+  out << '"' << std::oct << std::setfill('0');
+  for (const char c : text) {
+    if (std::string_view("\"\\`@\n").find(c) == std::string_view::npos) {
+      out << c;
+    } else {
+      out << '\\' << std::setw(4) << int{c};  // after a 0 it reads three more digits
+    }
+  }
+  return out.str() + '"';
 }
 
-std::string paint(const Style& style) {
-  return concatenate(" linecolor rgb ", static_cast<int>(style.colour));
+std::string paint(Colour colour) {
+  return concatenate(" linecolor rgb ", static_cast<int>(colour));
+}
+
+// One part colour to three parts white. Transparent bands would mix where they overlap.
+Colour pale(Colour colour) {
+  const auto quarter = (static_cast<unsigned>(colour) >> 2U) & 0x3f3f3fU;
+  return static_cast<Colour>(quarter + 0xc0c0c0U);
 }
 
 std::string range(const std::optional<blr::Interval<double>>& ends) {
@@ -92,12 +108,12 @@ Panel& Panel::lines(const VectorXd& x, const Eigen::MatrixXd& y, const Style& st
   std::string curves;
   for (const auto& curve : y.colwise()) curves += table({x, curve});
   return add(concatenate("lines linewidth ", 2 * style.size, " dashtype ", style.dashed ? 2 : 1,
-                         paint(style)),
+                         paint(style.colour)),
              style.label, curves);
 }
 
 Panel& Panel::points(const VectorXd& x, const VectorXd& y, const Style& style) {
-  return add(concatenate("points pointtype 7 pointsize ", 0.7 * style.size, paint(style)),
+  return add(concatenate("points pointtype 7 pointsize ", 0.7 * style.size, paint(style.colour)),
              style.label, table({x, y}));
 }
 
@@ -106,7 +122,8 @@ Panel& Panel::point(const Eigen::Vector2d& position, const Style& style) {
 }
 
 Panel& Panel::band(const VectorXd& x, const blr::Interval<VectorXd>& y, const Style& style) {
-  return add("filledcurves" + paint(style), style.label, table({x, y.lower, y.upper}));
+  return add("filledcurves fillstyle solid noborder" + paint(pale(style.colour)), style.label,
+             table({x, y.lower, y.upper}));
 }
 
 Panel& Panel::ellipses(const Eigen::Vector2d& mean, const Eigen::Matrix2d& covariance,
@@ -125,7 +142,8 @@ Panel& Panel::ellipses(const Eigen::Vector2d& mean, const Eigen::Matrix2d& covar
     const Eigen::Matrix2Xd ring = (radius * root.lazyProduct(circle)).colwise() + mean;
     rings += table({ring.row(0), ring.row(1)});
   }
-  return add("filledcurves closed" + paint(style), style.label, rings);
+  return add("filledcurves closed fillstyle transparent solid 0.22 noborder" + paint(style.colour),
+             style.label, rings);
 }
 
 Panel& Panel::add(const std::string& appearance, const std::string& label,
@@ -140,9 +158,9 @@ Panel& Panel::add(const std::string& appearance, const std::string& label,
 std::string Panel::script() const {
   if (layers_.empty()) throw std::invalid_argument("cannot draw a panel with nothing in it");
   std::ostringstream text;
-  text << "set title " << literal(axes_.title) << " font ',15'\n"
-       << "set xlabel " << literal(axes_.x_label) << "\n"
-       << "set ylabel " << literal(axes_.y_label) << "\n"
+  text << "set title " << literal(axes_.title) << " font ',15' offset 0,-0.6\n"
+       << "set xlabel " << literal(axes_.x_label) << " offset 0,0.8\n"
+       << "set ylabel " << literal(axes_.y_label) << " offset 1.5,0\n"
        << "set xrange " << range(axes_.x_range) << (axes_.x_range ? "" : " noextend") << "\n"
        << "set yrange " << range(axes_.y_range) << "\n"
        << (axes_.log_x ? "set" : "unset") << " logscale x\n"

@@ -55,8 +55,8 @@ TEST_CASE("only a whole, finite number is a number") {
 }
 
 TEST_CASE("a label reaches gnuplot as one literal") {
-  example::Panel panel({.title = "it's x_1\n`two`"});
-  CHECK(contains(panel.point({1, 2}).script(), "set title 'it''s x_1 `two`' "));
+  example::Panel panel({.title = "'x_1'\n`\"2\"`"});
+  CHECK(contains(panel.point({1, 2}).script(), R"(set title "'x_1'\0012\0140\00422\0042\0140" )"));
 }
 
 TEST_CASE("a picture that makes no sense is refused") {
