@@ -1,0 +1,145 @@
+#pragma once
+
+#include <cmath>
+#include <concepts>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "blr/bench/task.hpp"
+
+namespace blr::bench {
+
+enum class Precision { single, full };
+
+template <std::floating_point Scalar>
+inline constexpr Precision precision_of =
+    std::same_as<Scalar, float> ? Precision::single : Precision::full;
+
+inline std::string name_of(Precision precision) {
+  return precision == Precision::single ? "float" : "double";
+}
+
+/// The least work in one pass, which sets the hardware limit.
+struct Cost {
+  double bytes;
+  double flops;
+};
+
+/// Reads N (D + 1) scalars and does N D^2 flops, as a Gram matrix or a triangular solve does.
+template <std::floating_point Scalar>
+constexpr Cost one_pass(Size size) {
+  const auto rows = static_cast<double>(size.rows);
+  const auto features = static_cast<double>(size.features);
+  return {rows * (features + 1) * sizeof(Scalar), rows * features * features};
+}
+
+/// What a case times.
+struct Spec {
+  std::string job;
+  Size size;
+  Precision precision;
+  Cost cost;
+  double tolerance;      ///< The largest relative distance between answers that agree.
+  bool per_row = false;  ///< Times are shown for one row, not for the whole pass.
+};
+
+/// The usual description of a job that makes one pass over well-conditioned rows.
+template <std::floating_point Scalar>
+Spec batch_spec(std::string job, Size size) {
+  return {std::move(job), size, precision_of<Scalar>, one_pass<Scalar>(size),
+          std::same_as<Scalar, float> ? 1e-3 : 1e-9};
+}
+
+/// The same, for rows that arrive one at a time.
+template <std::floating_point Scalar>
+Spec stream_spec(std::string job, Size size) {
+  Spec spec = batch_spec<Scalar>(std::move(job), size);
+  spec.per_row = true;
+  return spec;
+}
+
+/// The least peer time / blr time that counts as met; empty for a comparison with no target.
+using Target = std::optional<double>;
+
+/// Targets are stated for D <= 32, D near 128 and D >= 400. Between them the nearer band holds.
+constexpr double by_features(Size size, double small, double medium, double large) {
+  if (size.features <= 64) {
+    return small;
+  }
+  return size.features <= 256 ? medium : large;
+}
+
+/// One Google Benchmark and its outcome.
+struct Entry {
+  std::string name;
+  std::function<Task(const void* data)> prepare;
+  double seconds = std::numeric_limits<double>::infinity();  ///< The fastest pass.
+  Answer answer = {};
+  bool failed = false;
+
+  /// False if it was filtered out or threw.
+  [[nodiscard]] bool timed() const { return !failed && std::isfinite(seconds); }
+};
+
+/// Peers of which the fastest counts.
+struct Rivals {
+  std::vector<Entry> entries;
+  Target target;
+};
+
+/// One job on one data set: blr's variants, and the peers that each is compared with.
+struct Case {
+  Spec spec;
+  std::function<std::shared_ptr<const void>()> make_data;
+  std::vector<Entry> variants = {};
+  std::vector<Rivals> rivals = {};
+  const Case* baseline = nullptr;
+  Target baseline_target = {};
+};
+
+/// Fills in a case whose contenders all read one `Data`.
+template <class Data>
+class CaseBuilder {
+ public:
+  explicit CaseBuilder(Case& target) : case_(&target) {}
+
+  /// Adds a way to call blr, such as a storage order. Each has its own lines in the table.
+  CaseBuilder& blr(std::string variant, std::function<Task(const Data&)> prepare) {
+    case_->variants.push_back(entry({std::move(variant), std::move(prepare)}));
+    return *this;
+  }
+
+  /// Compares every variant with the fastest of `peers`, which may be empty.
+  CaseBuilder& against(const Contenders<Data>& peers, Target target = {}) {
+    Rivals& rivals = case_->rivals.emplace_back(Rivals{{}, target});
+    for (const auto& peer : peers) {
+      rivals.entries.push_back(entry(peer));
+    }
+    return *this;
+  }
+
+  /// Compares every variant with its namesake in another case that has the same answer.
+  CaseBuilder& against(const Case& baseline, Target target = {}) {
+    case_->baseline = &baseline;
+    case_->baseline_target = target;
+    return *this;
+  }
+
+  [[nodiscard]] const Case& built() const { return *case_; }
+
+ private:
+  static Entry entry(const Contender<Data>& contender) {
+    return {contender.name, [prepare = contender.prepare](const void* data) {
+              return prepare(*static_cast<const Data*>(data));
+            }};
+  }
+
+  Case* case_;
+};
+
+}  // namespace blr::bench

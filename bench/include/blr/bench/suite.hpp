@@ -1,0 +1,70 @@
+#pragma once
+
+#include <concepts>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "blr/bench/case.hpp"
+
+namespace blr::bench {
+
+/// What --jobs, --sizes and --features ask for; empty where they are not given.
+struct Options {
+  std::vector<std::string> jobs;
+  std::vector<Size> sizes;
+  std::vector<Index> features;
+};
+
+/// The cases that a program will run.
+class Suite {
+ public:
+  explicit Suite(Options options) : options_(std::move(options)) {}
+
+  /// The batch shapes to time: `defaults`, unless the command line gives sizes of either kind.
+  [[nodiscard]] std::vector<Size> sizes(const std::vector<Size>& defaults) const {
+    return uses_defaults() ? defaults : options_.sizes;
+  }
+
+  /// The same for the feature counts of jobs that take one row at a time.
+  [[nodiscard]] std::vector<Index> features(const std::vector<Index>& defaults) const {
+    return uses_defaults() ? defaults : options_.features;
+  }
+
+  /// Adds a case. `make_data` is called only if the case runs, and one case's data exist at a time.
+  template <std::invocable MakeData>
+  auto add(Spec spec, MakeData make_data) {
+    using Data = std::remove_cvref_t<std::invoke_result_t<MakeData>>;
+    cases_.push_back({std::move(spec), [make_data = std::move(make_data)] {
+                        return std::make_shared<const Data>(make_data());
+                      }});
+    return CaseBuilder<Data>(cases_.back());
+  }
+
+  /// Adds a line above the table.
+  void note(std::string line) { notes_.push_back(std::move(line)); }
+
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] std::deque<Case>& cases() { return cases_; }
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  [[nodiscard]] bool uses_defaults() const {
+    return options_.sizes.empty() && options_.features.empty();
+  }
+
+  Options options_;
+  std::deque<Case> cases_;  // Builders and baselines point into it.
+  std::vector<std::string> notes_;
+};
+
+/// A whole `main`: reads the command line, calls `add_cases`, times them and prints the table.
+/// Returns 1 for a bad argument, a contender that threw or answers that differ. A missed target
+/// is only reported, since times vary.
+int run(int argc, char** argv, const std::function<void(Suite&)>& add_cases);
+
+}  // namespace blr::bench

@@ -1,0 +1,41 @@
+#pragma once
+
+// The peers are built with -march=native, perhaps on another Eigen, in a shared library that
+// exports only the functions marked BLR_PEER. No Eigen type may appear in their signatures.
+
+#include <string>
+#include <utility>
+
+#include "blr/bench/regression.hpp"
+#include "blr/bench/task.hpp"
+
+#define BLR_PEER [[gnu::visibility("default")]]
+
+namespace blr::bench::peers {
+
+/// The feature counts that are also compiled as fixed sizes, for blr and the peers alike.
+using FixedSizes = std::integer_sequence<int, 2, 8, 32>;
+
+/// The names and versions of the libraries that were found.
+BLR_PEER std::string versions();
+
+// Batches, in float or double. A pass starts from the prior and ends with the posterior mean.
+
+template <class Scalar>
+BLR_PEER Contenders<Regression<Scalar>> normal_equations(Size size);
+
+BLR_PEER Contenders<Regression<double>> blocked_qr(Size size);
+
+// Streams. A pass adds every row to the state that the last pass left. In double, if `fixed_size`
+// is one of FixedSizes, the Eigen peers also come in a form compiled for that size.
+
+template <class Scalar>
+BLR_PEER Contenders<Regression<Scalar>> cholesky_update(int fixed_size);
+
+template <class Scalar>
+BLR_PEER Contenders<Regression<Scalar>> sherman_morrison(int fixed_size);
+
+/// Empty without dlib.
+BLR_PEER Contenders<Regression<double>> dlib_rls();
+
+}  // namespace blr::bench::peers
