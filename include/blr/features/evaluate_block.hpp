@@ -2,6 +2,7 @@
 
 // Calls a map on a block of inputs, whichever form and scalar it has. Combinators call this too.
 
+#include <cmath>
 #include <span>
 #include <type_traits>
 
@@ -12,6 +13,14 @@
 #include "blr/linalg/block.hpp"
 
 namespace blr::detail {
+
+/// Checks a block with no gaps between its columns: one sum, and a search only if that fails.
+template <Real T>
+BLR_INLINE MaybeFault check_dense_finite(const char* subject, const Block<T>& values) {
+  if (std::isfinite(Eigen::Map<const Vector<T>>(values.data(), values.size()).sum()))
+    return std::nullopt;
+  return check_all_finite(subject, values);
+}
 
 /// Calls the row form, and writes its `size` features `step` apart.
 template <FeatureMap Map, class Input, Real T>

@@ -8,9 +8,10 @@
 namespace blr::detail {
 
 /// A map's count of inputs or terms, given as a template argument or at run time.
-template <int Fixed, int Least>
+template <int Fixed, int Least, Index Most = std::numeric_limits<int>::max()>
 class Extent {
   static_assert(Fixed >= Least, "blr: this size is too small for the feature map");
+  static_assert(Fixed <= Most, "blr: this size is too large for the feature map");
 
  public:
   Extent() = default;
@@ -19,19 +20,29 @@ class Extent {
   }
 
   [[nodiscard]] static constexpr Index value() { return Fixed; }
+  bool operator==(const Extent&) const = default;
 };
 
-template <int Least>
-class Extent<Dynamic, Least> {
+template <int Least, Index Most>
+class Extent<Dynamic, Least, Most> {
  public:
   Extent(const char* function, const char* subject, Index value) : value_(value) {
-    require(function, check_count(subject, value, Least, std::numeric_limits<int>::max()));
+    require(function, check_count(subject, value, Least, Most));
   }
 
   [[nodiscard]] Index value() const { return value_; }
+  bool operator==(const Extent&) const = default;
 
  private:
   Index value_;
 };
+
+/// A count of features, which no model takes past max_dimension.
+template <int Fixed>
+using FeatureExtent = Extent<Fixed, 1, max_dimension>;
+
+/// The degree of a polynomial in one input.
+template <int Fixed>
+using DegreeExtent = Extent<Fixed, 0, max_dimension - 1>;
 
 }  // namespace blr::detail

@@ -21,6 +21,8 @@
 //
 //   static constexpr bool has_intercept = true;    feature 0 is the constant 1
 //   Index input_size() const;                      the length of a vector input
+//
+// `check_feature_map` in conformance.hpp tests a map against these rules.
 
 #include <concepts>
 #include <span>
@@ -118,6 +120,10 @@ template <class Map>
 concept FeatureMap = std::copy_constructible<Map> && detail::HasInputType<Map> &&
     detail::HasSize<Map> &&(detail::HasRowForm<Map> || detail::HasBlockForm<Map>);
 
+/// A map of numbers or of vectors.
+template <class Map>
+concept NumericFeatureMap = FeatureMap<Map> && !detail::TakesObject<Map>;
+
 template <FeatureMap Map>
 inline constexpr bool has_intercept = requires {
   requires Map::has_intercept;
@@ -156,4 +162,28 @@ constexpr Index input_size(const Map& map) {
   }
 }
 
+namespace detail {
+
+template <FeatureMap Map>
+inline constexpr int intercepts = has_intercept<Map> ? 1 : 0;
+
+/// The features other than the intercept.
+template <FeatureMap Map>
+constexpr Index varying_count(const Map& map) {
+  return feature_count(map) - intercepts<Map>;
+}
+
+/// The Input of a map that wraps this one. It names no scalar, so nothing is rounded on the way.
+template <FeatureMap Map>
+using WrapperInput =
+    std::conditional_t<TakesNumber<Map>, AnyNumber,
+                       std::conditional_t<TakesVector<Map>, AnyVector, typename Map::Input>>;
+
+/// The first argument of a wrapper's block form: a block of numbers, or a span of objects.
+template <class Input, Real T>
+using WrapperBlock =
+    std::conditional_t<std::same_as<Input, AnyNumber> || std::same_as<Input, AnyVector>,
+                       ConstBlock<T>, std::span<const Input>>;
+
+}  // namespace detail
 }  // namespace blr

@@ -3,7 +3,6 @@
 // From a batch of inputs, as the user holds it, to its features, a block of rows at a time.
 
 #include <algorithm>
-#include <cmath>
 #include <initializer_list>
 #include <ranges>
 #include <span>
@@ -67,10 +66,7 @@ class FeatureReader {
       Scratch<In, 512> memory(count * inputs_.cols());
       const Block<In> inputs = block_at(memory.data(), count, inputs_.cols(), count);
       if (const MaybeFault fault = inputs_.read(first, inputs)) return fault;
-      const Eigen::Map<const Vector<In>> flat(inputs.data(), inputs.size());
-      if (!std::isfinite(flat.sum())) {
-        if (const MaybeFault fault = check_all_finite("X", inputs)) return in_batch(fault, first);
-      }
+      if (const MaybeFault fault = check_dense_finite("X", inputs)) return in_batch(fault, first);
       return in_batch(evaluate_block(map_, read_only(inputs), features), first);
     }
   }
@@ -136,6 +132,16 @@ BLR_COLD MaybeFault find_bad_features(ConstBlock<T> features, Index first) {
   return std::nullopt;
 }
 
+inline constexpr Index rows_per_read = 256;
+
+/// Reads a block of features, and refuses any that is not finite.
+template <FeatureMap Map, std::destructible Reader, Real T>
+MaybeFault read_finite(const Reader& reader, Index first, Block<T> features) {
+  if (const MaybeFault fault = reader.read(first, features)) return fault;
+  if (features.allFinite()) return std::nullopt;
+  return find_bad_features<Map>(read_only(features), first);
+}
+
 }  // namespace detail
 
 /// Φ: one row of features for each input. Models never build it. Errors: an input of the wrong
@@ -143,18 +149,14 @@ BLR_COLD MaybeFault find_bad_features(ConstBlock<T> features, Index first) {
 template <Real Scalar, FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, Scalar>>
 Matrix<Scalar> design_matrix(const Map& map, const X& inputs) {
   constexpr const char* function = "design_matrix";
-  constexpr Index block_rows = 256;
   const auto reader = detail::read_features(map, inputs);
   detail::require(function, reader.check_shape());
   Matrix<Scalar> features(reader.rows(), feature_count(map));
-  for (Index first = 0; first < features.rows(); first += block_rows) {
-    const Index count = std::min(block_rows, features.rows() - first);
+  for (Index first = 0; first < features.rows(); first += detail::rows_per_read) {
+    const Index count = std::min(detail::rows_per_read, features.rows() - first);
     const Block<Scalar> block =
         detail::block_at(features.data() + first, count, features.cols(), features.rows());
-    detail::require(function, reader.read(first, block));
-    if (!block.allFinite()) {
-      detail::require(function, detail::find_bad_features<Map>(detail::read_only(block), first));
-    }
+    detail::require(function, detail::read_finite<Map>(reader, first, block));
   }
   return features;
 }

@@ -31,6 +31,8 @@ class Linear {
     features.rightCols(input_size()) = inputs;
   }
 
+  bool operator==(const Linear&) const = default;
+
  private:
   [[no_unique_address]] Extent<Inputs, 1 - constants> inputs_;
 };

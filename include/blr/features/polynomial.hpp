@@ -33,8 +33,10 @@ class Polynomial {
     }
   }
 
+  bool operator==(const Polynomial&) const = default;
+
  private:
-  [[no_unique_address]] detail::Extent<Degree, 0> degree_;
+  [[no_unique_address]] detail::DegreeExtent<Degree> degree_;
 };
 
 }  // namespace blr

@@ -23,7 +23,7 @@ concept ConvertsTo = std::convertible_to<const From&, To> && !(Real<From> && std
 /// What a braced list means as an input.
 template <FeatureMap Map, Real Scalar>
 using BracedInput = std::conditional_t<TakesVector<Map>, std::initializer_list<Wide<Scalar>>,
-                                       RowInput<Map, Scalar>>;
+                                       RowInput<Map, Wide<Scalar>>>;
 
 /// Holds a number of the user's without losing digits that the map could use.
 template <Real Scalar, Number Given>

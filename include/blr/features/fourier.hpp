@@ -1,0 +1,69 @@
+#pragma once
+
+#include <concepts>
+
+#include "blr/core/types.hpp"
+#include "blr/features/basis_kernel.hpp"
+#include "blr/features/extent.hpp"
+#include "blr/features/feature_map.hpp"
+#include "blr/features/parameters.hpp"
+#include "blr/linalg/pack_trig.hpp"
+
+namespace blr {
+namespace detail {
+
+struct HarmonicFormula {
+  double period;
+  double frequency;
+
+  BLR_INLINE auto operator()(const PackSource auto& x, const PackSource auto& harmonic) const {
+    // The remainder is exact, so a timestamp has as sharp a phase as a small number. Dividing last
+    // keeps sines that vanish at every input, such as harmonic 6 of monthly data, exactly 0.
+    const auto length = in_all_lanes(x, period);
+    const auto cycles = nearby_integer(x(0) * in_all_lanes(x, frequency));
+    const auto remainder = exact_add_product(x(0), in_all_lanes(x, -period), cycles);
+    return cos_sin_of_turns(remainder * harmonic(0) / length);
+  }
+};
+
+}  // namespace detail
+
+/// φ(x) = (cos ωx, sin ωx, cos 2ωx, sin 2ωx, ...) with ω = 2π / period, and no constant.
+/// `Fourier<>(period, harmonics)` takes the count at run time. Errors: a period that is not
+/// positive.
+template <int Harmonics = Dynamic>
+class Fourier {
+ public:
+  using Input = AnyNumber;
+  static constexpr int fixed_size = detail::add_sizes(Harmonics, Harmonics);
+
+  explicit Fourier(double period) requires(Harmonics != Dynamic) : Fourier(period, Harmonics) {}
+
+  Fourier(double period, std::integral auto harmonics)
+      : harmonics_("Fourier", "the number of harmonics", static_cast<Index>(harmonics)),
+        orders_(harmonics_.value(), 1),
+        period_(period) {
+    detail::require("Fourier", detail::check_scale("the period", period));
+    for (Index k = 0; k < harmonics_.value(); ++k)
+      orders_.block()(k, 0) = static_cast<double>(k + 1);
+  }
+
+  [[nodiscard]] double period() const { return period_; }
+  [[nodiscard]] Index harmonics() const { return harmonics_.value(); }
+  [[nodiscard]] Index size() const { return 2 * harmonics(); }
+
+  template <Real T, detail::KernelBackend Backend = detail::Fastest>
+  void evaluate(ConstBlock<T> inputs, Block<T> features) const {
+    detail::fill_basis<Backend>(inputs, orders_.block(), features,
+                                detail::HarmonicFormula{period_, 1 / period_});
+  }
+
+  bool operator==(const Fourier&) const = default;
+
+ private:
+  [[no_unique_address]] detail::Extent<Harmonics, 1, max_dimension / 2> harmonics_;
+  detail::ParameterTable<double, Harmonics, 1> orders_;
+  double period_;
+};
+
+}  // namespace blr

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <concepts>
+#include <initializer_list>
+#include <numbers>
+#include <random>
+
+#include "blr/core/types.hpp"
+#include "blr/features/basis_kernel.hpp"
+#include "blr/features/extent.hpp"
+#include "blr/features/feature_map.hpp"
+#include "blr/features/parameters.hpp"
+#include "blr/linalg/pack_trig.hpp"
+
+namespace blr {
+namespace detail {
+
+/// A wave's parameters are its turns per unit of each input, then its turns at x = 0.
+struct WaveFormula {
+  Index inputs;
+  double amplitude;
+  bool far_from_origin;
+
+  template <PackSource Source>
+  BLR_INLINE auto operator()(const Source& x, const PackSource auto& wave) const {
+    auto turns = wave(inputs);
+    if (far_from_origin) {
+      // Whole turns leave each product before it is rounded.
+      for (Index k = 0; k < inputs; ++k) {
+        const auto whole = nearby_integer(wave(k) * x(k));
+        turns = turns + exact_add_product(Source::Lanes::zero() - whole, wave(k), x(k));
+      }
+    } else {
+      for (Index k = 0; k < inputs; ++k) turns = add_product(turns, wave(k), x(k));
+    }
+    const auto values = cos_sin_of_turns(turns);
+    const auto scale = in_all_lanes(x, amplitude);
+    return std::array{scale * values[0], scale * values[1]};
+  }
+};
+
+}  // namespace detail
+
+/// D random waves, √(2/D) (cos(ω_1·x + b_1), sin(ω_1·x + b_1), cos(ω_2·x + b_2), ...), whose
+/// product φ(x)·φ(x') estimates a kernel of variance 1 without bias and with an error near 1/√D.
+/// Below, r² = Σ_k (x_k - x'_k)² / length_scale_k², and there is one length scale for each input.
+template <int Size = Dynamic>
+class RandomFourier {
+  static constexpr const char* name = "RandomFourier";
+
+ public:
+  using Input = AnyVector;
+  static constexpr int fixed_size = Size;
+
+  /// The kernel exp(-r² / 2). Errors: a length scale that is not positive.
+  template <detail::OneOrMoreNumbers Scales = std::initializer_list<double>,
+            std::uniform_random_bit_generator Generator>
+  [[nodiscard]] static RandomFourier squared_exponential(const Scales& length_scales,
+                                                         std::integral auto size, Generator& rng) {
+    return {checked(length_scales), static_cast<Index>(size), rng, [] { return 1.0; }};
+  }
+
+  /// The Matérn kernel of smoothness ν: exp(-r) at 0.5, (1 + √3 r) exp(-√3 r) at 1.5, and so on.
+  /// Errors: a smoothness or a length scale that is not positive.
+  template <detail::OneOrMoreNumbers Scales = std::initializer_list<double>,
+            std::uniform_random_bit_generator Generator>
+  [[nodiscard]] static RandomFourier matern(double smoothness, const Scales& length_scales,
+                                            std::integral auto size, Generator& rng) {
+    detail::require(name, detail::check_scale("the smoothness", smoothness));
+    // The spectrum is Student's t with 2ν degrees of freedom: a normal of random precision.
+    std::gamma_distribution<double> precision(smoothness, 1 / smoothness);
+    return {checked(length_scales), static_cast<Index>(size), rng, [&] { return precision(rng); }};
+  }
+
+  [[nodiscard]] Index size() const { return size_.value(); }
+  [[nodiscard]] Index input_size() const { return inputs_.value(); }
+
+  /// ω / 2π, with one row for each pair of features.
+  [[nodiscard]] Matrix<double> frequencies() const { return waves_.block().leftCols(input_size()); }
+  /// b / 2π.
+  [[nodiscard]] Vector<double> phases() const { return waves_.block().col(input_size()); }
+
+  template <Real T, detail::KernelBackend Backend = detail::Fastest>
+  void evaluate(ConstBlock<T> inputs, Block<T> features) const {
+    // A plain sum of this many turns is still good to about 1e-13.
+    constexpr double most_plain_turns = 256;
+    Wide<T> turns = 0;
+    for (Index k = 0; k < input_size(); ++k) {
+      const Wide<T> bound = inputs.col(k).cwiseAbs().maxCoeff() * highest_.block()(k, 0);
+      turns = std::max(turns, bound);
+    }
+    detail::fill_basis<Backend>(
+        inputs, waves_.block(), features,
+        detail::WaveFormula{input_size(), amplitude_, turns > most_plain_turns});
+  }
+
+  bool operator==(const RandomFourier&) const = default;
+
+ private:
+  template <detail::OneOrMoreNumbers Scales>
+  static Vector<double> checked(const Scales& length_scales) {
+    return detail::checked_vector<double>(name, "length_scales", length_scales,
+                                          detail::check_scale<double>);
+  }
+
+  template <std::uniform_random_bit_generator Generator, std::invocable Precision>
+  RandomFourier(const Vector<double>& length_scales, Index size, Generator& rng,
+                const Precision& draw_precision)
+      : size_(name, "the number of features", size),
+        inputs_(name, "the number of length scales", length_scales.size()),
+        waves_((size + 1) / 2, input_size() + 1),
+        highest_(input_size(), 1),
+        amplitude_(std::sqrt(2 / static_cast<double>(size))) {
+    std::normal_distribution<double> normal;
+    std::uniform_real_distribution<double> phase;
+    Block<double> waves = waves_.block();
+    for (Index j = 0; j < waves.rows(); ++j) {
+      const double spread = 1 / (2 * std::numbers::pi * std::sqrt(draw_precision()));
+      for (Index k = 0; k < input_size(); ++k)
+        waves(j, k) = normal(rng) * spread / length_scales(k);
+      waves(j, input_size()) = phase(rng);
+    }
+    highest_.block() = frequencies().cwiseAbs().colwise().maxCoeff().transpose();
+    if (!waves.allFinite()) {
+      detail::raise(name, {Status::overflow, "a random frequency", std::nullopt,
+                           "it overflows, so raise the smoothness or the length scales"});
+    }
+  }
+
+  [[no_unique_address]] detail::FeatureExtent<Size> size_;
+  detail::Extent<Dynamic, 1> inputs_;
+  detail::ParameterTable<double, Dynamic, Dynamic> waves_;
+  detail::ParameterTable<double, Dynamic, 1> highest_;  // of the frequencies along each input
+  double amplitude_;
+};
+
+}  // namespace blr

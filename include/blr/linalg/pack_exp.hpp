@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "blr/linalg/pack_math.hpp"
+
+namespace blr::detail {
+
+/// 1/2!, 1/3!, ..., 1/13!: enough of the series of exp for |r| <= log(2) / 2.
+inline constexpr auto exp_series = [] {
+  std::array<double, 12> terms{};
+  double factorial = 1;
+  double order = 1;
+  for (double& term : terms) term = 1 / (factorial *= ++order);
+  return terms;
+}();
+
+/// e^x to about an ulp, down through the subnormal numbers to 0 and up to infinity.
+template <Packed P>
+BLR_INLINE P exponential(const P& x) {
+  if constexpr (DoublePack<P>) {
+    using Bits = BitsOf<P>;
+    // The first part has 32 bits, so its product with n is exact.
+    constexpr double log2_high = 0x1.62e42feep-1;
+    constexpr double log2_low = 0x1.a39ef35793c76p-33;
+    constexpr double exponent_bias = 1023;
+
+    // x = n log(2) + r. Rounding leaves n and two biases in the low bits of `rounded`.
+    const P bounded = limited(x, 750);
+    const P shift = P::broadcast(first_coarse + 2 * exponent_bias);
+    const P rounded = magnitude(add_product(shift, bounded, P::broadcast(std::numbers::log2e)));
+    const P n = rounded - shift;
+    const P r = subtract_product(subtract_product(bounded, n, P::broadcast(log2_high)), n,
+                                 P::broadcast(log2_low));
+    const P exp_r = P::broadcast(1) + add_product(r, r * r, power_series(exp_series, r));
+
+    // 2^n may lie outside the normal range, but its two halves do not.
+    const Bits both = same_bits<Bits>(rounded);
+    const Bits half{both.value >> 1U};
+    return exp_r * same_bits<P>(Bits{half.value << mantissa_bits}) *
+           same_bits<P>(Bits{(both - half).value << mantissa_bits});
+  } else {
+    return {std::exp(x.value)};
+  }
+}
+
+}  // namespace blr::detail
