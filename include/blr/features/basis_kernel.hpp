@@ -7,31 +7,27 @@
 
 #include <algorithm>
 #include <array>
-#include <cstddef>
+#include <concepts>
 #include <type_traits>
 
 #include "blr/core/types.hpp"
+#include "blr/features/across_rows.hpp"
 #include "blr/linalg/block.hpp"
 #include "blr/linalg/dispatch.hpp"
 #include "blr/linalg/pack_math.hpp"
 
 namespace blr::detail {
 
-/// Entries of one row of a block as packs: each in all lanes, or with those of the next rows.
-template <Packed P, Real T, bool Broadcast>
-struct LaneSource {
+/// One row of a block, with each entry in all lanes.
+template <Packed P, Real T>
+struct RepeatedRow {
   using Lanes = P;
 
-  const T* row;
+  const T* first;
   Index stride;
 
   BLR_INLINE P operator()(Index column) const {
-    using Work = typename P::Scalar;
-    if constexpr (Broadcast) {
-      return P::broadcast(static_cast<Work>(row[column * stride]));
-    } else {
-      return convert<Work>(Pack<T, P::lanes>::load(row + column * stride));
-    }
+    return in_all_lanes(*this, first[column * stride]);
   }
 };
 
@@ -42,15 +38,15 @@ BLR_INLINE void fill_across_inputs(const ConstBlock<T>& inputs,
   const Index rows = inputs.rows();
   const Index columns = features.cols();
   const Index stride = features.outerStride();
-  const LaneSource<P, T, false> top{inputs.data(), inputs.outerStride()};
-  LaneSource<P, Parameter, true> parameter{parameters.data(), parameters.outerStride()};
+  const Strip<P, const T> top{inputs.data(), inputs.outerStride()};
+  RepeatedRow<P, Parameter> parameter{parameters.data(), parameters.outerStride()};
   constexpr Index outputs = std::tuple_size_v<decltype(formula(top, parameter))>;
-  for (Index column = 0; column < columns; column += outputs, ++parameter.row) {
+  for (Index column = 0; column < columns; column += outputs, ++parameter.first) {
     T* const to = features.data() + column * stride;
     // The last pack overlaps the one before it, so there is no remainder.
     for (Index next = 0; next < rows; next += P::lanes) {
       const Index row = std::min(next, rows - P::lanes);
-      const auto values = formula(LaneSource<P, T, false>{top.row + row, top.stride}, parameter);
+      const auto values = formula(Strip<P, const T>{top.first + row, top.stride}, parameter);
       unrolled<outputs>([&](auto k) BLR_INLINE_LAMBDA {
         if (k() == 0 || column + k() < columns)
           convert<T>(values[k()]).store(to + k() * stride + row);
@@ -67,14 +63,14 @@ constexpr int interleaved_lane(int lane) {
 }
 
 template <Packed P, Real T, Real Parameter, std::copy_constructible Formula>
-BLR_INLINE void fill_across_features(const LaneSource<P, T, true>& input,
+BLR_INLINE void fill_across_features(const RepeatedRow<P, T>& input,
                                      const ConstBlock<Parameter>& parameters, T* to, Index size,
                                      Index stride, const Formula& formula) {
-  LaneSource<P, Parameter, false> parameter{parameters.data(), parameters.outerStride()};
+  Strip<P, const Parameter> parameter{parameters.data(), parameters.outerStride()};
   constexpr int outputs = std::tuple_size_v<decltype(formula(input, parameter))>;
   static_assert(outputs <= 2);
   for (Index first = 0; first < size;
-       first += Index{outputs} * P::lanes, parameter.row += P::lanes) {
+       first += Index{outputs} * P::lanes, parameter.first += P::lanes) {
     auto values = formula(input, parameter);
     if constexpr (outputs == 2) {
       values = {values[0].template shuffle<interleaved_lane<P::lanes, 0>>(values[1]),
@@ -107,21 +103,10 @@ void fill_basis(ConstBlock<T> inputs, ConstBlock<Parameter> parameters, Block<T>
     if (inputs.rows() >= P::lanes)
       return fill_across_inputs<P>(inputs, parameters, features, local);
     for (Index i = 0; i < inputs.rows(); ++i) {
-      fill_across_features(LaneSource<P, T, true>{inputs.data() + i, inputs.outerStride()},
-                           parameters, features.data() + i, features.cols(), features.outerStride(),
-                           local);
+      fill_across_features(RepeatedRow<P, T>{inputs.data() + i, inputs.outerStride()}, parameters,
+                           features.data() + i, features.cols(), features.outerStride(), local);
     }
   });
-}
-
-template <class Source>
-concept PackSource = Packed<typename Source::Lanes>;
-
-/// A map's own number in every lane of the packs that a formula works on.
-template <PackSource Source, Real T>
-BLR_INLINE auto in_all_lanes(const Source& /*source*/, T value) {
-  using P = typename Source::Lanes;
-  return P::broadcast(static_cast<typename P::Scalar>(value));
 }
 
 }  // namespace blr::detail

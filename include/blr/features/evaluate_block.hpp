@@ -3,6 +3,7 @@
 // Calls a map on a block of inputs, whichever form and scalar it has. Combinators call this too.
 
 #include <cmath>
+#include <numeric>
 #include <span>
 #include <type_traits>
 
@@ -17,8 +18,11 @@ namespace blr::detail {
 /// Checks a block with no gaps between its columns: one sum, and a search only if that fails.
 template <Real T>
 BLR_INLINE MaybeFault check_dense_finite(const char* subject, const Block<T>& values) {
-  if (std::isfinite(Eigen::Map<const Vector<T>>(values.data(), values.size()).sum()))
-    return std::nullopt;
+  const Eigen::Map<const Vector<T>> flat(values.data(), values.size());
+  // Wide loads of the values that a map has just stored one by one would stall.
+  const T sum = values.rows() == 1 ? std::accumulate(flat.data(), flat.data() + flat.size(), T{0})
+                                   : flat.sum();
+  if (std::isfinite(sum)) return std::nullopt;
   return check_all_finite(subject, values);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "blr/core/types.hpp"
+#include "blr/features/across_rows.hpp"
 #include "blr/features/extent.hpp"
 #include "blr/features/feature_map.hpp"
 
@@ -26,9 +27,11 @@ class Linear {
   [[nodiscard]] Index size() const { return input_size() + constants; }
 
   template <Real T>
-  void evaluate(ConstBlock<T> inputs, Block<T> features) const {
-    features.leftCols(constants).setOnes();
-    features.rightCols(input_size()) = inputs;
+  BLR_INLINE void evaluate(ConstBlock<T> inputs, Block<T> features) const {
+    across_rows<T>(inputs, features, [count = inputs_](auto x, auto phi) BLR_INLINE_LAMBDA {
+      if constexpr (Intercept) phi.set(0, in_all_lanes(x, 1));
+      for (Index k = 0; k < count.value(); ++k) phi.set(k + constants, x(k));
+    });
   }
 
   bool operator==(const Linear&) const = default;

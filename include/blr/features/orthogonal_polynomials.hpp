@@ -5,9 +5,9 @@
 
 #include <concepts>
 #include <type_traits>
-#include <utility>
 
 #include "blr/core/types.hpp"
+#include "blr/features/across_rows.hpp"
 #include "blr/features/extent.hpp"
 #include "blr/features/feature_map.hpp"
 #include "blr/features/parameters.hpp"
@@ -44,22 +44,27 @@ class OrthogonalPolynomials {
 
   template <Real T>
   BLR_INLINE void evaluate(ConstBlock<T> inputs, Block<T> features) const {
-    if (inputs.rows() == 1) return evaluate_one(inputs(0, 0), features);
-    features.col(0).setOnes();
-    if (degree() == 0) return;
-    auto p = features.array();
-    p.col(1) = to_unit<Wide<T>>(inputs.col(0).array().template cast<Wide<T>>()).template cast<T>();
-    for (Index k = 2; k < size(); ++k) {
-      const T c = damping<T>(k);
-      p.col(k) = (1 + c) * p.col(1) * p.col(k - 1) - c * p.col(k - 2);
-    }
+    across_rows<Wide<T>>(inputs, features, [map = *this](auto x, auto phi) BLR_INLINE_LAMBDA {
+      const auto one = in_all_lanes(x, 1);
+      const auto u = to_unit(x(0), in_all_lanes(x, map.lower_), in_all_lanes(x, map.upper_));
+      auto before = one;
+      auto last = u;
+      phi.set(0, one);
+      for (Index k = 1; k < map.size(); ++k) {
+        phi.set(k, last);
+        const auto c = in_all_lanes(x, damping<Wide<T>>(k + 1));
+        const auto next = (one + c) * u * last - c * before;
+        before = last;
+        last = next;
+      }
+    });
   }
 
   /// Column k holds the coefficients of p_k in powers of x - origin. Cost: O(degree²).
   template <Real T = double>
   [[nodiscard]] Matrix<T> weight_transform(std::type_identity_t<T> origin = 0) const {
     require("weight_transform", check_finite("the origin", origin));
-    const T offset = to_unit<T>(origin);
+    const T offset = to_unit(origin, static_cast<T>(lower_), static_cast<T>(upper_));
     const T slope = 2 / (static_cast<T>(upper_) - static_cast<T>(lower_));
     Matrix<T> p = Matrix<T>::Zero(size(), size());
     p(0, 0) = 1;
@@ -77,29 +82,14 @@ class OrthogonalPolynomials {
 
  private:
   template <Real T>
-  static T damping(Index k) {
+  BLR_INLINE static T damping(Index k) {
     return is_legendre ? static_cast<T>(k - 1) / static_cast<T>(k) : 1;
   }
 
   /// Both differences are exact near a distant interval, where its rounded midpoint is not.
-  template <Real T, std::copy_constructible Values>
-  [[nodiscard]] auto to_unit(const Values& x) const {
-    const auto lower = static_cast<T>(lower_);
-    const auto upper = static_cast<T>(upper_);
+  template <std::copy_constructible Values>
+  BLR_INLINE static Values to_unit(const Values& x, const Values& lower, const Values& upper) {
     return ((x - lower) + (x - upper)) / (upper - lower);
-  }
-
-  template <Real T>
-  BLR_INLINE void evaluate_one(T x, Block<T>& features) const {
-    const auto u = static_cast<T>(to_unit<Wide<T>>(static_cast<Wide<T>>(x)));
-    T before = 1;
-    T last = u;
-    features(0, 0) = before;
-    for (Index k = 1; k < size(); ++k) {
-      features(0, k) = last;
-      const T c = damping<T>(k + 1);
-      before = std::exchange(last, (1 + c) * u * last - c * before);
-    }
   }
 
   [[no_unique_address]] DegreeExtent<Degree> degree_;

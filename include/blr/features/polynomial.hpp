@@ -1,6 +1,7 @@
 #pragma once
 
 #include "blr/core/types.hpp"
+#include "blr/features/across_rows.hpp"
 #include "blr/features/extent.hpp"
 #include "blr/features/feature_map.hpp"
 
@@ -22,15 +23,11 @@ class Polynomial {
 
   template <Real T>
   BLR_INLINE void evaluate(ConstBlock<T> inputs, Block<T> features) const {
-    if (inputs.rows() == 1) {
-      T power = 1;
-      for (Index k = 0; k < size(); ++k, power *= inputs(0, 0)) features(0, k) = power;
-      return;
-    }
-    features.col(0).setOnes();
-    for (Index k = 1; k < size(); ++k) {
-      features.col(k) = features.col(k - 1).cwiseProduct(inputs.col(0));
-    }
+    detail::across_rows<T>(inputs, features, [map = *this](auto input, auto phi) BLR_INLINE_LAMBDA {
+      const auto x = input(0);
+      auto power = detail::in_all_lanes(input, 1);
+      for (Index k = 0; k < map.size(); ++k, power = power * x) phi.set(k, power);
+    });
   }
 
   bool operator==(const Polynomial&) const = default;

@@ -6,6 +6,7 @@
 
 #include "blr/core/checks.hpp"
 #include "blr/core/types.hpp"
+#include "blr/features/across_rows.hpp"
 #include "blr/features/extent.hpp"
 #include "blr/features/feature_map.hpp"
 
@@ -71,18 +72,14 @@ class PolynomialTerms {
   }
 
   template <Real T>
-  void evaluate(ConstBlock<T> inputs, Block<T> features) const {
-    if (inputs.rows() == 1) {
-      features(0, 0) = 1;
-      for (Index j = 1; j < size(); ++j) {
-        features(0, j) = features(0, term(j).parent) * inputs(0, term(j).input);
-      }
-      return;
-    }
-    features.col(0).setOnes();
-    for (Index j = 1; j < size(); ++j) {
-      features.col(j) = features.col(term(j).parent).cwiseProduct(inputs.col(term(j).input));
-    }
+  BLR_INLINE void evaluate(ConstBlock<T> inputs, Block<T> features) const {
+    detail::across_rows<T>(inputs, features,
+                           [terms = terms_.data(), count = size()](auto x, auto phi)
+                               BLR_INLINE_LAMBDA {
+                                 phi.set(0, detail::in_all_lanes(x, 1));
+                                 for (Index j = 1; j < count; ++j)
+                                   phi.set(j, phi(terms[j].parent) * x(terms[j].input));
+                               });
   }
 
   bool operator==(const PolynomialTerms&) const = default;

@@ -84,7 +84,7 @@ class RandomFourier {
   [[nodiscard]] Vector<double> phases() const { return waves_.block().col(input_size()); }
 
   template <Real T, detail::KernelBackend Backend = detail::Fastest>
-  void evaluate(ConstBlock<T> inputs, Block<T> features) const {
+  BLR_INLINE void evaluate(ConstBlock<T> inputs, Block<T> features) const {
     // A plain sum of this many turns is still good to about 1e-13.
     constexpr double most_plain_turns = 256;
     Wide<T> turns = 0;

@@ -45,7 +45,7 @@ class ColumnSelection {
   [[nodiscard]] const std::vector<Index>& columns() const { return columns_; }
 
   template <Real T>
-  MaybeFault evaluate(ConstBlock<T> inputs, Block<T> features) const {
+  BLR_INLINE MaybeFault evaluate(ConstBlock<T> inputs, Block<T> features) const {
     if (inputs.cols() < least_inputs_) {
       return Fault{Status::size_mismatch, "the size of an input", detail::reported(inputs.cols()),
                    "select_columns needs at least", detail::reported(least_inputs_)};
@@ -56,7 +56,9 @@ class ColumnSelection {
     }
     detail::Scratch<T> memory(inputs.rows() * count());
     Block<T> selected = detail::block_at(memory.data(), inputs.rows(), count(), inputs.rows());
-    for (Index k = 0; const Index column : columns_) selected.col(k++) = inputs.col(column);
+    for (Index k = 0; const Index column : columns_) {
+      std::copy_n(&inputs.coeffRef(0, column), inputs.rows(), &selected(0, k++));
+    }
     return detail::evaluate_block(map_, detail::read_only(selected), features);
   }
 

@@ -15,7 +15,7 @@ BLR_INLINE void clear(Block<T> features) {
   if (features.outerStride() == features.rows()) {
     std::fill_n(features.data(), features.size(), T{0});
   } else {
-    features.setZero();
+    for (Index j = 0; j < features.cols(); ++j) std::fill_n(&features(0, j), features.rows(), T{0});
   }
 }
 

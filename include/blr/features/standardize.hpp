@@ -9,6 +9,7 @@
 
 #include "blr/core/checks.hpp"
 #include "blr/core/scratch.hpp"
+#include "blr/features/across_rows.hpp"
 #include "blr/features/evaluate_block.hpp"
 #include "blr/features/feature_map.hpp"
 #include "blr/features/feature_reader.hpp"
@@ -86,16 +87,14 @@ class Standardized {
   BLR_INLINE MaybeFault evaluate_wide(Inputs inputs, Block<T> features) const {
     if (const MaybeFault fault = detail::evaluate_block(map_, inputs, features)) return fault;
     const ConstBlock<double> table = table_.block();
-    const auto shifts = table.col(0).template cast<T>().array();
-    const auto factors = table.col(2).template cast<T>().array();
-    if (features.outerStride() == 1) {
-      Eigen::Map<Eigen::ArrayX<T>> row(features.data() + constants, count());
-      row = (row - shifts) * factors;
-    } else {
-      auto columns = features.rightCols(count()).array();
-      for (Index j = 0; j < count(); ++j)
-        columns.col(j) = (columns.col(j) - shifts(j)) * factors(j);
-    }
+    const auto rescale = [shifts = table.data(), factors = table.col(2).data(), count = count()](
+                             auto raw, auto phi) BLR_INLINE_LAMBDA {
+      for (Index j = 0; j < count; ++j) {
+        const auto centred = raw(j + constants) - detail::in_all_lanes(raw, shifts[j]);
+        phi.set(j + constants, centred * detail::in_all_lanes(raw, factors[j]));
+      }
+    };
+    detail::across_rows<T>(detail::read_only(features), features, rescale);
     return std::nullopt;
   }
 

@@ -27,8 +27,10 @@ BLR_INLINE P exponential(const P& x) {
     constexpr double log2_low = 0x1.a39ef35793c76p-33;
     constexpr double exponent_bias = 1023;
 
+    // Processors are slow to underflow, so results that round to 0 are never computed.
+    const P least = P::broadcast(-746);
+    const P bounded = zero_below(x, least, at_most(x, P::broadcast(710)));
     // x = n log(2) + r. Rounding leaves n and two biases in the low bits of `rounded`.
-    const P bounded = limited(x, 750);
     const P shift = P::broadcast(first_coarse + 2 * exponent_bias);
     const P rounded = magnitude(add_product(shift, bounded, P::broadcast(std::numbers::log2e)));
     const P n = rounded - shift;
@@ -39,7 +41,7 @@ BLR_INLINE P exponential(const P& x) {
     // 2^n may lie outside the normal range, but its two halves do not.
     const Bits both = same_bits<Bits>(rounded);
     const Bits half{both.value >> 1U};
-    return exp_r * same_bits<P>(Bits{half.value << mantissa_bits}) *
+    return zero_below(x, least, exp_r) * same_bits<P>(Bits{half.value << mantissa_bits}) *
            same_bits<P>(Bits{(both - half).value << mantissa_bits});
   } else {
     return {std::exp(x.value)};

@@ -67,12 +67,16 @@ BLR_INLINE P choose(const BitsOf<P>& choice, const P& even, const P& odd) {
   return same_bits<P>(Bits{base.value ^ ((base.value ^ same_bits<Bits>(odd).value) & mask.value)});
 }
 
-/// Cuts |x| to `limit`, and keeps NaN.
+/// The smaller of the two; NaN in x stays.
 template <DoublePack P>
-BLR_INLINE P limited(const P& x, double limit) {
-  const P size = magnitude(x);
-  const P most = P::broadcast(limit);
-  return flip_sign(P{most.value < size.value ? most.value : size.value}, same_bits<BitsOf<P>>(x));
+BLR_INLINE P at_most(const P& x, const P& limit) {
+  return {limit.value < x.value ? limit.value : x.value};
+}
+
+/// `value`, but 0 in the lanes where x < limit.
+template <DoublePack P>
+BLR_INLINE P zero_below(const P& x, const P& limit, const P& value) {
+  return {x.value < limit.value ? P::zero().value : value.value};
 }
 
 /// The nearest integer while |x| < 2^52, and beyond that an integer within an ulp of x.
