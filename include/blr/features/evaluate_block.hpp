@@ -38,6 +38,7 @@ evaluate_row(const Map& map, const Input& input, T* features, Index size, Index 
     *features = static_cast<T>(result);
   } else {
     const auto& values = as_eigen(result);
+    if (const MaybeFault fault = check_is_vector("the map's result", values)) return fault;
     if (values.size() != size) return check_size(subject, values.size(), rule, size);
     for (Index j = 0; j < size; ++j) features[j * step] = static_cast<T>(values(j));
   }

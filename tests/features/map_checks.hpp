@@ -1,0 +1,96 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <optional>
+#include <string>
+
+#include "blr/features/maps.hpp"
+#include "support/catch.hpp"
+
+namespace map_checks {
+
+using blr::Index;
+using Exact = long double;
+
+inline constexpr double epsilon = std::numeric_limits<double>::epsilon();
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+inline constexpr Exact two_pi = 2 * std::numbers::pi_v<Exact>;
+
+/// Seconds since 1970, in 2023.
+inline constexpr double timestamp = 1.7e9;
+
+template <class Formula>
+blr::Matrix<Exact> tabulate(Index rows, Index columns, const Formula& formula) {
+  blr::Matrix<Exact> table(rows, columns);
+  for (Index i = 0; i < rows; ++i) {
+    for (Index j = 0; j < columns; ++j) table(i, j) = formula(i, j);
+  }
+  return table;
+}
+
+/// The largest difference, or infinity if the shapes differ or an entry is NaN.
+template <class Actual, class Expected>
+double distance(const Actual& actual, const Expected& expected) {
+  if (actual.rows() != expected.rows() || actual.cols() != expected.cols()) return infinity;
+  double largest = 0;
+  for (Index i = 0; i < actual.rows(); ++i) {
+    for (Index j = 0; j < actual.cols(); ++j) {
+      const Exact difference =
+          static_cast<Exact>(actual(i, j)) - static_cast<Exact>(expected(i, j));
+      if (std::isnan(difference)) return infinity;
+      largest = std::max(largest, static_cast<double>(std::abs(difference)));
+    }
+  }
+  return largest;
+}
+
+/// A fixed scatter of values in [-1, 1].
+inline Eigen::MatrixXd scatter(Index rows, Index columns) {
+  const auto value = [](Index i, Index j) {
+    return std::sin(static_cast<double>((i + 1) * (i + 7 * j + 2)));
+  };
+  return Eigen::MatrixXd::NullaryExpr(rows, columns, value);
+}
+
+/// Passes for an Error with this code, whose message holds this text.
+template <class Call>
+void check_refused(const Call& call, blr::Status code, const std::string& text) {
+  INFO("expected an error with: " << text);
+  std::optional<blr::Error> error;
+  try {
+    static_cast<void>(call());
+  } catch (const blr::Error& caught) {
+    error = caught;
+  }
+  REQUIRE(error.has_value());
+  CHECK_THAT(error->what(), Catch::Matchers::ContainsSubstring(text));
+  CHECK(error->code() == code);
+}
+
+/// The map gives `expected` in a batch and for each input alone, and obeys the concept's rules.
+template <class Scalar = double, class Map, class Inputs, class Expected>
+void check_features(const Map& map, const Inputs& inputs, const Expected& expected,
+                    double tolerance) {
+  CHECK(distance(blr::design_matrix<Scalar>(map, inputs), expected) <= tolerance);
+  Eigen::Matrix<Scalar, blr::Dynamic, blr::Dynamic, Eigen::RowMajor> alone(expected.rows(),
+                                                                           blr::feature_count(map));
+  for (Index i = 0; i < alone.rows(); ++i) {
+    if constexpr (requires { requires Inputs::ColsAtCompileTime != 1; }) {
+      REQUIRE_FALSE(blr::detail::evaluate_one(map, inputs.row(i), &alone(i, 0)).has_value());
+    } else {
+      REQUIRE_FALSE(blr::detail::evaluate_one(map, inputs.begin()[i], &alone(i, 0)).has_value());
+    }
+  }
+  CHECK(distance(alone, expected) <= tolerance);
+  CHECK_NOTHROW(blr::check_feature_map<Scalar>(map, inputs));
+}
+
+}  // namespace map_checks
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is an expression to be deferred.
+#define CHECK_REFUSED(expression, code, text) \
+  map_checks::check_refused([&] { return expression; }, blr::Status::code, text)
