@@ -1,0 +1,30 @@
+#pragma once
+
+#include <concepts>
+
+#include "blr/core/types.hpp"
+
+namespace blr {
+
+/// Where the search for hyper-parameters ended. The model is usable in every case.
+enum class FitStatus {
+  ok,               ///< at a maximum of the evidence
+  no_signal,        ///< the best prior variance is 0, so every slope is fixed at 0
+  constant_target,  ///< y does not vary (with no intercept: y is 0), so there is no noise either
+  exact_fit,        ///< the features explain y to within rounding; the noise is negligible
+  interpolating,    ///< the features could fit any y, so a weak prior parts noise from signal
+};
+
+/// A model, and the hyper-parameters that it was built from.
+template <std::copy_constructible Model, Real Scalar, std::copyable PriorVariance = Scalar>
+struct FitResult {
+  Model model;
+  Scalar noise_variance;         ///< of a row of weight 1
+  PriorVariance prior_variance;  ///< of the slopes, in their own units, not in units of σ²
+  Scalar
+      effective_parameters;  ///< γ: how many slopes the data determine, not counting the intercept
+  Scalar log_evidence;
+  FitStatus status;
+};
+
+}  // namespace blr

@@ -1,0 +1,103 @@
+#pragma once
+
+// Householder reduction of a symmetric matrix to tridiagonal form, in 2/3 size³ multiply-adds.
+// Each step makes one pass over the lower triangle: it applies the last reflection while it
+// multiplies by the next.
+
+#include <Eigen/Householder>
+#include <algorithm>
+#include <array>
+
+#include "blr/core/types.hpp"
+#include "blr/linalg/dispatch.hpp"
+#include "blr/linalg/pack.hpp"
+#include "blr/linalg/panel.hpp"
+#include "blr/linalg/triangle.hpp"
+
+namespace blr::detail {
+
+/// The columns of the work space: the pending change -(v wᵀ + w vᵀ), the next reflector u, and A u.
+enum ReductionVector { pending_v, pending_w, reflector, product, reduction_vectors };
+
+/// One pass over columns j and j + 1. Their block on the diagonal is stored whole.
+template <Packed P, Real T>
+BLR_INLINE void update_and_multiply(Columns<T> a, Columns<T> work, Index j) {
+  constexpr Index block = std::max(P::lanes, 2);
+  const T* const v = work[pending_v];
+  const T* const w = work[pending_w];
+  const T* const u = work[reflector];
+  T* const p = work[product];
+  std::array<P, 2> v_j;
+  std::array<P, 2> w_j;
+  std::array<P, 2> u_j;
+  std::array<P, 2> dots{};
+  unrolled<2>([&](auto c) BLR_INLINE_LAMBDA {
+    v_j[c] = P::broadcast(v[j + c]);
+    w_j[c] = P::broadcast(w[j + c]);
+    u_j[c] = P::broadcast(u[j + c]);
+  });
+  const auto update = [&](Index i) BLR_INLINE_LAMBDA {
+    const P v_i = P::load(v + i);
+    const P w_i = P::load(w + i);
+    const P u_i = P::load(u + i);
+    P sum = P::load(p + i);
+    unrolled<2>([&](auto c) BLR_INLINE_LAMBDA {
+      const P x =
+          subtract_product(subtract_product(P::load(a[j + c] + i), v_i, w_j[c]), w_i, v_j[c]);
+      x.store(a[j + c] + i);
+      dots[c] = add_product(dots[c], x, u_i);
+      sum = add_product(sum, x, u_j[c]);
+    });
+    return sum;
+  };
+  const Index below = (j & -block) + block;
+  for (Index i = below - block; i < below; i += P::lanes) update(i);
+  for (Index i = below; i < a.rows; i += P::lanes) update(i).store(p + i);
+  unrolled<2>([&](auto c) BLR_INLINE_LAMBDA { p[j + c] += dots[c].sum(); });
+}
+
+template <Real T>
+struct Tridiagonal {
+  Vector<T> diagonal;
+  Vector<T> below;  ///< its last entry is zero
+};
+
+/// Returns QᵀAQ for an orthogonal Q, and replaces x by Qᵀx. `entry(i, j)` is A(i, j), for i >= j.
+template <KernelBackend Backend = Fastest, Real T, std::invocable<Index, Index> Entry>
+Tridiagonal<T> tridiagonalize(const Entry& entry, Vector<T>& x) {
+  const Index size = x.size();
+  Panel<T> matrix(size, size);
+  Block<T> a = matrix.start(size);
+  for (Index j = 0; j < size; ++j) {
+    for (Index i = j & -row_group; i < size; ++i) a(i, j) = entry(std::max(i, j), std::min(i, j));
+  }
+  Panel<T> vectors(size, reduction_vectors);
+  Block<T> work = vectors.start(size);
+  work.setZero();
+
+  Tridiagonal<T> result{Vector<T>(size), Vector<T>::Zero(size)};
+  for (Index i = 0;; ++i) {
+    const Index rest = size - i - 1;
+    const auto part = [&](ReductionVector which) { return work.col(which).segment(i + 1, rest); };
+    result.diagonal(i) = a(i, i) - 2 * work(i, pending_v) * work(i, pending_w);
+    if (rest == 0) return result;
+
+    auto u = part(reflector);
+    u = a.col(i).tail(rest) - part(pending_v) * work(i, pending_w) -
+        part(pending_w) * work(i, pending_v);
+    T tau = 0;
+    u.makeHouseholderInPlace(tau, result.below(i));
+    u(0) = 1;
+    work.row(i).setZero();
+    work.col(product).setZero();
+    Backend::template run<T>([first = (i + 1) & -2, size, columns = matrix.columns(),
+                              space = vectors.columns()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+      for (Index j = first; j < size; j += 2) update_and_multiply<P>(columns, space, j);
+    });
+    part(pending_v) = u;
+    part(pending_w) = tau * (part(product) - tau / 2 * part(product).dot(u) * u);
+    x.tail(rest) -= tau * u.dot(x.tail(rest)) * u;
+  }
+}
+
+}  // namespace blr::detail
