@@ -32,8 +32,9 @@ Colour colour_of(blr::Index curve) {
 Panel curves(const std::string& title, const VectorXd& x, const MatrixXd& features,
              const std::string& x_label = "x") {
   Panel panel({.title = title, .x_label = x_label, .y_label = "φ"});
-  for (blr::Index j = 0; j < features.cols(); ++j)
+  for (blr::Index j = 0; j < features.cols(); ++j) {
     panel.lines(x, features.col(j), {.colour = colour_of(j)});
+  }
   return panel;
 }
 

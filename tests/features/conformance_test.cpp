@@ -41,7 +41,7 @@ class Flawed {
     return {1, flaw_ == Flaw::row_form ? x : slope_ * x};
   }
 
-  void evaluate(ConstBlock<double> x, Block<double> features) const {
+  void evaluate(const ConstBlock<double>& x, Block<double> features) const {
     const Index rows = flaw_ == Flaw::remainder && x.rows() > 4 ? x.rows() / 4 * 4 : x.rows();
     double* second = flaw_ == Flaw::stride ? features.data() + rows : &features(0, 1);
     if (flaw_ == Flaw::state) slope_ += 1;

@@ -44,8 +44,9 @@ Values evaluate(std::vector<double> x) {
 
 double ulps(double value, long double exact) {
   const auto rounded = static_cast<double>(exact);
-  if (std::isinf(rounded) || !std::isfinite(value))
+  if (std::isinf(rounded) || !std::isfinite(value)) {
     return value == rounded ? 0 : Limits::infinity();
+  }
   const double size = std::abs(rounded);
   return static_cast<double>(std::abs(value - exact) /
                              (std::nextafter(size, Limits::infinity()) - size));
@@ -98,6 +99,7 @@ TEMPLATE_TEST_CASE("exp, cos and sin on packs are exact at special values", "", 
         std::vector<double>{1, 0, -1, 0});
   CHECK(std::vector(values.sin.begin(), values.sin.begin() + 4) ==
         std::vector<double>{0, 1, 0, -1});
-  for (std::size_t i = 4; i < 7; ++i)
+  for (std::size_t i = 4; i < 7; ++i) {
     CHECK((std::isnan(values.cos[i]) && std::isnan(values.sin[i])));
+  }
 }

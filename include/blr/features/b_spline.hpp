@@ -67,7 +67,7 @@ class BSpline {
   }
 
   template <Real T>
-  MaybeFault evaluate(ConstBlock<T> inputs, Block<T> features) const {
+  [[nodiscard]] MaybeFault evaluate(ConstBlock<T> inputs, Block<T> features) const {
     detail::clear(features);
     for (Index i = 0; i < inputs.rows(); ++i) {
       const Wide<T> x = inputs(i, 0);
@@ -105,11 +105,13 @@ class BSpline {
       const auto fault = [&](const char* rule, double bound) {
         return Fault{Status::out_of_range, "knots", knots(k), rule, bound, k};
       };
-      if (knots(k) < knots(k - 1))
+      if (knots(k) < knots(k - 1)) {
         return fault("knots must be sorted, and the one before is", knots(k - 1));
+      }
       if (knots(k) > knots(k - 1)) continue;
-      if (k == 1 || k == last)
+      if (k == 1 || k == last) {
         return fault("give each end once, but the one before is", knots(k - 1));
+      }
       if (k > degree() && knots(k) == knots(k - degree() - 1)) {
         return fault("the most copies of a knot at this degree is",
                      static_cast<double>(degree() + 1));

@@ -48,8 +48,9 @@ BLR_INLINE void fill_across_inputs(const ConstBlock<T>& inputs,
       const Index row = std::min(next, rows - P::lanes);
       const auto values = formula(Strip<P, const T>{top.first + row, top.stride}, parameter);
       unrolled<outputs>([&](auto k) BLR_INLINE_LAMBDA {
-        if (k() == 0 || column + k() < columns)
+        if (k() == 0 || column + k() < columns) {
           convert<T>(values[k()]).store(to + k() * stride + row);
+        }
       });
     }
   }
@@ -100,8 +101,9 @@ void fill_basis(ConstBlock<T> inputs, ConstBlock<Parameter> parameters, Block<T>
   Backend::template run<Work>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
     // No store can change a local copy, so its constants stay in registers.
     const Formula local = formula;
-    if (inputs.rows() >= P::lanes)
+    if (inputs.rows() >= P::lanes) {
       return fill_across_inputs<P>(inputs, parameters, features, local);
+    }
     for (Index i = 0; i < inputs.rows(); ++i) {
       fill_across_features(RepeatedRow<P, T>{inputs.data() + i, inputs.outerStride()}, parameters,
                            features.data() + i, features.cols(), features.outerStride(), local);

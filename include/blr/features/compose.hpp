@@ -34,7 +34,8 @@ class Composition {
   [[nodiscard]] const Inner& inner() const { return inner_; }
 
   template <Real T>
-  BLR_INLINE MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs, Block<T> features) const {
+  [[nodiscard]] BLR_INLINE MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs,
+                                               Block<T> features) const {
     const Index rows = features.rows();
     // The inner features may be timestamps, which float would round.
     detail::Scratch<Wide<T>> memory(rows * feature_count(inner_));

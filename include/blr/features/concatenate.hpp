@@ -57,7 +57,8 @@ class Concatenation {
   [[nodiscard]] const std::tuple<Maps...>& parts() const { return maps_; }
 
   template <Real T>
-  BLR_INLINE MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs, Block<T> features) const {
+  [[nodiscard]] BLR_INLINE MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs,
+                                               Block<T> features) const {
     if constexpr (Intercept && !blr::has_intercept<First>) {
       const MaybeFault fault = evaluate_parts<sizeof...(Maps)>(inputs, features, size());
       features.col(0).setOnes();
@@ -100,15 +101,16 @@ class Concatenation {
   /// Fills the columns before `end` from the first `Count` parts. The last part goes first, so the
   /// intercept that it writes lands on a column that is still to be filled.
   template <std::size_t Count, Real T>
-  BLR_INLINE MaybeFault evaluate_parts(detail::WrapperBlock<Input, T> inputs, Block<T> features,
-                                       Index end) const {
+  [[nodiscard]] BLR_INLINE MaybeFault evaluate_parts(detail::WrapperBlock<Input, T> inputs,
+                                                     Block<T> features, Index end) const {
     const auto& map = std::get<Count - 1>(maps_);
     const Index count = feature_count(map);
     const MaybeFault fault =
         detail::evaluate_block(map, inputs, detail::columns_of(features, end - count, count));
     if constexpr (Count > 1) {
-      if (!fault)
+      if (!fault) {
         return evaluate_parts<Count - 1>(inputs, features, end - detail::varying_count(map));
+      }
     }
     return fault;
   }

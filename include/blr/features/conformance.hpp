@@ -87,8 +87,9 @@ class Conformance {
   template <BatchFor<Map> X>
   void store(const Map& map, const X& samples) {
     if constexpr (TakesObject<Map>) {
-      for (Index i = 0; i < rows_; ++i)
+      for (Index i = 0; i < rows_; ++i) {
         inputs_.emplace_back(std::ranges::begin(samples)[i % samples_]);
+      }
     } else {
       const auto reader = make_reader(samples, input_size(map) == 1);
       inputs_.setConstant(rows_ + margin, reader.cols(), std::numeric_limits<T>::quiet_NaN());
@@ -126,9 +127,10 @@ class Conformance {
     Matrix<T> features = block;
     for (Index j = 0; j < size_; ++j) {
       for (Index i = 0; i < rows; ++i) {
-        if (features(i, j) == untouched)
+        if (features(i, j) == untouched) {
           fail(first + i, j, {},
                "it was never set, so write every entry, and mind the block's outerStride()");
+        }
         if (!std::isfinite(features(i, j))) fail(first + i, j, features(i, j), "it must be finite");
       }
     }

@@ -56,7 +56,7 @@ class FeatureReader {
   }
 
   template <Real T>
-  MaybeFault read(Index first, Block<T> features) const {
+  [[nodiscard]] MaybeFault read(Index first, Block<T> features) const {
     if constexpr (KeepsInputs<Map>) {
       if constexpr (has_intercept<Map>) features.col(0).setOnes();
       return inputs_.read(first, columns_of(features, has_intercept<Map> ? 1 : 0, inputs_.cols()));
@@ -89,7 +89,7 @@ class ObjectFeatureReader {
   [[nodiscard]] static MaybeFault check_shape() { return std::nullopt; }
 
   template <Real T>
-  MaybeFault read(Index first, Block<T> features) const {
+  [[nodiscard]] MaybeFault read(Index first, Block<T> features) const {
     if constexpr (std::ranges::contiguous_range<const Inputs> &&
                   std::same_as<std::ranges::range_value_t<const Inputs>, Input>) {
       const std::span<const Input> block(std::ranges::data(inputs_) + first,

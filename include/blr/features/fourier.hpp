@@ -44,8 +44,9 @@ class Fourier {
         orders_(harmonics_.value(), 1),
         period_(period) {
     detail::require("Fourier", detail::check_scale("the period", period));
-    for (Index k = 0; k < harmonics_.value(); ++k)
+    for (Index k = 0; k < harmonics_.value(); ++k) {
       orders_.block()(k, 0) = static_cast<double>(k + 1);
+    }
   }
 
   [[nodiscard]] double period() const { return period_; }

@@ -45,13 +45,13 @@ class Linear {
 /// φ(x) = x, for vectors of `Inputs` numbers. `Identity<>(n)` takes the size at run time.
 template <int Inputs = Dynamic>
 struct Identity : detail::Linear<Inputs, false> {
-  using detail::Linear<Inputs, false>::Linear;
+  using detail::Linear<Inputs, false>::Linear;  // NOLINT(modernize-use-equals-default)
 };
 
 /// φ(x) = (1, x), for vectors of `Inputs` numbers. `Affine<>(n)` takes the size at run time.
 template <int Inputs = Dynamic>
 struct Affine : detail::Linear<Inputs, true> {
-  using detail::Linear<Inputs, true>::Linear;
+  using detail::Linear<Inputs, true>::Linear;  // NOLINT(modernize-use-equals-default)
 };
 
 }  // namespace blr

@@ -64,13 +64,15 @@ class OneHot {
   [[nodiscard]] Index size() const { return size_.value(); }
 
   template <Real T>
-  MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs, Block<T> features) const {
+  [[nodiscard]] MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs,
+                                    Block<T> features) const {
     detail::clear(features);
     for (Index i = 0; i < features.rows(); ++i) {
       const auto& category = inputs.data()[i];
       const Entry& entry = nearest(category);
-      if (entry.first != category)
+      if (entry.first != category) {
         return fault(category, "it must be one of those given to OneHot").at(i);
+      }
       if (entry.second != no_feature) features(i, entry.second) = 1;
     }
     return std::nullopt;
@@ -82,8 +84,9 @@ class OneHot {
   template <std::totally_ordered Value>
   BLR_COLD static Fault fault(const Value& category, const char* rule) {
     Fault result{Status::out_of_range, "category", std::nullopt, rule};
-    if constexpr (Number<Value> || std::is_enum_v<Value>)
+    if constexpr (Number<Value> || std::is_enum_v<Value>) {
       result.value = static_cast<long double>(category);
+    }
     return result;
   }
 

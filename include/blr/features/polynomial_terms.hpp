@@ -77,8 +77,9 @@ class PolynomialTerms {
                            [terms = terms_.data(), count = size()](auto x, auto phi)
                                BLR_INLINE_LAMBDA {
                                  phi.set(0, detail::in_all_lanes(x, 1));
-                                 for (Index j = 1; j < count; ++j)
+                                 for (Index j = 1; j < count; ++j) {
                                    phi.set(j, phi(terms[j].parent) * x(terms[j].input));
+                                 }
                                });
   }
 

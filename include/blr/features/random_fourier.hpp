@@ -119,8 +119,9 @@ class RandomFourier {
     Block<double> waves = waves_.block();
     for (Index j = 0; j < waves.rows(); ++j) {
       const double spread = 1 / (2 * std::numbers::pi * std::sqrt(draw_precision()));
-      for (Index k = 0; k < input_size(); ++k)
+      for (Index k = 0; k < input_size(); ++k) {
         waves(j, k) = normal(rng) * spread / length_scales(k);
+      }
       waves(j, input_size()) = phase(rng);
     }
     highest_.block() = frequencies().cwiseAbs().colwise().maxCoeff().transpose();

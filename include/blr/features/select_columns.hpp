@@ -45,7 +45,7 @@ class ColumnSelection {
   [[nodiscard]] const std::vector<Index>& columns() const { return columns_; }
 
   template <Real T>
-  BLR_INLINE MaybeFault evaluate(ConstBlock<T> inputs, Block<T> features) const {
+  [[nodiscard]] BLR_INLINE MaybeFault evaluate(ConstBlock<T> inputs, Block<T> features) const {
     if (inputs.cols() < least_inputs_) {
       return Fault{Status::size_mismatch, "the size of an input", detail::reported(inputs.cols()),
                    "select_columns needs at least", detail::reported(least_inputs_)};

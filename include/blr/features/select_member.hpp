@@ -27,13 +27,14 @@ class MemberSelection {
   [[nodiscard]] Index size() const { return feature_count(map_); }
 
   template <Real T>
-  MaybeFault evaluate(std::span<const Record> inputs, Block<T> features) const {
+  [[nodiscard]] MaybeFault evaluate(std::span<const Record> inputs, Block<T> features) const {
     for (Index i = 0; const Record& record : inputs) {
       const Block<T> row = detail::block_at(&features(i, 0), 1, size(), features.outerStride());
       const auto& input = static_cast<const typename Map::Input&>(record.*member_);
       if (const MaybeFault fault =
-              detail::evaluate_block(map_, std::span<const typename Map::Input>(&input, 1), row))
+              detail::evaluate_block(map_, std::span<const typename Map::Input>(&input, 1), row)) {
         return fault->at(i);
+      }
       ++i;
     }
     return std::nullopt;

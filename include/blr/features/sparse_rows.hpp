@@ -23,8 +23,9 @@ BLR_INLINE void clear(Block<T> features) {
 /// std::upper_bound it has no branch that random inputs would mispredict.
 template <std::destructible Entry, std::predicate<const Entry&> NotAbove>
 BLR_INLINE const Entry* last_not_above(const Entry* first, Index count, const NotAbove& not_above) {
-  for (; count > 1; count -= count / 2)
+  for (; count > 1; count -= count / 2) {
     first += (count / 2) * static_cast<Index>(not_above(first[count / 2]));
+  }
   return first;
 }
 

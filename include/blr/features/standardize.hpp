@@ -53,7 +53,8 @@ class Standardized {
   [[nodiscard]] Vector<double> scale() const { return table_.block().col(1); }
 
   template <Real T>
-  BLR_INLINE MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs, Block<T> features) const {
+  [[nodiscard]] BLR_INLINE MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs,
+                                               Block<T> features) const {
     if constexpr (std::same_as<T, Wide<T>>) {
       return evaluate_wide(inputs, features);
     } else {
@@ -84,7 +85,7 @@ class Standardized {
   [[nodiscard]] Index count() const { return detail::varying_count(map_); }
 
   template <std::copy_constructible Inputs, Real T>
-  BLR_INLINE MaybeFault evaluate_wide(Inputs inputs, Block<T> features) const {
+  [[nodiscard]] BLR_INLINE MaybeFault evaluate_wide(Inputs inputs, Block<T> features) const {
     if (const MaybeFault fault = detail::evaluate_block(map_, inputs, features)) return fault;
     const ConstBlock<double> table = table_.block();
     const auto rescale = [shifts = table.data(), factors = table.col(2).data(), count = count()](
