@@ -1,0 +1,121 @@
+#pragma once
+
+// A += XᵀWX for a batch. This chooses the route for each stretch of rows: rotations for a few,
+// the Gram matrix for many where it is accurate, and reflections otherwise.
+
+#include <algorithm>
+#include <concepts>
+
+#include "blr/linalg/conditioning.hpp"
+#include "blr/linalg/gram_route.hpp"
+#include "blr/linalg/panel.hpp"
+#include "blr/linalg/reflections.hpp"
+#include "blr/linalg/rotations.hpp"
+#include "blr/linalg/triangle.hpp"
+
+namespace blr::detail {
+
+inline constexpr Index fewest_reflected_rows = 8;
+
+/// Stretches grow, so that little is lost when the Gram route fails, and little spent on checks.
+inline constexpr Index stretch_growth = 16;
+inline constexpr Index longest_stretch = panel_rows<double> << 12;
+
+template <Packed P, Real T>
+BLR_INLINE T sum_squares(Columns<T> panel, Index count) {
+  std::array<P, line_count<T> / P::lanes> sums{};
+  for (Index j = 0; j < count; ++j) {
+    for (Index row = 0; row < panel.rows; row += line_count<T>) {
+      unrolled<line_count<T> / P::lanes>([&](auto i) BLR_INLINE_LAMBDA {
+        const P x = P::load(panel[j] + row + i * P::lanes);
+        sums[i] = add_product(sums[i], x, x);
+      });
+    }
+  }
+  T total = 0;
+  for (const P& sum : sums) total += sum.sum();
+  return total;
+}
+
+/// Absorbs rows `first` to `end` - 1. Returns false at the first panel that is not finite or
+/// would overflow, having absorbed those before it.
+template <KernelBackend Backend, Real T, Real Scalar>
+[[nodiscard]] bool take_stable_route(TriangleView<T> factor, PanelReader<T, Scalar>& reader,
+                                     Index first, Index end) {
+  const Index padded = padded_size(factor.size());
+  Scratch<T> row(padded);
+  while (first < end) {
+    const Index count = reader.read(first, end);
+    first += count;
+    reader.apply_weights();
+    const Columns<T> columns = reader.panel().columns();
+    const T trace =
+        factor.trace() + Backend::template run<T>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+          return sum_squares<P>(columns, factor.size());
+        });
+    if (!(trace <= max_trace<T>)) return false;
+    factor.trace() = trace;
+    if (count >= fewest_reflected_rows) {
+      absorb_counted_panel<Backend>(factor, reader.panel(), row.data(), reader.upcoming(first));
+      continue;
+    }
+    for (Index i = 0; i < count; ++i) {
+      for (Index j = 0; j < padded; ++j) row.data()[j] = columns[j][i];
+      absorb_counted_row<Backend>(factor, row.data(), 0, T{1});
+    }
+  }
+  return true;
+}
+
+/// As `take_stable_route`, for a whole batch and by the fastest route that is accurate.
+template <KernelBackend Backend, Real T, Real Scalar>
+[[nodiscard]] bool absorb_stretches(TriangleView<T> factor, const RowSource<Scalar>& source) {
+  const Index size = factor.size();
+  const Index rows = source.rows();
+  const Index fewest_gram_rows = std::max(size, panel_rows<T>) + 1;
+  PanelReader<T, Scalar> reader(source, size);
+  // A short first stretch finds the slopes and the conditioning, if the batch can afford it.
+  Index length = round_up(2 * size, panel_rows<T>);
+  if (rows < 4 * length) length = rows;
+  for (Index first = 0; first < rows;) {
+    const Index end = rows - first < 2 * length ? rows : first + length;
+    bool done = false;
+    if (end - first >= fewest_gram_rows) {
+      // The first stretch is too short to show how independent the columns are at best.
+      const T outlook = first == 0 ? 1 : 4 * independence<T>(factor, 1, size - 1);
+      if constexpr (!std::same_as<T, Scalar>) {
+        if (outlook >= min_gram_independence<Scalar>) {
+          PanelReader<Scalar, Scalar> narrow(source, size);
+          done = try_gram_route<Backend>(factor, narrow, first, end);
+        }
+      }
+      if (!done && outlook >= min_gram_independence<T>) {
+        done = try_gram_route<Backend>(factor, reader, first, end);
+      }
+    }
+    if (!done && !take_stable_route<Backend>(factor, reader, first, end)) return false;
+    first = end;
+    length = std::min(length * stretch_growth, longest_stretch);
+  }
+  return true;
+}
+
+/// Returns false if a value is not finite or the trace would pass its limit. Then, and if the
+/// source throws, A is unchanged. Memory is O(size²) for any number of rows.
+template <KernelBackend Backend = Fastest, Real T, Real Scalar>
+[[nodiscard]] bool absorb_batch(TriangleView<T> factor, const RowSource<Scalar>& source) {
+  const T* const pivots = factor.pivots();
+  if (std::any_of(pivots, pivots + factor.size(), [](T d) { return d > max_trace<T>; })) {
+    // Only rotations can pass an infinite pivot.
+    Triangle<T> alone(factor.size());
+    return absorb_stretches<Backend>(alone.view(), source) &&
+           absorb_triangle<Backend>(factor, alone.view());
+  }
+  if (source.rows() <= panel_rows<T>) return absorb_stretches<Backend>(factor, source);
+  Triangle<T> copy(factor);
+  if (!absorb_stretches<Backend>(copy.view(), source)) return false;
+  copy_triangle(copy.view(), factor);
+  return true;
+}
+
+}  // namespace blr::detail

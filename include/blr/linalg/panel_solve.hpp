@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+
+#include "blr/linalg/panel.hpp"
+#include "blr/linalg/solve.hpp"
+#include "blr/linalg/tiles.hpp"
+#include "blr/linalg/triangle.hpp"
+
+namespace blr::detail {
+
+/// Substitutes within one tile of columns, and adds their z² / d to `forms`.
+template <Packed P, Real T>
+BLR_INLINE void finish_solved_tile(ConstTriangleView<T> factor, Columns<T> panel, Index tile,
+                                   Index count, T* forms) {
+  std::array<TileRow<P>, tile_width> upper;
+  TileRow<P> inverse_pivot;
+  unrolled<tile_width>([&](auto k) BLR_INLINE_LAMBDA {
+    inverse_pivot[k] = P::broadcast(tile + k < count ? 1 / factor.pivots()[tile + k] : 0);
+    unrolled<k>([&](auto i) BLR_INLINE_LAMBDA {
+      upper[i][k] = P::broadcast(factor.row(tile + i)[tile + k]);
+    });
+  });
+  for (Index row = 0; row < panel.rows; row += P::lanes) {
+    TileRow<P> z;
+    P form = P::load(forms + row);
+    unrolled<tile_width>([&](auto k) BLR_INLINE_LAMBDA {
+      z[k] = P::load(panel[tile + k] + row);
+      unrolled<k>([&](auto i)
+                      BLR_INLINE_LAMBDA { z[k] = subtract_product(z[k], z[i], upper[i][k]); });
+      z[k].store(panel[tile + k] + row);
+      form = add_product(form, z[k], z[k] * inverse_pivot[k]);
+    });
+    form.store(forms + row);
+  }
+}
+
+/// `solve_forward` for each row of a panel, in place. `forms` has room for the padded rows.
+template <KernelBackend Backend = Fastest, Real T>
+void solve_panel(ConstTriangleView<T> factor, Panel<T>& panel, Index count, T* forms) {
+  constexpr Index fewest_tiled_rows = 4;
+  const Columns<T> columns = panel.columns();
+  if (panel.rows() < fewest_tiled_rows) {
+    RowBuffer<T> buffer(factor.size());
+    for (Index i = 0; i < panel.rows(); ++i) {
+      for (Index j = 0; j < factor.size(); ++j) buffer.values()[j] = columns[j][i];
+      forms[i] = solve_forward<Backend>(factor, buffer.values(), buffer.wide(), count);
+      for (Index j = 0; j < factor.size(); ++j) columns[j][i] = buffer.wide()[j];
+    }
+    return;
+  }
+  std::fill_n(forms, columns.rows, T{0});
+  const auto subtract = [&](Index first, Index depth, Index tile) {
+    TileCoefficients<T> coefficients;
+    for (Index k = 0; k < depth; ++k) {
+      std::copy_n(factor.row(first + k) + tile, tile_width, coefficients.data() + k * tile_width);
+    }
+    subtract_combinations<Backend>(columns.from(first), depth, coefficients.data(), columns[tile]);
+  };
+  sweep_tiles(factor.size(), subtract, [&](Index tile) {
+    Backend::template run<T>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+      finish_solved_tile<P>(factor, columns, tile, count, forms);
+    });
+  });
+}
+
+}  // namespace blr::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+// Reads a factor of [Φ y] at new rows φ. With z = U⁻ᵀ(φ, 0), the fitted value is minus the last
+// entry of z, and the others, over √d, are a vector whose squared norm is φᵀA⁻¹φ.
+
+#include <array>
+#include <cmath>
+#include <concepts>
+
+#include "blr/linalg/panel.hpp"
+#include "blr/linalg/panel_solve.hpp"
+#include "blr/linalg/triangle.hpp"
+
+namespace blr::detail {
+
+/// The rows of a matrix, followed by as many zeros as a reader asks for.
+template <Real T>
+class MatrixSource final : public RowSource<T> {
+ public:
+  explicit MatrixSource(const Matrix<T>& rows) : rows_(rows) {}
+
+  [[nodiscard]] Index rows() const override { return rows_.rows(); }
+  void read(Index first, Block<T> to, T* /*weights*/) const override {
+    to.leftCols(rows_.cols()) = rows_.middleRows(first, to.rows());
+    to.rightCols(to.cols() - rows_.cols()).setZero();
+  }
+
+ private:
+  const Matrix<T>& rows_;
+};
+
+template <Real T>
+using ConstValues = Eigen::Map<const Vector<T>>;
+
+/// Calls `take(first, z, forms)` for each panel of the source, whose last column must be zero.
+template <Real T, Real Scalar, std::invocable<Index, Block<T>, ConstValues<T>> Take>
+void project(ConstTriangleView<T> factor, const RowSource<Scalar>& source, const Take& take) {
+  PanelReader<T, Scalar> reader(source, factor.size());
+  alignas(cache_line) std::array<T, panel_rows<T>> forms;
+  for (Index first = 0; first < source.rows();) {
+    const Index count = reader.read(first, source.rows());
+    solve_panel(factor, reader.panel(), factor.size() - 1, forms.data());
+    take(first, reader.panel().block(), ConstValues<T>(forms.data(), count));
+    first += count;
+  }
+}
+
+/// Fitted values, and a root of their covariance: root · rootᵀ = scale² Φ A⁻¹ Φᵀ.
+template <Real T>
+struct Projection {
+  Vector<T> mean;
+  Matrix<T> root;
+};
+
+template <Real T, Real Scalar>
+Projection<T> project_jointly(ConstTriangleView<T> factor, const RowSource<Scalar>& source,
+                              T scale) {
+  const Index size = factor.size() - 1;
+  Projection<T> result{Vector<T>(source.rows()), Matrix<T>(source.rows(), size)};
+  project(factor, source, [&](Index first, const Block<T>& z, const ConstValues<T>& /*forms*/) {
+    result.mean.segment(first, z.rows()) = T{0} - z.col(size).array();
+    for (Index j = 0; j < size; ++j) {
+      result.root.col(j).segment(first, z.rows()) =
+          z.col(j) * (scale / std::sqrt(factor.pivots()[j]));
+    }
+  });
+  return result;
+}
+
+}  // namespace blr::detail

@@ -1,0 +1,159 @@
+#pragma once
+
+// A += w x xᵀ by root-free Givens rotations, in size² multiply-adds: W. M. Gentleman (1973), and
+// method C1 of Gill, Golub, Murray and Saunders (1974). With p = U⁻ᵀx and
+// t(i) = 1/w + Σ_{k ≤ i} p(k)² / d(k), pivot i grows by the factor t(i) / t(i - 1), and row i of U
+// gains p(i) / (d(i) t(i)) times what is left of x. No division is on the path from one pivot to
+// the next, and a pack of pivots shares each division.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "blr/core/scratch.hpp"
+#include "blr/linalg/dispatch.hpp"
+#include "blr/linalg/pack.hpp"
+#include "blr/linalg/solve.hpp"
+#include "blr/linalg/triangle.hpp"
+
+namespace blr::detail {
+
+/// The short form of the rotation loses the digits of this factor, as Gill et al. show.
+inline constexpr int max_short_form_growth = 4;
+
+/// A weight below this is moved into its row, so that neither leaves the scalar's range.
+template <Real T>
+inline constexpr T min_row_weight = static_cast<T>(1e-30L);
+
+template <int Last, int Lanes>
+constexpr int lanes_above(int lane) {
+  return lane > Last ? lane : Lanes + lane;
+}
+
+/// Rotates the pack of pivots that starts at i, or returns false, with nothing changed, if they
+/// would grow too much. A zero pivot makes the growth infinite or NaN.
+template <Packed P, Real T>
+BLR_INLINE bool rotate_pack(TriangleView<T> factor, T* x, Index i, P& inverse_weight) {
+  constexpr int last = P::lanes - 1;
+  T* const rows = factor.row(i);
+  const Index stride = factor.stride(i);
+  const BlockSolution<P> block(rows + i, stride, P::load(x + i));
+  const P& p = block.solution();
+  const P pivots = P::load(factor.pivots() + i);
+  const P ratio = p / pivots;
+  const P t = inverse_weight + (p * ratio).running_sum();
+  if (!(t[last] <= std::min(max_short_form_growth * inverse_weight[0], 1 / min_row_weight<T>))) {
+    return false;
+  }
+  add_product(pivots, p, p / t.template shift_up<1>(inverse_weight)).store(factor.pivots() + i);
+  inverse_weight = t.template spread<last>();
+
+  const P gains = ratio / t;
+  std::array<P, P::lanes> gain;
+  unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA {
+    gain[k] = gains.template spread<k>();
+    if constexpr (k < last) {
+      const P rest = block.after[k].template shuffle<lanes_above<k, P::lanes>>(P::zero());
+      add_product(P::load(rows + k * stride + i), gain[k], rest).store(rows + k * stride + i);
+    }
+  });
+  for (Index j = i + P::lanes; j < factor.size(); j += P::lanes) {
+    P rest = P::load(x + j);
+    unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA {
+      const P u = P::load(rows + k * stride + j);
+      rest = subtract_product(rest, block.pivot[k], u);
+      add_product(u, gain[k], rest).store(rows + k * stride + j);
+    });
+    rest.store(x + j);
+  }
+  return true;
+}
+
+/// Rotates pivot i, whatever its growth, and returns the weight of what is left of the row. The
+/// entries of x before i in its pack must be zero.
+template <Packed P, Real T>
+BLR_INLINE T rotate_pivot(TriangleView<T> factor, T* x, Index i, T weight) {
+  const T p = std::exchange(x[i], 0);
+  const T pivot = factor.pivots()[i];
+  const T grown = pivot + weight * p * p;
+  if (p == 0 || grown < std::numeric_limits<T>::min()) return weight;
+  const T kept = factor.is_exact(i) ? 1 : pivot / grown;
+  const T gain = weight * p / grown;
+  T remaining = weight * kept;
+  T scale = 1;
+  if (remaining < min_row_weight<T> && pivot > 0) {
+    scale = std::sqrt(weight) * (kept == 1 ? 1 : std::sqrt(pivot) / std::sqrt(grown));
+    remaining = 1;
+  }
+  factor.pivots()[i] = grown;
+  T* const row = factor.row(i);
+  for (Index j = i - i % P::lanes; j < factor.size(); j += P::lanes) {
+    const P u = P::load(row + j);
+    const P rest = P::load(x + j);
+    add_product(P::broadcast(kept) * u, P::broadcast(gain), rest).store(row + j);
+    subtract_product(P::broadcast(scale) * rest, P::broadcast(scale * p), u).store(x + j);
+  }
+  return remaining;
+}
+
+/// x is zero before `first`, which starts a group. It is destroyed.
+template <Packed P, Real T>
+BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T weight) {
+  const Index last = factor.size() - 1;
+  P inverse_weight = P::broadcast(1 / weight);
+  Index i = first;
+  for (; i < last; i += P::lanes) {
+    if (rotate_pack(factor, x, i, inverse_weight)) [[likely]]
+      continue;
+    if (i != first) weight = 1 / inverse_weight[0];
+    for (Index k = i; k < i + P::lanes; ++k) {
+      weight = rotate_pivot<P>(factor, x, k, weight);
+      if (weight == 0) return;
+    }
+    inverse_weight = P::broadcast(1 / weight);
+  }
+  if (i == last) factor.pivots()[i] += x[i] * (x[i] / inverse_weight[0]);
+}
+
+/// A += weight · x xᵀ for a positive weight. Returns false, with A unchanged, if x is not finite
+/// or the trace would pass its limit. x and `work` are padded as in a RowBuffer.
+template <KernelBackend Backend = Fastest, Real T, Real Scalar>
+[[nodiscard]] BLR_INLINE bool absorb_row(TriangleView<T> factor, const Scalar* x, T* work,
+                                         T weight) {
+  return Backend::template run<T>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+    const T trace = factor.trace() + weight * load_row<P>(x, work, factor.size());
+    if (!(trace <= max_trace<T>)) return false;
+    factor.trace() = trace;
+    rotate_row<P>(factor, work, 0, weight);
+    return true;
+  });
+}
+
+/// `rotate_row` for a row that the trace already counts.
+template <KernelBackend Backend, Real T>
+void absorb_counted_row(TriangleView<T> factor, T* x, Index first, T weight) {
+  Backend::template run<T>([=]<Packed P>(Registers<P>)
+                               BLR_INLINE_LAMBDA { rotate_row<P>(factor, x, first, weight); });
+}
+
+/// A += B, in size³ / 3 multiply-adds. B is another object, with no infinite pivot. Returns false,
+/// with A unchanged, if the trace would pass its limit.
+template <KernelBackend Backend = Fastest, Real T>
+[[nodiscard]] bool absorb_triangle(TriangleView<T> factor,
+                                   std::type_identity_t<ConstTriangleView<T>> other) {
+  if (!(factor.trace() + other.trace() <= max_trace<T>)) return false;
+  const Index padded = padded_size(factor.size());
+  Scratch<T> row(padded);
+  factor.trace() += other.trace();
+  for (Index i = 0; i < factor.size(); ++i) {
+    if (other.pivots()[i] == 0) continue;
+    const Index first = i & -row_group;
+    std::copy(other.row(i) + first, other.row(i) + padded, row.data() + first);
+    row.data()[i] = 1;
+    absorb_counted_row<Backend>(factor, row.data(), first, other.pivots()[i]);
+  }
+  return true;
+}
+
+}  // namespace blr::detail

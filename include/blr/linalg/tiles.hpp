@@ -1,0 +1,147 @@
+#pragma once
+
+// The two register tiles on which all O(n³) work runs. One takes dot products of columns; the
+// other subtracts combinations of columns. Both are `tile_width` columns wide, and as tall as the
+// registers allow.
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+
+#include "blr/linalg/dispatch.hpp"
+#include "blr/linalg/pack.hpp"
+#include "blr/linalg/panel.hpp"
+#include "blr/linalg/prefetch.hpp"
+#include "blr/linalg/transpose.hpp"
+
+namespace blr::detail {
+
+inline constexpr int tile_width = 4;
+
+/// Three quarters of the registers hold sums, and the rest hold operands.
+template <Packed P>
+inline constexpr int tile_height = P::lanes == 1 ? 1 : Registers<P>::count * 3 / 4 / tile_width;
+
+template <Packed P>
+using TileRow = std::array<P, tile_width>;
+
+template <int Step, Packed P>
+BLR_INLINE P fold_pair(const P& a, const P& b) {
+  return a.template shuffle<swapped_lane<P::lanes, Step, false>>(b) +
+         a.template shuffle<swapped_lane<P::lanes, Step, true>>(b);
+}
+
+/// to[j] += the sum of the lanes of row[j].
+template <Packed P, Real Sum>
+BLR_INLINE void add_lanes(const TileRow<P>& row, Sum* to) {
+  if constexpr (P::lanes < tile_width) {
+    unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA { to[j] += row[j].sum(); });
+  } else {
+    using Part = Pack<typename P::Scalar, tile_width>;
+    using Sums = Pack<Sum, tile_width>;
+    std::array<typename P::Scalar, P::lanes> folded;
+    fold_pair<2>(fold_pair<1>(row[0], row[1]), fold_pair<1>(row[2], row[3])).store(folded.data());
+    Part total = Part::load(folded.data());
+    unrolled<P::lanes / tile_width - 1>([&](auto part) BLR_INLINE_LAMBDA {
+      total = total + Part::load(folded.data() + (part + 1) * tile_width);
+    });
+#if defined(__GNUC__)
+    (Sums::load(to) + Sums{__builtin_convertvector(total.value, typename Sums::Native)}).store(to);
+#endif
+  }
+}
+
+/// to(i, j) += a[i] · b[j], for `Height` columns of a and a tile's width of b. `to` is row-major.
+template <Packed P, int Height, Real T, Real Sum>
+BLR_INLINE void dot_tile(Columns<T> a, const T* b, Sum* to, Index to_stride, Prefetcher& ahead) {
+  std::array<TileRow<P>, Height> sums{};
+  PrefetchStream stream = ahead.take(a.rows / P::lanes, b);
+  for (Index row = 0; row < a.rows; row += P::lanes) {
+    stream.advance();
+    std::array<P, Height> left;
+    unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA { left[i] = P::load(a[i] + row); });
+    unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA {
+      const P right = P::load(b + j * a.stride + row);
+      unrolled<Height>(
+          [&](auto i) BLR_INLINE_LAMBDA { sums[i][j] = add_product(sums[i][j], left[i], right); });
+    });
+  }
+  unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA { add_lanes(sums[i], to + i * to_stride); });
+}
+
+/// `dot_tile` for `count` columns of a.
+template <Packed P, int Height = tile_height<P>, Real T, Real Sum>
+BLR_INLINE void dot_tiles(Columns<T> a, Index count, const T* b, Sum* to, Index to_stride,
+                          Prefetcher& ahead) {
+  Index i = 0;
+  // Two tiles of two keep the multipliers busy; one of three and one of one do not.
+  for (; i + Height <= count && (Height != 3 || count - i != 4); i += Height) {
+    dot_tile<P, Height>(a.from(i), b, to + i * to_stride, to_stride, ahead);
+  }
+  if constexpr (Height > 1) {
+    dot_tiles<P, (Height + 1) / 2>(a.from(i), count - i, b, to + i * to_stride, to_stride, ahead);
+  }
+}
+
+/// to[j] -= Σ_k a[k] · coefficients(k, j), for `Height` packs of rows from `row` on.
+template <Packed P, int Height, Real T>
+BLR_INLINE void combine_tile(Columns<T> a, Index depth, const T* coefficients, T* to, Index row) {
+  std::array<TileRow<P>, Height> sums;
+  const auto each_sum = [&](const auto& visit) BLR_INLINE_LAMBDA {
+    unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA {
+      unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
+        visit(sums[i][j], to + j * a.stride + row + i * P::lanes);
+      });
+    });
+  };
+  each_sum([](P& sum, const T* at) BLR_INLINE_LAMBDA { sum = P::load(at); });
+  for (Index k = 0; k < depth; ++k) {
+    std::array<P, Height> left;
+    unrolled<Height>([&](auto i)
+                         BLR_INLINE_LAMBDA { left[i] = P::load(a[k] + row + i * P::lanes); });
+    unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA {
+      const P right = P::broadcast(coefficients[k * tile_width + j]);
+      unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
+        sums[i][j] = subtract_product(sums[i][j], left[i], right);
+      });
+    });
+  }
+  each_sum([](const P& sum, T* at) BLR_INLINE_LAMBDA { sum.store(at); });
+}
+
+/// `combine_tile` for all rows. `coefficients` is depth x tile_width, row-major.
+template <Packed P, int Height = tile_height<P>, Real T>
+BLR_INLINE void combine_tiles(Columns<T> a, Index depth, const T* coefficients, T* to,
+                              Index row = 0) {
+  for (; row + Height * P::lanes <= a.rows; row += Height * P::lanes) {
+    combine_tile<P, Height>(a, depth, coefficients, to, row);
+  }
+  if constexpr (Height > 1) combine_tiles<P, (Height + 1) / 2>(a, depth, coefficients, to, row);
+}
+
+template <KernelBackend Backend, Real T>
+void subtract_combinations(Columns<T> a, Index depth, const T* coefficients, T* to) {
+  Backend::template run<T>([=]<Packed P>(Registers<P>)
+                               BLR_INLINE_LAMBDA { combine_tiles<P>(a, depth, coefficients, to); });
+}
+
+/// So many columns of a panel fit in the second-level cache, with room to spare.
+inline constexpr Index cached_columns = 96;
+
+template <Real T>
+using TileCoefficients = std::array<T, cached_columns * tile_width>;
+
+/// The schedule that substitution and factorisation share. Each tile of columns loses a
+/// combination of all the columns before it, one cached run at a time, through
+/// `subtract(first, depth, tile)`; then `finish(tile)` deals with the tile's own columns.
+template <std::invocable<Index, Index, Index> Subtract, std::invocable<Index> Finish>
+void sweep_tiles(Index columns, const Subtract& subtract, const Finish& finish) {
+  for (Index first = 0; first < columns; first += cached_columns) {
+    for (Index tile = first; tile < columns; tile += tile_width) {
+      if (tile > first) subtract(first, std::min(tile - first, cached_columns), tile);
+      if (tile < first + cached_columns) finish(tile);
+    }
+  }
+}
+
+}  // namespace blr::detail
