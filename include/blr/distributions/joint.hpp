@@ -1,0 +1,165 @@
+#pragma once
+
+#include <cmath>
+#include <random>
+#include <utility>
+
+#include "blr/core/checks.hpp"
+#include "blr/core/containers.hpp"
+#include "blr/distributions/batch.hpp"
+#include "blr/distributions/shape.hpp"
+#include "blr/distributions/univariate.hpp"
+#include "blr/linalg/absorb_batch.hpp"
+#include "blr/linalg/projection.hpp"
+
+namespace blr {
+namespace detail {
+
+inline constexpr Fault singular_density{Status::not_positive_definite,
+                                        "the distribution is singular", std::nullopt,
+                                        "some of its values fix the others, so it has no density"};
+
+inline constexpr Fault result_overflow{Status::overflow, "the result overflows the scalar type",
+                                       std::nullopt, "choose units nearer to 1"};
+
+/// The argument of a density, checked.
+template <Real T, int Size, Numbers Values>
+Vector<T, Size> density_argument(const Values& values, Index size) {
+  require("log_pdf", check_is_vector("the argument", values));
+  require("log_pdf", check_size("the size of the argument", as_eigen(values).size(),
+                                "it must equal the size of the distribution,", size));
+  Vector<T, Size> point;
+  point.resize(size);
+  copy_vector(values, point.data());
+  require("log_pdf", check_all_finite("the argument", point));
+  return point;
+}
+
+}  // namespace detail
+
+/// The joint distribution of M values that depend on D weights: mean + R z + s e, where R is
+/// M x D, and (z, e) is standard with the shape S. The covariance, (R Rᵀ + s² I) times the shape's
+/// variance factor, may be singular. It is built only on request, so memory is O(M D).
+template <Real Scalar, Shape S>
+class Joint {
+  using T = typename S::Scalar;
+
+ public:
+  /// The caller vouches that the sizes agree. Moments that are not finite are an error.
+  Joint(detail::Projection<T> projection, T squared_noise_scale, S shape = {})
+      : projection_(std::move(projection)),
+        squared_noise_scale_(squared_noise_scale),
+        shape_(shape),
+        marginals_(projection_.mean.template cast<Scalar>(), squared_scales(), shape) {
+    if (!mean().allFinite()) detail::raise("Joint", detail::result_overflow);
+  }
+
+  [[nodiscard]] Index size() const { return marginals_.size(); }
+
+  [[nodiscard]] const Vector<Scalar>& mean() const& { return marginals_.mean(); }
+  [[nodiscard]] Vector<Scalar> mean() const&& { return marginals_.mean(); }
+  [[nodiscard]] Vector<Scalar> variance() const { return marginals_.variance(); }
+  [[nodiscard]] Vector<Scalar> stddev() const { return marginals_.stddev(); }
+  [[nodiscard]] Vector<Scalar> scale() const { return marginals_.scale(); }
+  [[nodiscard]] Univariate<Scalar, S> marginal(Index index) const { return marginals_[index]; }
+
+  /// Each value's own central interval.
+  [[nodiscard]] auto interval(T probability) const { return marginals_.interval(probability); }
+
+  [[nodiscard]] Scalar degrees_of_freedom() const requires HasDegreesOfFreedom<S> {
+    return marginals_.degrees_of_freedom();
+  }
+
+  /// O(M² D).
+  [[nodiscard]] Matrix<Scalar> covariance() const {
+    Matrix<T> product = squared_noise_scale_ * Matrix<T>::Identity(size(), size());
+    if (size() > 0) product.template selfadjointView<Eigen::Lower>().rankUpdate(projection_.root);
+    for (Index j = 0; j < size(); ++j) {
+      for (Index i = j; i < size(); ++i) {
+        product(j, i) = product(i, j) = detail::stretch(product(i, j), shape_.variance_factor());
+      }
+    }
+    if constexpr (std::same_as<T, Scalar>) {
+      return product;
+    } else {
+      return product.template cast<Scalar>();
+    }
+  }
+
+  /// O(M D²) at most. A singular distribution has no density, and asking for it is an error.
+  template <Numbers Values = std::initializer_list<T>>
+  [[nodiscard]] Scalar log_pdf(const Values& values) const {
+    const Vector<T> offset =
+        detail::density_argument<T, Dynamic>(values, size()) - projection_.mean;
+    if (size() == 0) return 0;
+    const auto [distance, log_determinant] =
+        squared_noise_scale_ > 0 ? measure_with_noise(offset) : measure_without_noise(offset);
+    return static_cast<Scalar>(shape_.log_density(distance, size()) - log_determinant / 2);
+  }
+
+  /// O(M D).
+  template <std::uniform_random_bit_generator Rng>
+  [[nodiscard]] Vector<Scalar> sample(Rng& rng) const {
+    std::normal_distribution<T> normal;
+    Vector<T> offset = Vector<T>::Zero(size());
+    for (Index j = 0; j < projection_.root.cols(); ++j)
+      offset += normal(rng) * projection_.root.col(j);
+    if (const T noise = std::sqrt(squared_noise_scale_); noise > 0) {
+      for (T& value : offset) value += noise * normal(rng);
+    }
+    return (projection_.mean + shape_.draw_scale(rng) * offset).template cast<Scalar>();
+  }
+
+ private:
+  [[nodiscard]] Vector<Scalar> squared_scales() const {
+    Vector<T> sums = Vector<T>::Constant(projection_.mean.size(), squared_noise_scale_);
+    for (Index j = 0; j < projection_.root.cols(); ++j) sums += projection_.root.col(j).cwiseAbs2();
+    Vector<Scalar> rounded = sums.template cast<Scalar>();
+    if (!rounded.allFinite()) detail::raise("Joint", detail::result_overflow);
+    return rounded;
+  }
+
+  static void absorb(detail::Triangle<T>& factor, const Matrix<T>& rows) {
+    if (!detail::absorb_batch(factor.view(), detail::MatrixSource<T>(rows))) {
+      detail::raise("log_pdf", detail::result_overflow);
+    }
+  }
+
+  static T log_pivots(const detail::Triangle<T>& factor, Index count) {
+    return detail::ConstValues<T>(factor.view().pivots(), count).array().log().sum();
+  }
+
+  // The squared distance and the log determinant, as for the evidence of a regression on R.
+  [[nodiscard]] std::pair<T, T> measure_with_noise(const Vector<T>& offset) const {
+    const Index weights = projection_.root.cols();
+    Matrix<T> rows(size(), weights + 1);
+    rows << projection_.root, offset;
+    rows /= std::sqrt(squared_noise_scale_);
+    detail::Triangle<T> factor(weights + 1);
+    std::fill_n(factor.view().pivots(), weights, T{1});
+    absorb(factor, rows);
+    return {factor.view().pivots()[weights],
+            log_pivots(factor, weights) + static_cast<T>(size()) * std::log(squared_noise_scale_)};
+  }
+
+  [[nodiscard]] std::pair<T, T> measure_without_noise(const Vector<T>& offset) const {
+    const Index weights = projection_.root.cols();
+    if (size() > weights) detail::raise("log_pdf", detail::singular_density);
+    detail::Triangle<T> factor(size());
+    absorb(factor, projection_.root.transpose());
+    if (!detail::has_full_rank<Scalar, T>(factor.view(), size(), weights)) {
+      detail::raise("log_pdf", detail::singular_density);
+    }
+    detail::RowBuffer<T> row(size());
+    std::copy_n(offset.data(), size(), row.values());
+    return {detail::solve_forward(std::as_const(factor).view(), row.values(), row.wide(), size()),
+            log_pivots(factor, size())};
+  }
+
+  detail::Projection<T> projection_;
+  T squared_noise_scale_;
+  [[no_unique_address]] S shape_;
+  Batch<Scalar, S> marginals_;
+};
+
+}  // namespace blr

@@ -1,0 +1,235 @@
+#pragma once
+
+// y = φ(x)ᵀθ + noise of variance σ², with the prior θ ~ N(m0, S0). After the rows Φ, y:
+//
+//   SN⁻¹ = S0⁻¹ + ΦᵀΦ / σ²        mN = SN (S0⁻¹ m0 + Φᵀy / σ²)
+//
+//   blr::BayesianLinearRegression<double, blr::Polynomial<1>> model(
+//       blr::prior::isotropic_variance(10), blr::noise::stddev(0.5));
+//   model.update_batch(xs, ys);
+//   auto [lower, upper] = model.predict(1.5).interval(0.95);
+
+#include <cmath>
+#include <concepts>
+#include <random>
+#include <utility>
+
+#include "blr/distributions/weights.hpp"
+#include "blr/inference/belief.hpp"
+#include "blr/inference/noise.hpp"
+#include "blr/inference/prior.hpp"
+#include "blr/models/function.hpp"
+#include "blr/models/kernel.hpp"
+#include "blr/models/learner.hpp"
+#include "blr/models/queries.hpp"
+#include "blr/models/summary.hpp"
+
+namespace blr {
+
+/// The result of a function in blr::prior, or the posterior of a model with this kind of noise.
+template <class Prior, class Noise>
+concept PriorFor =
+    detail::PriorForm<Prior> || detail::is_posterior<Prior, std::same_as<Noise, UnknownNoise>>;
+
+/// With no data every query answers from the prior. A query is an error if its input or its result
+/// is not finite, or if a flat prior and the data leave the answer undetermined. Const calls are
+/// safe from many threads. `update`, `update_batch` and `count` are in learner.hpp.
+template <Real Scalar, FeatureMap Map, NoiseModel Noise = KnownNoise>
+class BayesianLinearRegression
+    : public detail::Learner<Scalar, Map, detail::Belief<Scalar, fixed_size<Map>, Noise>> {
+  using T = Wide<Scalar>;
+  using Belief = detail::Belief<Scalar, fixed_size<Map>, Noise>;
+  using Base = detail::Learner<Scalar, Map, Belief>;
+  using S = typename Belief::S;
+  using One = detail::BracedInput<Map, Scalar>;
+  using Many = detail::BracedBatch<Map, Scalar>;
+  using Base::state;
+
+  static constexpr const char* name = "BayesianLinearRegression";
+  static constexpr bool has_unknown_noise = std::same_as<Noise, UnknownNoise>;
+
+ public:
+  using Base::feature_map;
+  using Base::size;
+  using Base::update;
+
+  /// Errors: more than `max_dimension` features; a prior of another size than the map; a prior
+  /// variance too far from the noise variance for the scalar type.
+  template <PriorFor<Noise> Prior>
+  BayesianLinearRegression(const Prior& prior, const Noise& noise, Map map)
+      : Base(name, std::move(map), prior, noise, name) {
+    static_assert(
+        has_intercept<Map> || !requires { Prior::needs_intercept; },
+        "blr: with_flat_intercept() needs a map with has_intercept, such as Affine");
+  }
+
+  template <PriorFor<Noise> Prior>
+  requires std::default_initializable<Map> BayesianLinearRegression(const Prior& prior,
+                                                                    const Noise& noise)
+      : BayesianLinearRegression(prior, noise, Map()) {}
+
+  /// All the rows of a summary that was made with the same map, in O(D³).
+  void update(const Summary<Scalar, Map>& summary) {
+    this->learn_factor("update", summary.feature_map(), summary.factor());
+  }
+
+  /// The weights after and before the data, in O(D²). An improper prior has no distribution.
+  [[nodiscard]] Weights<Scalar, fixed_size<Map>, S> posterior() const {
+    return weights(state().posterior("posterior"));
+  }
+  [[nodiscard]] Weights<Scalar, fixed_size<Map>, S> prior() const {
+    return weights(state().prior("prior"));
+  }
+
+  /// σ² if it is known, and otherwise its estimate bN / aN.
+  [[nodiscard]] Scalar noise_variance() const {
+    return static_cast<Scalar>(state().noise_variance("noise_variance"));
+  }
+
+  /// The distribution of σ².
+  [[nodiscard]] InverseGamma<Scalar> noise_posterior() const requires has_unknown_noise {
+    return state().noise_posterior("noise_posterior");
+  }
+
+  /// Widens all later answers by taking this many degrees of freedom from their Student-t, to
+  /// allow for a prior that was tuned on the same data. The means, the scales and the evidence
+  /// stay.
+  void discount_degrees_of_freedom(T degrees) requires has_unknown_noise {
+    state().discount(degrees, "discount_degrees_of_freedom");
+  }
+
+  /// log p(y) of all the rows so far, in O(D). A flat intercept and the Jeffreys prior count with
+  /// unit density; any other flat direction is an error.
+  [[nodiscard]] Scalar log_evidence() const {
+    return static_cast<Scalar>(state().log_evidence(has_intercept<Map>, "log_evidence"));
+  }
+
+  /// A new observation at x, with the variance φᵀSNφ + σ². O(D²) for each input.
+  template <InputFor<Map> X = One>
+  [[nodiscard]] Univariate<Scalar, S> predict(const X& x) const {
+    return at_one("predict", x, 1);
+  }
+  template <BatchFor<Map> X = Many>
+  [[nodiscard]] Batch<Scalar, S> predict_batch(const X& inputs) const {
+    return at_each("predict_batch", inputs, 1);
+  }
+  /// With the covariance between the points, of which there may be `max_dimension`.
+  template <BatchFor<Map> X = Many>
+  [[nodiscard]] Joint<Scalar, S> predict_joint(const X& inputs) const {
+    return at_all("predict_joint", inputs, 1);
+  }
+
+  /// The same for the noise-free value f(x), with the variance φᵀSNφ.
+  template <InputFor<Map> X = One>
+  [[nodiscard]] Univariate<Scalar, S> latent(const X& x) const {
+    return at_one("latent", x, 0);
+  }
+  template <BatchFor<Map> X = Many>
+  [[nodiscard]] Batch<Scalar, S> latent_batch(const X& inputs) const {
+    return at_each("latent_batch", inputs, 0);
+  }
+  template <BatchFor<Map> X = Many>
+  [[nodiscard]] Joint<Scalar, S> latent_joint(const X& inputs) const {
+    return at_all("latent_joint", inputs, 0);
+  }
+
+  /// x ↦ φ(x)ᵀmN.
+  [[nodiscard]] Function<Scalar, Map> mean_function() const {
+    Vector<T, fixed_size<Map>> mean = Vector<T, fixed_size<Map>>::Zero(size());
+    detail::regress(state().determined_factor("mean_function"), size(), mean.data(), size());
+    return {feature_map(), std::move(mean)};
+  }
+
+  /// x ↦ φ(x)ᵀθ, with θ drawn from the posterior.
+  template <std::uniform_random_bit_generator Rng>
+  [[nodiscard]] Function<Scalar, Map> sample_function(Rng& rng) const {
+    return {feature_map(), weights(state().posterior("sample_function")).wide_sample(rng)};
+  }
+
+  /// k(x, x') = φ(x)ᵀSNφ(x'), the covariance of f(x) and f(x'); and the same with S0.
+  [[nodiscard]] Kernel<Scalar, Map> covariance_function() const {
+    return kernel("covariance_function", state().posterior("covariance_function"));
+  }
+  [[nodiscard]] Kernel<Scalar, Map> prior_covariance_function() const {
+    return kernel("prior_covariance_function", state().prior("prior_covariance_function"));
+  }
+
+  /// k(x, x') = φ(x)ᵀSNφ(x') / σ². With a prior mean of zero, the mean at x is Σ w k(x, x') y over
+  /// the observations.
+  [[nodiscard]] Kernel<Scalar, Map> equivalent_kernel() const {
+    return {feature_map(), state().determined_factor("equivalent_kernel"), 1};
+  }
+
+  /// What an observation at x would tell of the weights, in nats: log(1 + φᵀSNφ / σ²) / 2. It does
+  /// not depend on y, or with unknown noise on σ². O(D²) for each input.
+  template <InputFor<Map> X = One>
+  [[nodiscard]] Scalar information_gain(const X& x) const {
+    constexpr const char* function = "information_gain";
+    typename Belief::Row row(size() + 1);
+    const T form = detail::solve_at<Scalar>(function, feature_map(),
+                                            state().determined_factor(function), x, row);
+    return static_cast<Scalar>(std::log1p(form) / 2);
+  }
+
+  /// For each candidate, if it alone were observed.
+  template <BatchFor<Map> X = Many>
+  [[nodiscard]] Vector<Scalar> information_gain_batch(const X& inputs) const {
+    constexpr const char* function = "information_gain_batch";
+    const auto factor = state().determined_factor(function);
+    return detail::moments_at<Scalar>(function, feature_map(), factor, inputs, T{1}, T{0})
+               .spread.array()
+               .log1p() /
+           2;
+  }
+
+  [[nodiscard]] const Belief& belief() const { return state(); }
+
+ private:
+  static Weights<Scalar, fixed_size<Map>, S> weights(const detail::Reading<S>& reading) {
+    return {reading.factor, reading.noise_variance, reading.shape};
+  }
+
+  [[nodiscard]] Kernel<Scalar, Map> kernel(const char* function,
+                                           const detail::Reading<S>& reading) const {
+    if (std::isinf(reading.shape.variance_factor())) {
+      detail::raise(function, {Status::undetermined, "the covariance is infinite", std::nullopt,
+                               "it needs more than 2 degrees of freedom"});
+    }
+    return {feature_map(), reading.factor,
+            reading.noise_variance * reading.shape.variance_factor()};
+  }
+
+  // `noise_share` is 1 for an observation and 0 for the function.
+  template <InputFor<Map> X>
+  [[nodiscard]] BLR_INLINE Univariate<Scalar, S> at_one(const char* function, const X& x,
+                                                        T noise_share) const {
+    const detail::Reading<S> reading = state().posterior(function);
+    typename Belief::Row row(size() + 1);
+    const T form = detail::solve_at<Scalar>(function, feature_map(), reading.factor, x, row);
+    const auto mean = static_cast<Scalar>(0 - row.wide()[size()]);
+    const auto spread = static_cast<Scalar>(reading.noise_variance * (form + noise_share));
+    if (!std::isfinite(mean) || !std::isfinite(spread))
+      detail::raise(function, detail::result_overflow);
+    return {mean, spread, reading.shape};
+  }
+
+  template <BatchFor<Map> X>
+  [[nodiscard]] Batch<Scalar, S> at_each(const char* function, const X& inputs,
+                                         T noise_share) const {
+    const detail::Reading<S> reading = state().posterior(function);
+    auto [mean, spread] = detail::moments_at<Scalar>(function, feature_map(), reading.factor,
+                                                     inputs, reading.noise_variance, noise_share);
+    return {std::move(mean), std::move(spread), reading.shape};
+  }
+
+  template <BatchFor<Map> X>
+  [[nodiscard]] Joint<Scalar, S> at_all(const char* function, const X& inputs,
+                                        T noise_share) const {
+    const detail::Reading<S> reading = state().posterior(function);
+    const T scale = std::sqrt(reading.noise_variance);
+    return {detail::projection_at<Scalar>(function, feature_map(), reading.factor, inputs, scale),
+            noise_share * reading.noise_variance, reading.shape};
+  }
+};
+
+}  // namespace blr

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "blr/core/scratch.hpp"
+#include "blr/distributions/joint.hpp"
+#include "blr/features/feature_reader.hpp"
+#include "blr/features/single_input.hpp"
+
+namespace blr {
+namespace detail {
+
+/// A batch that could not be one input: a vector for a map of numbers, a matrix for one of vectors.
+template <class X, class Map>
+concept PlainlyBatchFor = BatchFor<X, Map> &&
+    (!InputFor<X, Map> || (EigenDense<X> && X::IsVectorAtCompileTime == 0));
+
+template <class X, class Map>
+concept PlainlyInputFor = InputFor<X, Map> && !PlainlyBatchFor<X, Map>;
+
+/// Throws the reason why a result at one input is not finite.
+template <FeatureMap Map, Real Scalar>
+[[noreturn]] BLR_COLD void blame_query(const char* function, const Scalar* features, Index size) {
+  raise(function, find_bad_feature<Map>(features, size, 1).value_or(result_overflow));
+}
+
+}  // namespace detail
+
+/// f(x) = φ(x)ᵀθ for fixed weights θ, in O(D). It holds copies, so it outlives its model. An input
+/// or a result that is not finite is an error.
+template <Real Scalar, FeatureMap Map>
+class Function {
+  using T = Wide<Scalar>;
+  static constexpr int size = fixed_size<Map>;
+  static constexpr const char* name = "Function";
+
+ public:
+  Function(Map map, Vector<T, size> weights) : map_(std::move(map)), weights_(std::move(weights)) {
+    detail::require(
+        name, detail::check_size("the number of weights", weights_.size(),
+                                 "it must equal the number of features,", feature_count(map_)));
+  }
+
+  [[nodiscard]] Vector<Scalar, size> weights() const { return weights_.template cast<Scalar>(); }
+
+  template <detail::PlainlyInputFor<Map> X = detail::BracedInput<Map, Scalar>>
+  [[nodiscard]] Scalar operator()(const X& x) const {
+    detail::Scratch<Scalar> memory(weights_.size());
+    detail::require(name, detail::evaluate_one(map_, x, memory.data()));
+    const Eigen::Map<const Vector<Scalar, size>> features(memory.data(), weights_.size());
+    const auto value = static_cast<Scalar>(features.template cast<T>().dot(weights_));
+    if (!std::isfinite(value)) detail::blame_query<Map>(name, memory.data(), weights_.size());
+    return value;
+  }
+
+  template <detail::PlainlyBatchFor<Map> X>
+  [[nodiscard]] Vector<Scalar> operator()(const X& inputs) const {
+    return batch(inputs);
+  }
+
+  /// The value at each input.
+  template <BatchFor<Map> X = detail::BracedBatch<Map, Scalar>>
+  [[nodiscard]] Vector<Scalar> batch(const X& inputs) const {
+    const auto reader = detail::read_features(map_, inputs);
+    detail::require(name, reader.check_shape());
+    Vector<Scalar> values(reader.rows());
+    detail::Panel<Scalar> panel(std::min(reader.rows(), detail::rows_per_read), weights_.size());
+    for (Index first = 0; first < values.size(); first += detail::rows_per_read) {
+      const Block<Scalar> features =
+          panel.start(std::min(detail::rows_per_read, values.size() - first));
+      detail::require(name, reader.read(first, features));
+      auto part = values.segment(first, features.rows());
+      part = (features.template cast<T>() * weights_).template cast<Scalar>();
+      if (!part.allFinite()) {
+        detail::raise(name, detail::find_bad_features<Map>(detail::read_only(features), first)
+                                .value_or(detail::result_overflow));
+      }
+    }
+    return values;
+  }
+
+ private:
+  [[no_unique_address]] Map map_;
+  Vector<T, size> weights_;
+};
+
+}  // namespace blr

@@ -1,0 +1,165 @@
+#pragma once
+
+// A user's batch as the kernels read it. They notice NaN in a sum that they need anyway; only then
+// is the batch read again, to find what to blame.
+
+#include <algorithm>
+#include <array>
+#include <type_traits>
+
+#include "blr/core/checks.hpp"
+#include "blr/features/feature_reader.hpp"
+#include "blr/inference/tally.hpp"
+#include "blr/linalg/panel.hpp"
+#include "blr/linalg/table_reader.hpp"
+
+namespace blr::detail {
+
+inline constexpr Fault sums_overflow{Status::overflow,
+                                     "the squares of the data overflow the scalar type",
+                                     std::nullopt, "choose units nearer to 1"};
+
+/// Features, and then a zero for the target.
+template <Real Scalar, FeatureMap Map, std::destructible Features>
+class QuerySource : public RowSource<Scalar> {
+ public:
+  template <BatchFor<Map> X>
+  QuerySource(const char* function, const Map& map, const X& inputs)
+      : function_(function), size_(feature_count(map)), features_(read_features(map, inputs)) {
+    require(function, features_.check_shape());
+  }
+
+  [[nodiscard]] Index rows() const final { return features_.rows(); }
+
+  void read(Index first, Block<Scalar> to, Wide<Scalar>* /*weights*/) const override {
+    require(function_, features_.read(first, columns_of(to, 0, size_)));
+    to.col(size_).setZero();
+  }
+
+  /// Throws for the first feature that is not finite, if there is one.
+  BLR_COLD void blame_features() const {
+    Matrix<Scalar> memory(std::min(rows(), rows_per_read), size_);
+    for (Index first = 0; first < rows(); first += memory.rows()) {
+      const Index count = std::min(memory.rows(), rows() - first);
+      require(function_,
+              read_finite<Map>(features_, first, block_at(memory.data(), count, size_, count)));
+    }
+  }
+
+ protected:
+  const char* function_;
+  Index size_;
+  Features features_;
+};
+
+template <FeatureMap Map, BatchFor<Map> X>
+using FeaturesOf = decltype(read_features(std::declval<const Map&>(), std::declval<const X&>()));
+
+/// The reader of a weight that all rows share.
+template <Real T>
+struct SharedWeight {
+  T value;
+};
+
+template <Real T, class Weights>
+requires Number<Weights> || Numbers<Weights>
+auto read_weights(const Weights& weights) {
+  if constexpr (Number<Weights>) {
+    return SharedWeight<T>{static_cast<T>(weights)};
+  } else {
+    return make_reader(weights, true);
+  }
+}
+
+/// Features, targets and weights.
+template <Real Scalar, FeatureMap Map, std::destructible Features, std::destructible Targets,
+          std::destructible Weights>
+class TrainingSource final : public QuerySource<Scalar, Map, Features> {
+  using T = Wide<Scalar>;
+  using Base = QuerySource<Scalar, Map, Features>;
+  using Base::features_;
+  using Base::function_;
+  using Base::size_;
+  static constexpr bool shares_weight = std::same_as<Weights, SharedWeight<T>>;
+
+ public:
+  template <BatchFor<Map> X, Numbers Y, class W>
+  requires Number<W> || Numbers<W> TrainingSource(const char* function, const Map& map,
+                                                  const X& inputs, const Y& targets,
+                                                  const W& weights)
+      : Base(function, map, inputs),
+        targets_(make_reader(targets, true)),
+        weights_(read_weights<T>(weights)) {
+    require_one_for_each_row("y", "the size of y", targets);
+    if constexpr (!shares_weight)
+      require_one_for_each_row("the weight", "the number of weights", weights);
+  }
+
+  [[nodiscard]] bool is_weighted() const override {
+    if constexpr (shares_weight) return weights_.value != 1;
+    return true;
+  }
+
+  void read(Index first, Block<Scalar> to, T* weights) const override {
+    require(function_, features_.read(first, columns_of(to, 0, size_)));
+    targets_.read(first, columns_of(to, size_, 1));
+    if constexpr (!shares_weight) {
+      weights_.read(first, block_at(weights, to.rows(), 1, to.rows()));
+    } else if (is_weighted()) {
+      std::fill_n(weights, to.rows(), weights_.value);
+    }
+  }
+
+  [[nodiscard]] Prefetcher upcoming(Index first, Index count) const override {
+    return {features_.region(first, count), targets_.region(first, count)};
+  }
+
+  /// Checks the weights too.
+  [[nodiscard]] Tally<T> tally() const {
+    if constexpr (shares_weight) {
+      require(function_, check_not_negative("the weight", weights_.value));
+      return Tally<T>(this->rows(), weights_.value);
+    } else {
+      Tally<T> tally;
+      for_each_value<T>(weights_, [&](Index row, T weight) {
+        if (const MaybeFault fault = check_not_negative("weight", weight))
+          raise(function_, fault->at(row));
+        tally.add(weight);
+      });
+      return tally;
+    }
+  }
+
+  /// Throws the reason why the kernels refused this batch.
+  [[noreturn]] BLR_COLD void blame() const {
+    this->blame_features();
+    for_each_value<long double>(targets_, [&](Index row, long double target) {
+      if (const MaybeFault fault = check_finite("y", target)) raise(function_, fault->at(row));
+    });
+    raise(function_, sums_overflow);
+  }
+
+ private:
+  template <Numbers Values>
+  void require_one_for_each_row(const char* name, const char* size_name,
+                                const Values& values) const {
+    require(function_, check_is_vector(name, values));
+    require(function_, check_size(size_name, as_eigen(values).size(),
+                                  "it must equal the number of inputs in X,", this->rows()));
+  }
+
+  template <Real Value, std::destructible Reader, std::invocable<Index, Value> Visit>
+  void for_each_value(const Reader& reader, const Visit& visit) const {
+    std::array<Value, rows_per_read> values;
+    for (Index first = 0; first < this->rows(); first += rows_per_read) {
+      const Index count = std::min(rows_per_read, this->rows() - first);
+      reader.read(first, block_at(values.data(), count, 1, count));
+      for (Index i = 0; i < count; ++i) visit(first + i, values.data()[i]);
+    }
+  }
+
+  Targets targets_;
+  Weights weights_;
+};
+
+}  // namespace blr::detail
