@@ -36,6 +36,7 @@ namespace detail {
 
 /// The numbers as an Eigen matrix expression that refers to them.
 template <Numbers T>
+// NOLINTNEXTLINE(readability-const-return-type): Eigen makes its expressions const.
 BLR_INLINE decltype(auto) as_eigen(const T& values) {
   if constexpr (EigenDense<T>) {
     using Derived = std::remove_cvref_t<decltype(values.derived())>;

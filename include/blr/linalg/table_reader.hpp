@@ -142,7 +142,8 @@ auto make_reader(const T& table, [[maybe_unused]] bool as_column) {
     const auto& matrix = as_eigen(table);
     using Expression = std::remove_cvref_t<decltype(matrix)>;
     const bool transposed = as_column && matrix.rows() == 1;
-    if constexpr ((Expression::Flags & Eigen::DirectAccessBit) != 0) {
+    if constexpr ((Expression::Flags & Eigen::DirectAccessBit) != 0 &&
+                  requires { matrix.data(); }) {
       using Reader = StridedReader<std::remove_const_t<typename Expression::Scalar>>;
       return transposed ? Reader(matrix.data(), matrix.cols(), 1, matrix.colStride(), 1)
                         : Reader(matrix.data(), matrix.rows(), matrix.cols(), matrix.rowStride(),
