@@ -1,0 +1,113 @@
+#pragma once
+
+// The global maximum of the evidence over t = mean eigenvalue × prior variance / σ².
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "blr/core/types.hpp"
+#include "blr/evidence/centred_data.hpp"
+#include "blr/evidence/ridge_problem.hpp"
+
+namespace blr::detail {
+
+/// What is maximised, as a function of t.
+template <Real T>
+struct RatioObjective {
+  RidgeProblem<T> problem;
+  EvidenceFormula<T> formula;
+  std::optional<T> known_noise;
+  /// Whether √t has a half-Cauchy prior, whose density in log t is √t / (1 + t).
+  bool is_regularized;
+
+  [[nodiscard]] T log_evidence(const RidgeTerms<T>& terms) const {
+    return known_noise ? formula.with_known_noise(terms.log_determinant, terms.misfit, *known_noise)
+                       : formula.with_unknown_noise(terms.log_determinant, terms.misfit);
+  }
+
+  [[nodiscard]] T noise_variance(const RidgeTerms<T>& terms) const {
+    return known_noise.value_or(terms.misfit / formula.rows);
+  }
+
+  [[nodiscard]] T value(T t) const {
+    return log_evidence(problem.at(t)) + (is_regularized ? std::log(t) / 2 - std::log1p(t) : 0);
+  }
+
+  [[nodiscard]] bool rises(T t) const {
+    const RidgeTerms<T> terms = problem.at(t);
+    const T from_prior = is_regularized ? (1 - t) / (1 + t) : 0;
+    return terms.penalty / noise_variance(terms) + from_prior > terms.freedom;
+  }
+};
+
+/// Outside this range of t every slope is within 1% of zero, or of least squares. There the
+/// objective turns at most once on each side.
+template <Real T>
+struct Transition {
+  T start;
+  T end;
+
+  explicit Transition(const RidgeProblem<T>& problem)
+      : start(1 / (100 * static_cast<T>(std::max<Index>(problem.rank(), 1)))),
+        end(100 * std::max(problem.reduced.inverse().trace, T{1})) {}
+};
+
+/// The evidence of an exact fit grows without bound. This stops where the prior no longer moves
+/// the slopes, but still outweighs the rounding in collinear columns: the two errors are equal.
+template <Real Scalar, Real T>
+T largest_ratio(const RatioObjective<T>& objective) {
+  constexpr T epsilon = std::numeric_limits<T>::epsilon();
+  const RidgeProblem<T>& problem = objective.problem;
+  if (!problem.is_exact || objective.known_noise || objective.is_regularized) {
+    return std::numeric_limits<T>::max() * epsilon;
+  }
+  const T trace = problem.reduced.inverse().trace;
+  const T most_shrinkage = std::sqrt(T{std::numeric_limits<Scalar>::epsilon()});
+  return trace /
+         std::clamp(problem.dropped_rounding * std::sqrt(trace), epsilon * epsilon, most_shrinkage);
+}
+
+/// Bisects between a t at which the objective rises and one at which it does not.
+template <Real T>
+T refine_maximum(const RatioObjective<T>& objective, T low, T high) {
+  while (high - low > 64 * std::numeric_limits<T>::epsilon() * high) {
+    const T middle = low * std::sqrt(high / low);
+    (objective.rises(middle) ? low : high) = middle;
+  }
+  return low;
+}
+
+/// Scans the slope's sign, refines every maximum and returns the best, or 0 for no signal.
+template <Real T>
+T best_ratio(const RatioObjective<T>& objective, T largest) {
+  // An eigenvalue's term changes over a factor of about 50 in t, so nothing hides in a fine step.
+  constexpr T fine_step = T{1.25};
+  constexpr T coarse_step = 16;
+  const Transition<T> transition(objective.problem);
+  T best = 0;
+  T best_value = -std::numeric_limits<T>::infinity();
+  const auto consider = [&](T t) {
+    const T value = objective.value(t);
+    if (value <= best_value) return;
+    best = t;
+    best_value = value;
+  };
+
+  T t = transition.start * std::sqrt(std::numeric_limits<T>::epsilon());
+  bool rising = objective.rises(t);
+  if (!rising) consider(0);
+  while (t < largest && (rising || t < transition.end)) {
+    const T step = t < transition.end ? fine_step : coarse_step;
+    const T next = std::clamp(t * step, transition.start, largest);
+    const bool next_rising = objective.rises(next);
+    if (rising && !next_rising) consider(refine_maximum(objective, t, next));
+    t = next;
+    rising = next_rising;
+  }
+  if (rising) consider(t);
+  return best;
+}
+
+}  // namespace blr::detail
