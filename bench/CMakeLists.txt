@@ -1,0 +1,75 @@
+find_package(benchmark 1.7 REQUIRED)
+find_package(dlib QUIET)
+
+set(BLR_BENCH_ARGS "" CACHE STRING "Arguments that blr_bench_run passes to blr_bench")
+set(BLR_BENCH_NATIVE_FLAGS "-O3;-march=native" CACHE STRING "Flags of the peers and the probes")
+set(BLR_PEER_EIGEN "" CACHE PATH "Include folder of another Eigen, for the peers alone")
+find_library(BLR_PEER_OPENBLAS openblas DOC "The OpenBLAS library, for the peers alone")
+
+# The runner has no Eigen in it, so programs built with any -m flags can link it.
+add_library(blr_bench_runner STATIC
+  runner/comparison.cpp runner/hardware.cpp runner/options.cpp runner/regression.cpp
+  runner/run.cpp runner/table.cpp)
+add_library(blr::bench ALIAS blr_bench_runner)
+set_target_properties(blr_bench_runner PROPERTIES EXPORT_NAME bench)
+target_include_directories(blr_bench_runner
+  PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+target_compile_options(blr_bench_runner PRIVATE -O2)
+target_link_libraries(blr_bench_runner
+  PUBLIC blr::blr benchmark::benchmark PRIVATE $<BUILD_INTERFACE:blr_warnings>)
+set_source_files_properties(runner/hardware.cpp PROPERTIES
+  COMPILE_OPTIONS "${BLR_BENCH_NATIVE_FLAGS};-ffp-contract=fast")
+
+# A package of its own, so that blr's stays header-only and free of Google Benchmark.
+if(BLR_INSTALL)
+  set(bench_package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/blr-bench")
+  install(DIRECTORY include/blr TYPE INCLUDE)
+  install(TARGETS blr_bench_runner EXPORT blr-bench-targets)
+  install(EXPORT blr-bench-targets NAMESPACE blr:: DESTINATION "${bench_package_dir}")
+  install(FILES blr-bench-config.cmake DESTINATION "${bench_package_dir}")
+endif()
+
+# Shared, with hidden symbols: in one image the linker would keep a single copy of each inline
+# Eigen function, whatever instruction set and version it was built for.
+file(GLOB peer_sources CONFIGURE_DEPENDS peers/*.cpp)
+add_library(blr_bench_peers SHARED ${peer_sources})
+set_target_properties(blr_bench_peers PROPERTIES
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(blr_bench_peers PUBLIC include peers)
+target_compile_features(blr_bench_peers PUBLIC cxx_std_20)
+target_compile_definitions(blr_bench_peers PRIVATE NDEBUG)
+target_compile_options(blr_bench_peers PRIVATE ${BLR_BENCH_NATIVE_FLAGS})
+target_link_libraries(blr_bench_peers PRIVATE blr_warnings)
+if(BLR_PEER_EIGEN)
+  target_include_directories(blr_bench_peers SYSTEM PRIVATE "${BLR_PEER_EIGEN}")
+else()
+  target_link_libraries(blr_bench_peers PRIVATE Eigen3::Eigen)
+endif()
+# Before dlib, which then calls the same BLAS.
+if(BLR_PEER_OPENBLAS)
+  target_link_libraries(blr_bench_peers PRIVATE "${BLR_PEER_OPENBLAS}")
+  target_compile_definitions(blr_bench_peers PRIVATE BLR_HAS_OPENBLAS)
+endif()
+if(dlib_FOUND)
+  target_link_libraries(blr_bench_peers PRIVATE dlib::dlib)
+  target_compile_definitions(blr_bench_peers PRIVATE "BLR_DLIB_VERSION=\"${dlib_VERSION}\"")
+endif()
+
+# blr is timed as most users build it: plain -O2, whatever the build type.
+function(blr_add_benchmark name)
+  add_executable(${name} ${ARGN})
+  target_compile_options(${name} PRIVATE -O2)
+  target_link_libraries(${name} PRIVATE blr::bench blr_warnings)
+endfunction()
+
+file(GLOB job_sources CONFIGURE_DEPENDS jobs/*.cpp)
+blr_add_benchmark(blr_bench ${job_sources})
+target_link_libraries(blr_bench PRIVATE blr_bench_peers)
+blr_add_benchmark(blr_bench_own_map own_map.cpp)
+
+# The two variables would make OpenBLAS run kernels for an older processor.
+separate_arguments(bench_arguments NATIVE_COMMAND "${BLR_BENCH_ARGS}")
+add_custom_target(blr_bench_run
+  COMMAND "${CMAKE_COMMAND}" -E env --unset=OPENBLAS_CORETYPE --unset=OPENBLAS_L2_SIZE
+          $<TARGET_FILE:blr_bench> ${bench_arguments}
+  USES_TERMINAL VERBATIM)
