@@ -45,7 +45,7 @@ struct BumpFormula {
   Parameter inverse_width;
 
   BLR_INLINE auto operator()(const PackSource auto& x, const PackSource auto& centre) const {
-    return std::array{Shape::at((x(0) - centre(0)) * in_all_lanes(x, inverse_width))};
+    return std::array{Shape::at(difference(x(0), centre(0)) * in_all_lanes(x, inverse_width))};
   }
 };
 

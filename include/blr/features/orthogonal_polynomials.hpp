@@ -64,7 +64,8 @@ class OrthogonalPolynomials {
   template <Real T = double>
   [[nodiscard]] Matrix<T> weight_transform(std::type_identity_t<T> origin = 0) const {
     require("weight_transform", check_finite("the origin", origin));
-    const T offset = to_unit(origin, static_cast<T>(lower_), static_cast<T>(upper_));
+    const T offset =
+        to_unit<Pack<T, 1>>({origin}, {static_cast<T>(lower_)}, {static_cast<T>(upper_)}).value;
     const T slope = 2 / (static_cast<T>(upper_) - static_cast<T>(lower_));
     Matrix<T> p = Matrix<T>::Zero(size(), size());
     p(0, 0) = 1;
@@ -87,9 +88,9 @@ class OrthogonalPolynomials {
   }
 
   /// Both differences are exact near a distant interval, where its rounded midpoint is not.
-  template <std::copy_constructible Values>
-  BLR_INLINE static Values to_unit(const Values& x, const Values& lower, const Values& upper) {
-    return ((x - lower) + (x - upper)) / (upper - lower);
+  template <Packed P>
+  BLR_INLINE static P to_unit(const P& x, const P& lower, const P& upper) {
+    return (difference(x, lower) + difference(x, upper)) / difference(upper, lower);
   }
 
   [[no_unique_address]] DegreeExtent<Degree> degree_;

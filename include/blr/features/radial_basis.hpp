@@ -25,7 +25,7 @@ struct RadialFormula {
   BLR_INLINE auto operator()(const Source& x, const PackSource auto& centre) const {
     auto distance = Source::Lanes::zero();
     for (Index k = 0; k < inputs; ++k) {
-      const auto u = (x(k) - centre(k)) * in_all_lanes(x, inverse_widths[k]);
+      const auto u = difference(x(k), centre(k)) * in_all_lanes(x, inverse_widths[k]);
       distance = add_product(distance, u, u);
     }
     return std::array{exponential(distance * in_all_lanes(x, -0.5))};

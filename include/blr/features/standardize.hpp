@@ -91,7 +91,8 @@ class Standardized {
     const auto rescale = [shifts = table.data(), factors = table.col(2).data(), count = count()](
                              auto raw, auto phi) BLR_INLINE_LAMBDA {
       for (Index j = 0; j < count; ++j) {
-        const auto centred = raw(j + constants) - detail::in_all_lanes(raw, shifts[j]);
+        const auto centred =
+            detail::difference(raw(j + constants), detail::in_all_lanes(raw, shifts[j]));
         phi.set(j + constants, centred * detail::in_all_lanes(raw, factors[j]));
       }
     };

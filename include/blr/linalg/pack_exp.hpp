@@ -17,14 +17,20 @@ inline constexpr auto exp_series = [] {
   return terms;
 }();
 
+/// x - n log(2) for a small integer n. The first part of log(2) has 32 bits, so its product is exact.
+template <DoublePack P>
+BLR_INLINE P less_multiple_of_log2(const P& x, const P& n) {
+#if defined(__clang__)
+#pragma clang fp reassociate(off)
+#endif
+  return {x.value - n.value * 0x1.62e42feep-1 - n.value * 0x1.a39ef35793c76p-33};
+}
+
 /// e^x to about an ulp, down through the subnormal numbers to 0 and up to infinity.
 template <Packed P>
 BLR_INLINE P exponential(const P& x) {
   if constexpr (DoublePack<P>) {
     using Bits = BitsOf<P>;
-    // The first part has 32 bits, so its product with n is exact.
-    constexpr double log2_high = 0x1.62e42feep-1;
-    constexpr double log2_low = 0x1.a39ef35793c76p-33;
     constexpr double exponent_bias = 1023;
 
     // Processors are slow to underflow, so results that round to 0 are never computed.
@@ -32,10 +38,8 @@ BLR_INLINE P exponential(const P& x) {
     const P bounded = zero_below(x, least, at_most(x, P::broadcast(710)));
     // x = n log(2) + r. Rounding leaves n and two biases in the low bits of `rounded`.
     const P shift = P::broadcast(first_coarse + 2 * exponent_bias);
-    const P rounded = magnitude(add_product(shift, bounded, P::broadcast(std::numbers::log2e)));
-    const P n = rounded - shift;
-    const P r = subtract_product(subtract_product(bounded, n, P::broadcast(log2_high)), n,
-                                 P::broadcast(log2_low));
+    const P rounded = add_product(shift, bounded, P::broadcast(std::numbers::log2e));
+    const P r = less_multiple_of_log2(bounded, difference(rounded, shift));
     const P exp_r = P::broadcast(1) + add_product(r, r * r, power_series(exp_series, r));
 
     // 2^n may lie outside the normal range, but its two halves do not.

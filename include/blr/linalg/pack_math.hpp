@@ -47,6 +47,17 @@ BLR_INLINE Pack<To, P::lanes> convert(const P& from) {
   }
 }
 
+/// a - b, for a difference that is exact only as written: -fassociative-math may not rearrange it.
+template <Packed P>
+BLR_INLINE P difference(const P& a, const P& b) {
+#if defined(__clang__)
+#pragma clang fp reassociate(off)
+#elif defined(__ASSOCIATIVE_MATH__) && __GNUC__ >= 12
+  return {__builtin_assoc_barrier(__builtin_assoc_barrier(a.value) - __builtin_assoc_barrier(b.value))};
+#endif
+  return {a.value - b.value};
+}
+
 template <DoublePack P>
 BLR_INLINE P magnitude(const P& x) {
   return same_bits<P>(BitsOf<P>{same_bits<BitsOf<P>>(x).value & ~sign_bit});
@@ -83,9 +94,8 @@ BLR_INLINE P zero_below(const P& x, const P& limit, const P& value) {
 template <Packed P>
 BLR_INLINE P nearby_integer(const P& x) {
   if constexpr (DoublePack<P>) {
-    // The outer magnitude changes nothing, but stops -fassociative-math from cancelling the shift.
     const P shift = P::broadcast(first_coarse);
-    return flip_sign(magnitude(magnitude(x) + shift) - shift, same_bits<BitsOf<P>>(x));
+    return flip_sign(difference(magnitude(x) + shift, shift), same_bits<BitsOf<P>>(x));
   } else {
     return {std::nearbyint(x.value)};
   }

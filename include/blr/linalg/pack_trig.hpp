@@ -30,13 +30,13 @@ BLR_INLINE std::array<P, 2> cos_sin_of_turns(const P& turns) {
   if constexpr (DoublePack<P>) {
     using Bits = BitsOf<P>;
     // Past 2^52 all turns are whole, and what is left of them here is 0 or a larger integer.
-    const P fraction = turns - nearby_integer(turns);
+    const P fraction = difference(turns, nearby_integer(turns));
     const P quarters = zero_below(P::broadcast(0.75), magnitude(fraction), fraction) * P::broadcast(4);
     // Rounding leaves the quadrant in the two low bits.
     const P shift = P::broadcast(first_coarse + 4);
-    const P rounded = magnitude(quarters + shift);
+    const P rounded = quarters + shift;
     const Bits quadrant = same_bits<Bits>(rounded);
-    const P r = quarters - (rounded - shift);
+    const P r = difference(quarters, difference(rounded, shift));
 
     const P square = r * r;
     const P cosine =
