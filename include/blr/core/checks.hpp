@@ -16,7 +16,7 @@ constexpr long double reported(T value) {
 }
 
 template <Real T>
-BLR_INLINE MaybeFault check_finite(const char* subject, T value) {
+inline MaybeFault check_finite(const char* subject, T value) {
   if (std::isfinite(value)) return std::nullopt;
   return Fault{Status::not_finite, subject, value, "it must be finite"};
 }
@@ -29,14 +29,14 @@ BLR_INLINE MaybeFault check_not_nan(const char* subject, T value) {
 }
 
 template <Real T>
-BLR_INLINE MaybeFault check_positive(const char* subject, T value) {
+inline MaybeFault check_positive(const char* subject, T value) {
   if (!std::isfinite(value)) return check_finite(subject, value);
   if (value > 0) return std::nullopt;
   return Fault{Status::out_of_range, subject, value, "it must be positive"};
 }
 
 template <Real T>
-BLR_INLINE MaybeFault check_not_negative(const char* subject, T value) {
+inline MaybeFault check_not_negative(const char* subject, T value) {
   if (!std::isfinite(value)) return check_finite(subject, value);
   if (value >= 0) return std::nullopt;
   return Fault{Status::out_of_range, subject, value, "it must not be negative"};

@@ -66,12 +66,13 @@ inline std::string to_text(long double value) {
 inline std::string describe(const char* function, const Fault& fault) {
   std::string message = std::string("blr::") + function + ": " + fault.subject;
   if (fault.row >= 0) {
-    message += "(" + std::to_string(fault.row);
-    message += fault.column >= 0 ? ", " + std::to_string(fault.column) + ")" : ")";
+    message.append("(").append(std::to_string(fault.row));
+    if (fault.column >= 0) message.append(", ").append(std::to_string(fault.column));
+    message.append(")");
   }
-  if (fault.value) message += " is " + to_text(*fault.value);
-  message += std::string("; ") + fault.rule;
-  if (fault.bound) message += " " + to_text(*fault.bound);
+  if (fault.value) message.append(" is ").append(to_text(*fault.value));
+  message.append("; ").append(fault.rule);
+  if (fault.bound) message.append(" ").append(to_text(*fault.bound));
   return message;
 }
 

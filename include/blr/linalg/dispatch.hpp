@@ -4,9 +4,11 @@
 //
 //   Backend::template run<T>([&]<class P>(Registers<P> set) BLR_INLINE_LAMBDA { kernel<P>(...); });
 //
-// P is the widest Pack of T in that set. Only inlined code gets the wider instructions, so mark
-// all that a kernel calls BLR_INLINE. Keep Eigen's arithmetic out of kernels.
+// P is the widest Pack of T in that set, up to `run`'s optional second argument in bytes. Only
+// inlined code gets the wider instructions, so mark all that a kernel calls BLR_INLINE. Keep
+// Eigen's arithmetic out of kernels.
 
+#include <algorithm>
 #include <concepts>
 #include <cstddef>
 
@@ -41,9 +43,9 @@ template <int Bytes>
 struct Generic {
   static bool is_supported() { return true; }
 
-  template <Real T, std::copy_constructible Kernel>
+  template <Real T, int MaxBytes = 64, std::copy_constructible Kernel>
   BLR_NOINLINE static auto run(const Kernel& kernel) {
-    return kernel(RegistersOf<T, Bytes>());
+    return kernel(RegistersOf<T, std::min(Bytes, MaxBytes)>());
   }
 };
 
@@ -64,9 +66,9 @@ struct Avx2 {
            static_cast<bool>(__builtin_cpu_supports("fma"));
   }
 
-  template <Real T, std::copy_constructible Kernel>
+  template <Real T, int MaxBytes = 64, std::copy_constructible Kernel>
   [[gnu::target("avx2,fma")]] BLR_NOINLINE static auto run(const Kernel& kernel) {
-    return kernel(RegistersOf<T, 32>());
+    return kernel(RegistersOf<T, std::min(32, MaxBytes)>());
   }
 };
 
@@ -76,10 +78,10 @@ struct Avx512 {
            static_cast<bool>(__builtin_cpu_supports("avx512dq"));
   }
 
-  template <Real T, std::copy_constructible Kernel>
+  template <Real T, int MaxBytes = 64, std::copy_constructible Kernel>
   [[gnu::target("avx512f,avx512vl,avx512dq,avx2,fma")]] BLR_NOINLINE static auto run(
       const Kernel& kernel) {
-    return kernel(RegistersOf<T, 64>());
+    return kernel(RegistersOf<T, MaxBytes>());
   }
 };
 
@@ -87,11 +89,13 @@ struct Avx512 {
 struct Fastest {
   static bool is_supported() { return true; }
 
-  template <Real T, std::copy_constructible Kernel>
+  template <Real T, int MaxBytes = 64, std::copy_constructible Kernel>
   BLR_INLINE static auto run(const Kernel& kernel) {
     if constexpr (Vectorizable<T>) {
-      if (Avx512::is_supported()) return Avx512::run<T>(kernel);
-      if (Avx2::is_supported()) return Avx2::run<T>(kernel);
+      if constexpr (MaxBytes > 32) {
+        if (Avx512::is_supported()) return Avx512::run<T>(kernel);
+      }
+      if (Avx2::is_supported()) return Avx2::run<T, std::min(32, MaxBytes)>(kernel);
     }
     return Baseline::run<T>(kernel);
   }

@@ -33,7 +33,7 @@ BLR_INLINE void diagonal_tile(Columns<T> a, Sum* to, Index to_stride, Prefetcher
 /// Adds the products of `count` columns to the upper triangle of the row-major `to`.
 template <Packed P, Real T, Real Sum>
 BLR_INLINE void add_gram(Columns<T> a, Index count, Sum* to, Index to_stride, Prefetcher ahead) {
-  ahead.pace((count * count / (2 * tile_width * tile_height<P>)+1) * (a.rows / P::lanes));
+  ahead.pace(count * (count + tile_width) / (2 * tile_width * tile_height<P>)+1, a.rows / P::lanes);
   // The odd columns come first, where they need one small tile and no more.
   const Index odd = count % tile_width;
   unrolled<tile_width - 1>([&](auto width) BLR_INLINE_LAMBDA {

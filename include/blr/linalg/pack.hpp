@@ -35,15 +35,8 @@ struct Pack {
 
   BLR_INLINE static Pack zero() { return {Native{}}; }
 
-  BLR_INLINE static Pack broadcast(T scalar) {
-    Pack first = zero();
-    if constexpr (Lanes == 1) {
-      first.value = scalar;
-    } else {
-      first.value[0] = scalar;
-    }
-    return first.template spread<0>();
-  }
+  /// Of all the ways to write this, GCC turns only this one into one instruction.
+  BLR_INLINE static Pack broadcast(T scalar) { return Pack{Native{scalar}}.template spread<0>(); }
 
   BLR_INLINE static Pack load(const T* from) {
     Native loaded;

@@ -23,10 +23,12 @@ struct PrefetchStream {
   std::uintptr_t address = 0;
   std::uintptr_t step = 0;
 
+  /// Locality 2 is the second-level cache, and 3 the first.
+  template <int Locality = 2>
   BLR_INLINE void advance() {
 #if defined(__GNUC__)
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, Locality);
 #endif
     address += step;
   }
@@ -39,15 +41,19 @@ class Prefetcher {
   Prefetcher() = default;
   Prefetcher(const Region& first, const Region& second) : present_(first), later_(second) {}
 
-  /// Spreads the memory evenly over about this many turns.
-  void pace(Index turns) {
-    const Index bytes = present_.runs * present_.run_bytes + later_.runs * later_.run_bytes;
-    step_ = std::min(Index{cache_line}, bytes / turns + 1);
+  /// Spreads the memory over about this many loops of `turns` turns. A loop stays in one run.
+  void pace(Index loops, Index turns) {
+    if (present_.runs == 0) return;
+    const Index loops_for_run = std::max<Index>(1, (loops - later_.runs) / present_.runs);
+    step_ = std::min(Index{cache_line}, (present_.run_bytes - 1) / (loops_for_run * turns) + 1);
   }
 
   /// The stream for a loop of `turns` turns. With nothing left to fetch it stays at `idle`.
   BLR_INLINE PrefetchStream take(Index turns, const void* idle) {
-    if (present_.runs == 0) present_ = std::exchange(later_, Region());
+    if (present_.runs == 0 && later_.runs > 0) {
+      present_ = std::exchange(later_, Region());
+      pace(1, turns);
+    }
     if (present_.runs == 0) return {reinterpret_cast<std::uintptr_t>(idle), 0};
     const PrefetchStream stream{reinterpret_cast<std::uintptr_t>(present_.start + offset_),
                                 static_cast<std::uintptr_t>(step_)};

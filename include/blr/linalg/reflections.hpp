@@ -137,7 +137,8 @@ template <Packed P, Real T>
 BLR_INLINE Index reflect_columns(TriangleView<T> factor, Columns<T> panel, Index first,
                                  Prefetcher ahead) {
   const Index size = factor.size();
-  ahead.pace((size + size * size / (2 * tile_width * tile_height<P>)) * (panel.rows / P::lanes));
+  ahead.pace(size + size * (size - row_group) / (2 * tile_width * tile_height<P>),
+             panel.rows / P::lanes);
   for (; first < size; first += row_group) {
     const Index width = std::min(row_group, size - first);
     const Columns<T> group = panel.from(first);

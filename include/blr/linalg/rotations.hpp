@@ -31,25 +31,38 @@ constexpr int lanes_above(int lane) {
   return lane > Last ? lane : Lanes + lane;
 }
 
+/// The weight of what is left of a row, and its reciprocal t, each in the last lane.
+template <Packed P>
+struct RowWeight {
+  P value;
+  P inverse;
+
+  BLR_INLINE explicit RowWeight(typename P::Scalar weight)
+      : value(P::broadcast(weight)), inverse(P::broadcast(1 / weight)) {}
+};
+
 /// Rotates the pack of pivots that starts at i, or returns false, with nothing changed, if they
 /// would grow too much. A zero pivot makes the growth infinite or NaN.
 template <Packed P, Real T>
-BLR_INLINE bool rotate_pack(TriangleView<T> factor, T* x, Index i, P& inverse_weight) {
+BLR_INLINE bool rotate_pack(TriangleView<T> factor, T* x, Index i, RowWeight<P>& weight) {
   constexpr int last = P::lanes - 1;
+  const P one = P::broadcast(1);
   T* const rows = factor.row(i);
   const Index stride = factor.stride(i);
   const BlockSolution<P> block(rows + i, stride, P::load(x + i));
   const P& p = block.solution();
   const P pivots = P::load(factor.pivots() + i);
-  const P ratio = p / pivots;
-  const P t = inverse_weight + (p * ratio).running_sum();
-  if (!(t[last] <= std::min(max_short_form_growth * inverse_weight[0], 1 / min_row_weight<T>))) {
+  const P ratio = p * (one / pivots);
+  const P before = weight.inverse.template spread<last>();
+  const P t = before + (p * ratio).running_sum();
+  if (!(t[last] <= std::min(max_short_form_growth * before[0], 1 / min_row_weight<T>)))
     return false;
-  }
-  add_product(pivots, p, p / t.template shift_up<1>(inverse_weight)).store(factor.pivots() + i);
-  inverse_weight = t.template spread<last>();
+  const P weights = one / t;
+  add_product(pivots, p, p * weights.template shift_up<1>(weight.value)).store(factor.pivots() + i);
+  weight.value = weights;
+  weight.inverse = t;
 
-  const P gains = ratio / t;
+  const P gains = ratio * weights;
   std::array<P, P::lanes> gain;
   unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA {
     gain[k] = gains.template spread<k>();
@@ -59,6 +72,7 @@ BLR_INLINE bool rotate_pack(TriangleView<T> factor, T* x, Index i, P& inverse_we
     }
   });
   for (Index j = i + P::lanes; j < factor.size(); j += P::lanes) {
+    fetch_next_rows<P>(rows, stride, i, j);
     P rest = P::load(x + j);
     unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA {
       const P u = P::load(rows + k * stride + j);
@@ -99,42 +113,43 @@ BLR_INLINE T rotate_pivot(TriangleView<T> factor, T* x, Index i, T weight) {
 
 /// x is zero before `first`, which starts a group. It is destroyed.
 template <Packed P, Real T>
-BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T weight) {
+BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_weight) {
   const Index last = factor.size() - 1;
-  P inverse_weight = P::broadcast(1 / weight);
+  RowWeight<P> weight(start_weight);
   Index i = first;
   for (; i < last; i += P::lanes) {
-    if (rotate_pack(factor, x, i, inverse_weight)) [[likely]]
+    if (rotate_pack(factor, x, i, weight)) [[likely]]
       continue;
-    if (i != first) weight = 1 / inverse_weight[0];
+    T remaining = weight.value[P::lanes - 1];
     for (Index k = i; k < i + P::lanes; ++k) {
-      weight = rotate_pivot<P>(factor, x, k, weight);
-      if (weight == 0) return;
+      remaining = rotate_pivot<P>(factor, x, k, remaining);
+      if (remaining == 0) return;
     }
-    inverse_weight = P::broadcast(1 / weight);
+    weight = RowWeight<P>(remaining);
   }
-  if (i == last) factor.pivots()[i] += x[i] * (x[i] / inverse_weight[0]);
+  if (i == last) factor.pivots()[i] += x[i] * weight.value[P::lanes - 1] * x[i];
 }
 
 /// A += weight · x xᵀ for a positive weight. Returns false, with A unchanged, if x is not finite
-/// or the trace would pass its limit. x and `work` are padded as in a RowBuffer.
+/// or the trace would pass its limit. x and `work` are padded as in a RowBuffer. With no x, the row
+/// is in `work` from the start of a group, `first`, on, and the trace counts it already.
 template <KernelBackend Backend = Fastest, Real T, Real Scalar>
-[[nodiscard]] BLR_INLINE bool absorb_row(TriangleView<T> factor, const Scalar* x, T* work,
-                                         T weight) {
-  return Backend::template run<T>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-    const T trace = factor.trace() + weight * load_row<P>(x, work, factor.size());
-    if (!(trace <= max_trace<T>)) return false;
-    factor.trace() = trace;
-    rotate_row<P>(factor, work, 0, weight);
+[[nodiscard]] BLR_INLINE bool absorb_row(TriangleView<T> factor, const Scalar* x, T* work, T weight,
+                                         Index first = 0) {
+  return run_for_row<Backend, T>(factor.size(), [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+    if (x != nullptr) {
+      const T trace = factor.trace() + weight * load_row<P>(x, work, factor.size());
+      if (!(trace <= max_trace<T> && weight <= max_trace<T>)) return false;
+      factor.trace() = trace;
+    }
+    rotate_row<P>(factor, work, first, weight);
     return true;
   });
 }
 
-/// `rotate_row` for a row that the trace already counts.
 template <KernelBackend Backend, Real T>
 void absorb_counted_row(TriangleView<T> factor, T* x, Index first, T weight) {
-  Backend::template run<T>([=]<Packed P>(Registers<P>)
-                               BLR_INLINE_LAMBDA { rotate_row<P>(factor, x, first, weight); });
+  static_cast<void>(absorb_row<Backend, T, T>(factor, nullptr, x, weight, first));
 }
 
 /// A += B, in size³ / 3 multiply-adds. B is another object, with no infinite pivot. Returns false,

@@ -2,13 +2,16 @@
 
 // Substitution with the unit triangle U, for one vector. Each costs size² / 2 multiply-adds.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 
 #include "blr/core/scratch.hpp"
 #include "blr/linalg/dispatch.hpp"
 #include "blr/linalg/pack.hpp"
+#include "blr/linalg/prefetch.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
@@ -33,6 +36,27 @@ class RowBuffer {
   Scratch<Scalar, inline_count> values_;
   Scratch<T, inline_count> wide_;
 };
+
+/// Runs a kernel for one row. A short row is a chain of dependent steps, and moving a value between
+/// lanes is quicker in a narrow pack.
+template <KernelBackend Backend, Real T, std::copy_constructible Kernel>
+BLR_INLINE auto run_for_row(Index size, const Kernel& kernel) {
+  if (size <= 16) return Backend::template run<T, 16>(kernel);
+  if (size <= 64) return Backend::template run<T, 32>(kernel);
+  return Backend::template run<T>(kernel);
+}
+
+/// At column j of the pack of rows that starts at i, asks for as much of the rows that follow.
+/// Only a factor too large for the second-level cache gains by it.
+template <Packed P, Real T>
+BLR_INLINE void fetch_next_rows(const T* rows, Index stride, Index i, Index j) {
+  constexpr Index widest_cached = 256;
+  if (stride + i <= widest_cached) return;
+  PrefetchStream stream{reinterpret_cast<std::uintptr_t>(rows) +
+                            sizeof(T) * static_cast<std::size_t>(i + P::lanes * (stride + j - i)),
+                        cache_line};
+  unrolled<sizeof(P) * P::lanes / cache_line>([&](auto) BLR_INLINE_LAMBDA { stream.advance<3>(); });
+}
 
 /// Reads a pack one scalar at a time. A wide load of what narrow stores have just written would
 /// wait for them to retire, which costs more than a small update does.
@@ -84,6 +108,7 @@ BLR_INLINE void substitute_forward(ConstTriangleView<T> factor, T* x) {
     const BlockSolution<P> block(rows + i, stride, P::load(x + i));
     block.solution().store(x + i);
     for (Index j = i + P::lanes; j < size; j += P::lanes) {
+      fetch_next_rows<P>(rows, stride, i, j);
       P rest = P::load(x + j);
       unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA {
         rest = subtract_product(rest, block.pivot[k], P::load(rows + k * stride + j));
@@ -97,7 +122,7 @@ BLR_INLINE void substitute_forward(ConstTriangleView<T> factor, T* x) {
 /// leading block of A. Both vectors are padded as in a RowBuffer.
 template <KernelBackend Backend = Fastest, Real T, Real Scalar>
 BLR_INLINE T solve_forward(ConstTriangleView<T> factor, const Scalar* x, T* z, Index count) {
-  return Backend::template run<T>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+  return run_for_row<Backend, T>(factor.size(), [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
     load_row<P>(x, z, factor.size());
     substitute_forward<P>(factor, z);
     P sums = P::zero();

@@ -2,6 +2,7 @@
 
 // Reads a user's table a few rows at a time, in place: no batch is ever copied whole.
 
+#include <algorithm>
 #include <ranges>
 #include <type_traits>
 
@@ -35,7 +36,8 @@ class StridedReader {
     const Value* start = data_ + first * row_step_;
     if constexpr (std::same_as<T, Value>) {
       if (row_step_ == 1) {
-        to = block_at(start, to.rows(), columns_, column_step_);
+        for (Index j = 0; j < columns_; ++j)
+          std::copy_n(start + j * column_step_, to.rows(), &to(0, j));
         return std::nullopt;
       }
       if (column_step_ == 1) {

@@ -64,10 +64,9 @@ BLR_INLINE void transpose_tiles(const T* from, Index from_stride, T* to, Index t
 template <KernelBackend Backend = Fastest, Real T>
 void transpose(const T* from, Index from_stride, T* to, Index to_stride, Index rows,
                Index columns) {
-  Backend::template run<T>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-    // Wider tiles cost more shuffles for each value than they save in loads.
-    using Tile = Pack<T, std::min(P::lanes, 32 / int{sizeof(T)})>;
-    transpose_tiles<Tile>(from, from_stride, to, to_stride, rows, columns);
+  // Wider tiles cost more shuffles for each value than they save in loads.
+  Backend::template run<T, 32>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+    transpose_tiles<P>(from, from_stride, to, to_stride, rows, columns);
   });
 }
 
