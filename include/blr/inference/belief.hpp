@@ -49,6 +49,8 @@ class Belief {
   [[nodiscard]] Index size() const { return factor_.size(); }
   [[nodiscard]] std::int64_t count() const { return factor_.count(); }
   [[nodiscard]] const Factor& factor() const { return factor_; }
+  [[nodiscard]] ConstTriangleView<T> prior_factor() const { return prior_.view(); }
+  [[nodiscard]] const NoiseReading<T, Noise>& noise() const { return noise_; }
   [[nodiscard]] Index flat_count() const { return flat_count_; }
 
   /// As in InformationFactor.
