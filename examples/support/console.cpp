@@ -10,7 +10,7 @@
 namespace example {
 
 void print(const std::string& label, const std::string& text) {
-  constexpr int label_width = 38;
+  constexpr int label_width = 40;
   std::cout << "  " << std::left << std::setw(label_width) << label + ":" << ' ' << text << '\n';
 }
 

@@ -164,7 +164,7 @@ std::string Panel::script() const {
        << "set xrange " << range(axes_.x_range) << (axes_.x_range ? "" : " noextend") << "\n"
        << "set yrange " << range(axes_.y_range) << "\n"
        << (axes_.log_x ? "set" : "unset") << " logscale x\n"
-       << "set key " << axes_.legend << " Left reverse samplen 1.5 font ',12'\n"
+       << "set key default\nset key " << axes_.legend << " Left reverse samplen 1.5 font ',12'\n"
        << "plot " << layers_ << "\n"
        << data_;
   return text.str();
