@@ -35,8 +35,11 @@ struct Pack {
 
   BLR_INLINE static Pack zero() { return {Native{}}; }
 
-  /// Of all the ways to write this, GCC turns only this one into one instruction.
+  /// GCC builds the plainer spellings of this one lane at a time.
   BLR_INLINE static Pack broadcast(T scalar) { return Pack{Native{scalar}}.template spread<0>(); }
+
+  /// broadcast(*from) in one load, for inner loops. A whole pack at `from` must be readable.
+  BLR_INLINE static Pack broadcast_from(const T* from) { return load(from).template spread<0>(); }
 
   BLR_INLINE static Pack load(const T* from) {
     Native loaded;
