@@ -8,8 +8,12 @@
 #include "blr/core/checks.hpp"
 #include "blr/core/types.hpp"
 #include "blr/distributions/inverse_gamma.hpp"
+#include "blr/inference/misuse.hpp"
 
 namespace blr {
+
+class UnknownNoise;
+
 namespace detail {
 
 /// Marks a number that has passed the checks of a function in blr::noise.
@@ -30,6 +34,12 @@ class KnownNoise {
  public:
   KnownNoise(detail::Checked /*tag*/, long double variance) : variance_(variance) {}
 
+  KnownNoise(Number auto) BLR_MISUSE(
+      "a bare number is ambiguous: write noise::variance(v), noise::stddev(s) or "
+      "noise::precision(beta)");
+  KnownNoise(const UnknownNoise&)
+      BLR_MISUSE("this noise needs BayesianLinearRegression<Scalar, Map, UnknownNoise>");
+
   [[nodiscard]] long double variance() const { return variance_; }
 
  private:
@@ -48,6 +58,10 @@ class UnknownNoise {
   UnknownNoise(const InverseGamma<Scalar>& distribution)
       : shape_(distribution.shape()),
         scale_(detail::positive("UnknownNoise", "the scale", distribution.scale())) {}
+
+  template <class Known>
+  requires Number<Known> || std::same_as<Known, KnownNoise> UnknownNoise(Known)
+  BLR_MISUSE("UnknownNoise takes noise::inverse_gamma(a0, b0) or noise::jeffreys()");
 
   [[nodiscard]] long double shape() const { return shape_; }
   [[nodiscard]] long double scale() const { return scale_; }

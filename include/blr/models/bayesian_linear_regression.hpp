@@ -23,6 +23,7 @@
 #include "blr/models/learner.hpp"
 #include "blr/models/queries.hpp"
 #include "blr/models/summary.hpp"
+#include "blr/models/wrong_inputs.hpp"
 
 namespace blr {
 
@@ -183,6 +184,15 @@ class BayesianLinearRegression
   }
 
   [[nodiscard]] const Belief& belief() const { return state(); }
+
+  void predict(const detail::NotInputFor<Map> auto&) const BLR_WRONG_INPUT;
+  void latent(const detail::NotInputFor<Map> auto&) const BLR_WRONG_INPUT;
+  void information_gain(const detail::NotInputFor<Map> auto&) const BLR_WRONG_INPUT;
+  void predict_batch(const detail::NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
+  void predict_joint(const detail::NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
+  void latent_batch(const detail::NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
+  void latent_joint(const detail::NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
+  void information_gain_batch(const detail::NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
 
  private:
   static Weights<Scalar, fixed_size<Map>, S> weights(const detail::Reading<S>& reading) {

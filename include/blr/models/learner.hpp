@@ -10,6 +10,7 @@
 #include "blr/features/single_input.hpp"
 #include "blr/models/precision_weight.hpp"
 #include "blr/models/sources.hpp"
+#include "blr/models/wrong_inputs.hpp"
 
 namespace blr::detail {
 
@@ -56,6 +57,10 @@ class Learner {
   [[nodiscard]] Index size() const { return state_.size(); }
 
   [[nodiscard]] const Map& feature_map() const { return map_; }
+
+  void update(const NotInputFor<Map> auto&, T, const auto&...) BLR_WRONG_INPUT;
+  Status try_update(const NotInputFor<Map> auto&, T, const auto&...) BLR_WRONG_INPUT;
+  void update_batch(const NotBatchFor<Map> auto&, const auto&...) BLR_WRONG_BATCH;
 
  protected:
   template <class... Arguments>
