@@ -1,0 +1,398 @@
+// Every kernel, on every instruction set that this machine has, against its defining equation and
+// against the portable path.
+
+#include <array>
+#include <limits>
+#include <vector>
+
+#include "blr/linalg/absorb_batch.hpp"
+#include "blr/linalg/panel_solve.hpp"
+#include "blr/linalg/transpose.hpp"
+#include "support/catch.hpp"
+#include "support/dense.hpp"
+#include "support/refusal.hpp"
+
+namespace kernels {
+namespace {
+
+using namespace blr::detail;
+using dense::as, dense::error, dense::Exact, dense::Index, dense::Mat, dense::Random, dense::Vec;
+using Factor = Triangle<double>;
+using View = TriangleView<double>;
+
+constexpr Exact rounding = 100 * dense::epsilon<double>;
+
+// Each side of the edges of a pack, a tile, a group, a line, a cached run and a panel.
+constexpr Index run = cached_columns;
+constexpr Index panel = panel_rows<double>;
+constexpr std::array<Index, 21> sizes{2,  3,       4,   5,       6,       7,       8,
+                                      9,  11,      12,  13,      15,      16,      17,
+                                      31, run - 1, run, run + 1, run + 6, run + 9, 2 * run + 5};
+constexpr std::array<Index, 16> heights{1,
+                                        3,
+                                        4,
+                                        7,
+                                        8,
+                                        9,
+                                        15,
+                                        17,
+                                        23,
+                                        25,
+                                        49,
+                                        panel - 1,
+                                        panel,
+                                        panel + 1,
+                                        2 * panel - 1,
+                                        2 * panel + 1};
+
+/// Rows, with a weight for each or with none.
+template <class Scalar>
+class Rows final : public RowSource<Scalar> {
+ public:
+  explicit Rows(const Mat& values, const Vec& weights = {})
+      : values_(as<Scalar>(values)), weights_(as<double>(weights)) {}
+
+  [[nodiscard]] Index rows() const override { return values_.rows(); }
+  [[nodiscard]] bool is_weighted() const override { return weights_.size() > 0; }
+  void read(Index first, blr::Block<Scalar> to, double* weights) const override {
+    to = values_.middleRows(first, to.rows());
+    if (is_weighted()) std::copy_n(weights_.data() + first, to.rows(), weights);
+  }
+
+ private:
+  blr::Matrix<Scalar> values_;
+  Eigen::VectorXd weights_;
+};
+
+template <class Backend>
+struct Entries {
+  template <class Scalar>
+  static bool row(View factor, const Vec& x, double weight) {
+    RowBuffer<Scalar> buffer(x.size());
+    std::copy_n(as<Scalar>(x).data(), x.size(), buffer.values());
+    return absorb_row<Backend>(factor, buffer.values(), buffer.wide(), weight);
+  }
+  template <class Scalar>
+  static bool batch(View factor, const Mat& rows, const Vec& weights) {
+    return absorb_batch<Backend>(factor, Rows<Scalar>(rows, weights));
+  }
+  static bool stable(View factor, const Mat& rows, const Vec& weights) {
+    const Rows<double> source(rows, weights);
+    PanelReader<double, double> reader(source, factor.size());
+    return take_stable_route<Backend>(factor, reader, 0, source.rows());
+  }
+  template <class Scalar>
+  static bool gram(View factor, const Mat& rows, const Vec& weights) {
+    const Rows<Scalar> source(rows, weights);
+    PanelReader<Scalar, Scalar> reader(source, factor.size());
+    return try_gram_route<Backend>(factor, reader, 0, source.rows());
+  }
+  static bool triangle(View factor, const Factor& other) {
+    return absorb_triangle<Backend>(factor, other.view());
+  }
+
+  // Both solves return each row's z, followed by its quadratic form.
+  static Mat solve_rows(const Factor& factor, const Mat& rows) {
+    const Index size = factor.size();
+    Mat result(rows.rows(), size + 1);
+    for (Index i = 0; i < rows.rows(); ++i) {
+      RowBuffer<double> buffer(size);
+      std::copy_n(as<double>(rows.row(i)).data(), size, buffer.values());
+      result(i, size) =
+          solve_forward<Backend>(factor.view(), buffer.values(), buffer.wide(), size - 1);
+      for (Index j = 0; j < size; ++j) result(i, j) = buffer.wide()[j];
+    }
+    return result;
+  }
+  static Mat solve_all(const Factor& factor, const Mat& rows) {
+    const Index size = factor.size();
+    Panel<double> block(rows.rows(), size);
+    block.start(rows.rows()) = as<double>(rows);
+    Eigen::VectorXd forms(block.columns().rows);
+    solve_panel<Backend>(factor.view(), block, size - 1, forms.data());
+    Mat result(rows.rows(), size + 1);
+    result << as<Exact>(block.block()), as<Exact>(forms.head(rows.rows()));
+    return result;
+  }
+
+  /// Into the corner of a larger matrix of zeros, to show a write outside the block.
+  template <class T>
+  static Mat transposed(const Mat& from, Index rows, Index columns) {
+    const blr::Matrix<T> source = as<T>(from);
+    blr::Matrix<T> to = blr::Matrix<T>::Zero(from.cols(), from.rows());
+    transpose<Backend>(source.data(), source.rows(), to.data(), to.rows(), rows, columns);
+    return as<Exact>(to);
+  }
+};
+
+using Absorb = bool (*)(View, const Mat&, const Vec&);
+using Solve = Mat (*)(const Factor&, const Mat&);
+
+struct Kernels {
+  const char* name;
+  Absorb by_rows, by_float_rows, stable, gram, float_gram, batch, float_batch;
+  bool (*triangle)(View, const Factor&);
+  Solve solve_rows, solve_all;
+  std::array<Mat (*)(const Mat&, Index, Index), 2> transposes;
+};
+
+template <auto Row>
+bool by_rows(View factor, const Mat& rows, const Vec& weights) {
+  for (Index i = 0; i < rows.rows(); ++i) {
+    const double weight = weights.size() > 0 ? static_cast<double>(weights(i)) : 1;
+    if (!Row(factor, rows.row(i).transpose(), weight)) return false;
+  }
+  return true;
+}
+
+template <class Backend>
+void add_if_supported(std::vector<Kernels>& all, const char* name) {
+  using E = Entries<Backend>;
+  if (!Backend::is_supported()) return;
+  all.push_back({name,
+                 by_rows<E::template row<double>>,
+                 by_rows<E::template row<float>>,
+                 E::stable,
+                 E::template gram<double>,
+                 E::template gram<float>,
+                 E::template batch<double>,
+                 E::template batch<float>,
+                 E::triangle,
+                 E::solve_rows,
+                 E::solve_all,
+                 {E::template transposed<double>, E::template transposed<float>}});
+}
+
+/// The portable path comes first.
+std::vector<Kernels> instruction_sets() {
+  std::vector<Kernels> all;
+  add_if_supported<Portable>(all, "portable");
+  add_if_supported<Baseline>(all, "baseline");
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32)
+  add_if_supported<Avx2>(all, "AVX2");
+  add_if_supported<Avx512>(all, "AVX-512");
+  add_if_supported<Generic<64>>(all, "the shapes of AVX-512 in baseline instructions");
+#endif
+  return all;
+}
+
+/// A dense, well-conditioned factor, written entry by entry.
+Factor random_factor(Random& random, Index size) {
+  Factor factor(size);
+  const Mat entries = random.normal(size, size) / (2 * std::sqrt(static_cast<Exact>(size)));
+  std::copy_n(as<double>(random.weights(size)).data(), size, factor.view().pivots());
+  for (Index i = 0; i < size; ++i) {
+    for (Index j = i + 1; j < size; ++j)
+      factor.view().row(i)[j] = static_cast<double>(entries(i, j));
+  }
+  REQUIRE(recompute_trace(factor.view()));
+  return factor;
+}
+
+Mat unit_triangle(const Factor& factor) {
+  Mat upper = dense::identity(factor.size());
+  for (Index i = 0; i < factor.size(); ++i) {
+    for (Index j = i + 1; j < factor.size(); ++j) upper(i, j) = factor.view().row(i)[j];
+  }
+  return upper;
+}
+
+Vec pivots_of(const Factor& factor) {
+  return as<Exact>(Eigen::Map<const Eigen::VectorXd>(factor.view().pivots(), factor.size()));
+}
+
+Mat outer_products(const Mat& rows, const Vec& weights) {
+  const Mat weighted = weights.size() > 0 ? Mat(weights.asDiagonal() * rows) : rows;
+  Mat sum(rows.cols(), rows.cols());
+  for (Index j = 0; j < sum.cols(); ++j) {
+    for (Index i = 0; i <= j; ++i) sum(i, j) = sum(j, i) = rows.col(i).dot(weighted.col(j));
+  }
+  return sum;
+}
+
+Mat matrix_of(const Factor& factor) {
+  return outer_products(unit_triangle(factor), pivots_of(factor));
+}
+
+/// Kernels read whole packs, so they rely on the zeros and ones around the triangle.
+bool has_clean_padding(const Factor& factor) {
+  const auto view = factor.view();
+  for (Index i = 0; i < padded_size(view.size()); ++i) {
+    if (i >= view.size() && view.pivots()[i] != 1) return false;
+    for (Index j = i / row_group * row_group; j < padded_size(view.size()); ++j) {
+      if ((j <= i || j >= view.size()) && view.row(i)[j] != 0) return false;
+    }
+  }
+  return true;
+}
+
+/// `change(kernels, factor)` must turn `start` into the factor of `expected`.
+template <class Change>
+void check_change(const Factor& start, const Mat& expected, Exact tolerance, Change change) {
+  Mat portable;
+  for (const Kernels& set : instruction_sets()) {
+    CAPTURE(set.name);
+    Factor factor = start;
+    REQUIRE(change(set, factor.view()));
+    const Mat matrix = matrix_of(factor);
+    if (portable.size() == 0) portable = matrix;
+    CHECK(error(matrix, expected) <= tolerance);
+    CHECK(error(matrix, portable) <= tolerance);
+    CHECK(error(factor.view().trace(), expected.trace()) <= tolerance);
+    CHECK(pivots_of(factor).minCoeff() >= 0);
+    CHECK(has_clean_padding(factor));
+  }
+}
+
+/// With and without weights, on top of a factor and of nothing.
+void check_absorbs(Absorb Kernels::*route, Index size, Index height, Exact tolerance = rounding) {
+  Random random(static_cast<std::uint64_t>(1000 * size + height));
+  // Offsets in some columns make the Gram route shift them.
+  Mat rows = random.normal(height, size);
+  for (Index j = 0; j < size; j += 3) rows.col(j).array() += j == 0 ? 2 : 0.5L;
+  rows = as<Exact>(as<float>(rows));
+  const bool is_large = size >= run - 1;
+  for (int variant = 0; variant < 4; ++variant) {
+    if (is_large && variant != (size + height) % 4) continue;
+    CAPTURE(size, height, variant);
+    const Vec weights = variant % 2 == 0 ? Vec() : random.weights(height);
+    const Factor start = variant < 2 ? random_factor(random, size) : Factor(size);
+    check_change(
+        start, matrix_of(start) + outer_products(rows, weights), tolerance,
+        [&](const Kernels& set, View factor) { return (set.*route)(factor, rows, weights); });
+  }
+}
+
+TEST_CASE("Rotations add one row to a factor") {
+  for (const Index size : sizes) {
+    for (const Index height : {Index{1}, size + 3}) {
+      check_absorbs(&Kernels::by_rows, size, height);
+      if (size < run) check_absorbs(&Kernels::by_float_rows, size, height);
+    }
+  }
+}
+
+TEST_CASE("Reflections add a batch to a factor") {
+  for (const Index size : sizes) {
+    for (const Index height : heights) {
+      if (size < run - 1 || height == 9 || height == panel + 1)
+        check_absorbs(&Kernels::stable, size, height);
+    }
+  }
+}
+
+TEST_CASE("The Gram route adds a well-conditioned batch to a factor") {
+  for (const Index size : sizes) {
+    for (const Index height :
+         {panel, panel + 1, 2 * panel - 1, 2 * panel, 2 * panel + 9, 4 * panel + 1}) {
+      if (size >= run - 1 && height != 4 * panel + 1) continue;
+      check_absorbs(&Kernels::gram, size, height);
+      check_absorbs(&Kernels::float_gram, size, height, 10 * dense::epsilon<float>);
+    }
+  }
+}
+
+TEST_CASE("The Gram route declines nearly dependent columns and changes nothing") {
+  Random random(1);
+  Mat rows = random.normal(2 * panel, 7);
+  rows.col(4) = rows.col(2) - rows.col(1) + 1e-4L * rows.col(4);
+  const Factor start(7);
+  for (const Kernels& set : instruction_sets()) {
+    CAPTURE(set.name);
+    Factor factor = start;
+    CHECK_FALSE(set.gram(factor.view(), rows, {}));
+    CHECK_FALSE(set.float_gram(factor.view(), rows, {}));
+    CHECK(refusal::contents(factor.view()) == refusal::contents(start.view()));
+  }
+}
+
+TEST_CASE("A batch is added whole, however it is cut into stretches") {
+  for (const Index size : {2, 9, 14}) {
+    for (const Index height :
+         {Index{5}, panel, panel + 1, 4 * panel - 1, 4 * panel, 33 * panel + 1}) {
+      check_absorbs(&Kernels::batch, size, height);
+      check_absorbs(&Kernels::float_batch, size, height, 10 * dense::epsilon<float>);
+    }
+  }
+}
+
+TEST_CASE("One factor absorbs another, also one of low rank") {
+  Random random(1);
+  for (const Index size : sizes) {
+    CAPTURE(size);
+    const Factor start = size % 3 == 0 ? Factor(size) : random_factor(random, size);
+    Factor other = random_factor(random, size);
+    other.view().pivots()[size / 2] = 0;
+    other.view().tail(size / 2, size).setZero();
+    REQUIRE(recompute_trace(other.view()));
+    check_change(start, matrix_of(start) + matrix_of(other), rounding,
+                 [&](const Kernels& set, View factor) { return set.triangle(factor, other); });
+  }
+}
+
+TEST_CASE("Kernels refuse a value that is not finite or too large in any column") {
+  Random random(1);
+  const Index size = 11;
+  const Factor start = random_factor(random, size);
+  for (const Kernels& set : instruction_sets()) {
+    for (const Index height : {Index{1}, Index{9}, panel + 1, 5 * panel}) {
+      for (const Exact bad : {std::numeric_limits<Exact>::quiet_NaN(), -HUGE_VALL, 1e155L}) {
+        const Mat good = random.normal(height, size);
+        for (Index column = 0; column < size; ++column) {
+          CAPTURE(set.name, height, bad, column);
+          Mat rows = good;
+          rows(height - 1, column) = bad;
+          Factor factor = start;
+          CHECK_FALSE(set.batch(factor.view(), rows, {}));
+          CHECK_FALSE(set.by_rows(factor.view(), rows.bottomRows(1), {}));
+          CHECK(refusal::contents(factor.view()) == refusal::contents(start.view()));
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("Forward substitution solves for one row and for a panel") {
+  Random random(1);
+  for (const Index size : sizes) {
+    const Factor factor = random_factor(random, size);
+    const Mat upper = unit_triangle(factor);
+    for (const Index height : heights) {
+      if (height > panel || (size >= run - 1 && height != 3 && height != 49)) continue;
+      const Mat rows = random.normal(height, size);
+      Mat z = rows;
+      for (Index j = 1; j < size; ++j)
+        z.col(j) -= dense::product(z.leftCols(j), upper.col(j).head(j));
+      const Mat forms = dense::product(z.leftCols(size - 1).cwiseAbs2(),
+                                       pivots_of(factor).head(size - 1).cwiseInverse());
+      const Mat portable = Entries<Portable>::solve_rows(factor, rows);
+      for (const Kernels& set : instruction_sets()) {
+        for (const Solve solve : {set.solve_rows, set.solve_all}) {
+          CAPTURE(set.name, size, height, solve == set.solve_all);
+          const Mat result = solve(factor, rows);
+          CHECK(error(result.leftCols(size), z) <= rounding);
+          CHECK(error(result.col(size), forms) <= rounding);
+          CHECK(error(result, portable) <= rounding);
+        }
+      }
+    }
+  }
+}
+
+TEST_CASE("Transposition copies a block of any shape and nothing else") {
+  const Mat from = Random(1).normal(20, 21);
+  for (const Kernels& set : instruction_sets()) {
+    for (Index rows = 0; rows <= 19; ++rows) {
+      for (Index columns = 0; columns <= 19; ++columns) {
+        CAPTURE(set.name, rows, columns);
+        Mat expected = Mat::Zero(from.cols(), from.rows());
+        expected.topLeftCorner(rows, columns) = from.topLeftCorner(columns, rows).transpose();
+        for (const auto transposed : set.transposes)
+          CHECK(error(transposed(from, rows, columns), expected) == 0);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kernels
