@@ -16,12 +16,12 @@ namespace blr::bench {
 namespace detail {
 
 /// A batch of vector inputs is a matrix with one in each row; any other batch is a sequence.
-template <class Inputs>
-decltype(auto) input_at(const Inputs& inputs, Index i) {
+template <class Model, class Inputs>
+void update_row(Model& model, const Inputs& inputs, Index i, auto target) {
   if constexpr (requires { requires Inputs::ColsAtCompileTime != 1; }) {
-    return inputs.row(i);
+    model.update(inputs.row(i), target);
   } else {
-    return *(inputs.begin() + i);
+    model.update(*(inputs.begin() + i), target);
   }
 }
 
@@ -34,7 +34,7 @@ Task update_task(Model start, Inputs&& inputs, Targets&& targets) {
   return {[model, rows = std::tuple<Inputs, Targets>(inputs, targets)] {
             const auto& [x, y] = rows;
             for (Index i = 0; i < y.size(); ++i) {
-              model->update(detail::input_at(x, i), y[i]);
+              detail::update_row(*model, x, i, y[i]);
             }
           },
           [model] { return to_answer(model->posterior().mean()); }};
