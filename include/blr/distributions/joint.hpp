@@ -50,24 +50,33 @@ class Joint {
       : projection_(std::move(projection)),
         squared_noise_scale_(squared_noise_scale),
         shape_(shape),
-        marginals_(projection_.mean.template cast<Scalar>(), squared_scales(), shape) {
+        mean_(projection_.mean.template cast<Scalar>()),
+        marginals_(projection_.mean, squared_scales(), shape) {
     if (!mean().allFinite()) detail::raise("Joint", detail::result_overflow);
   }
 
   [[nodiscard]] Index size() const { return marginals_.size(); }
 
-  [[nodiscard]] const Vector<Scalar>& mean() const& { return marginals_.mean(); }
-  [[nodiscard]] Vector<Scalar> mean() const&& { return marginals_.mean(); }
-  [[nodiscard]] Vector<Scalar> variance() const { return marginals_.variance(); }
-  [[nodiscard]] Vector<Scalar> stddev() const { return marginals_.stddev(); }
-  [[nodiscard]] Vector<Scalar> scale() const { return marginals_.scale(); }
-  [[nodiscard]] Univariate<Scalar, S> marginal(Index index) const { return marginals_[index]; }
+  [[nodiscard]] const Vector<Scalar>& mean() const& { return mean_; }
+  [[nodiscard]] Vector<Scalar> mean() const&& { return mean_; }
+  [[nodiscard]] Vector<Scalar> variance() const { return rounded(marginals_.variance()); }
+  [[nodiscard]] Vector<Scalar> stddev() const { return rounded(marginals_.stddev()); }
+  [[nodiscard]] Vector<Scalar> scale() const { return rounded(marginals_.scale()); }
+  [[nodiscard]] Univariate<Scalar, S> marginal(Index index) const {
+    detail::require("marginal", detail::check_index(index, size()));
+    return {mean_(index),
+            static_cast<Scalar>(squared_noise_scale_ + projection_.root.row(index).squaredNorm()),
+            shape_};
+  }
 
   /// Each value's own central interval.
-  [[nodiscard]] auto interval(T probability) const { return marginals_.interval(probability); }
+  [[nodiscard]] Interval<Vector<Scalar>> interval(T probability) const {
+    const auto [lower, upper] = marginals_.interval(probability);
+    return {rounded(lower), rounded(upper)};
+  }
 
   [[nodiscard]] Scalar degrees_of_freedom() const requires HasDegreesOfFreedom<S> {
-    return marginals_.degrees_of_freedom();
+    return static_cast<Scalar>(shape_.degrees_of_freedom());
   }
 
   /// O(M² D).
@@ -111,12 +120,13 @@ class Joint {
   }
 
  private:
-  [[nodiscard]] Vector<Scalar> squared_scales() const {
+  static Vector<Scalar> rounded(const Vector<T>& values) { return values.template cast<Scalar>(); }
+
+  [[nodiscard]] Vector<T> squared_scales() const {
     Vector<T> sums = Vector<T>::Constant(projection_.mean.size(), squared_noise_scale_);
     for (Index j = 0; j < projection_.root.cols(); ++j) sums += projection_.root.col(j).cwiseAbs2();
-    Vector<Scalar> rounded = sums.template cast<Scalar>();
-    if (!rounded.allFinite()) detail::raise("Joint", detail::result_overflow);
-    return rounded;
+    if (!rounded(sums).allFinite()) detail::raise("Joint", detail::result_overflow);
+    return sums;
   }
 
   static void absorb(detail::Triangle<T>& factor, const Matrix<T>& rows) {
@@ -159,7 +169,8 @@ class Joint {
   detail::Projection<T> projection_;
   T squared_noise_scale_;
   [[no_unique_address]] S shape_;
-  Batch<Scalar, S> marginals_;
+  Vector<Scalar> mean_;
+  Batch<T, S> marginals_;  // wide, since a float can hold a scale whose square it cannot
 };
 
 }  // namespace blr

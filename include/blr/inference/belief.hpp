@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include "blr/core/checks.hpp"
 #include "blr/distributions/weights.hpp"
@@ -72,7 +73,10 @@ class Belief {
     const ConstTriangleView<T> factor = determined_factor(function);
     const Residuals<T> seen = residuals();
     require(function, noise_.check(seen));
-    return {factor, noise_.variance(seen), noise_.shape(seen)};
+    const T variance = noise_.variance(seen);
+    if (variance < std::numeric_limits<Scalar>::min()) [[unlikely]]
+      require_negligible(variance, function);
+    return {factor, variance, noise_.shape(seen)};
   }
 
   [[nodiscard]] Reading<S> prior(const char* function) const {
@@ -130,6 +134,21 @@ class Belief {
   // The flat directions come first. Once they are determined, more rows cannot undo it.
   BLR_NOINLINE void review() {
     is_determined_ = has_full_rank<Scalar, T>(factor_.triangle(), flat_count_, count());
+  }
+
+  // A noise variance may underflow only if it is also lost in the rounding of the targets.
+  BLR_COLD void require_negligible(T variance, const char* function) const {
+    const ConstTriangleView<T> factor = factor_.triangle();
+    T target_norm = std::sqrt(variance);
+    for (Index i = 0; i < size(); ++i) {
+      if (factor.is_exact(i)) continue;
+      target_norm = std::hypot(target_norm, std::sqrt(factor.pivots()[i]) * factor.row(i)[size()]);
+    }
+    const T rounding = target_norm * std::numeric_limits<Scalar>::epsilon();
+    if (target_norm > 0 && rounding * rounding < std::numeric_limits<Scalar>::min()) {
+      raise(function, {Status::overflow, "the noise variance underflows the scalar type",
+                       std::nullopt, "choose units nearer to 1"});
+    }
   }
 
   [[noreturn]] BLR_COLD void raise_undetermined(const char* function) const {

@@ -59,9 +59,9 @@ class UnknownNoise {
       : shape_(distribution.shape()),
         scale_(detail::positive("UnknownNoise", "the scale", distribution.scale())) {}
 
-  template <class Known>
-  requires Number<Known> || std::same_as<Known, KnownNoise> UnknownNoise(Known)
-  BLR_MISUSE("UnknownNoise takes noise::inverse_gamma(a0, b0) or noise::jeffreys()");
+  UnknownNoise(Number auto) BLR_MISUSE("write noise::inverse_gamma(a0, b0) or noise::jeffreys()");
+  UnknownNoise(const KnownNoise&)
+      BLR_MISUSE("this noise needs BayesianLinearRegression<Scalar, Map, KnownNoise>");
 
   [[nodiscard]] long double shape() const { return shape_; }
   [[nodiscard]] long double scale() const { return scale_; }

@@ -130,6 +130,8 @@ template <Number Value>
 [[nodiscard]] detail::IsotropicPrior isotropic_variance(Value variance) {
   const auto value = static_cast<long double>(variance);
   detail::require("prior::isotropic_variance", detail::check_positive("the variance", value));
+  detail::require("prior::isotropic_variance",
+                  detail::check_representable("1 / variance", 1 / value));
   return {1 / value};
 }
 
