@@ -49,11 +49,22 @@ foreach(folder IN LISTS folders)
   list(FILTER sources INCLUDE REGEX "^${folder}/")
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE blr_test_support)
-  target_precompile_headers(test_${folder} REUSE_FROM blr_test_support)
+  if(NOT folder STREQUAL "models")
+    target_precompile_headers(test_${folder} REUSE_FROM blr_test_support)
+  endif()
   catch_discover_tests(test_${folder} TEST_SPEC "~[reference]" TEST_PREFIX "${folder}/"
     PROPERTIES ${fail_if_unmatched})
   blr_add_reference_tests(test_${folder} "${folder}/" ${sources})
 endforeach()
+
+# Each translation unit compiles the kernels anew, so these folders are one unit each, except where
+# every file must stand alone, as for linting. The many model types go unoptimised, for the same
+# reason; the kernel and accuracy tests cover the optimised code.
+if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  set_target_properties(test_inference test_models PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
+target_compile_options(test_models PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
+
 if(TARGET test_examples)
   target_link_libraries(test_examples PRIVATE blr_example_support)
 endif()

@@ -168,4 +168,19 @@ Gaussian moments_of_draws(int count, Draw draw) {
   return {mean, product(draws, draws.transpose()) / (count - 1)};
 }
 
+/// The largest gap between the moments of many draws and the expected ones, in standard errors.
+/// `kurtosis` is that of one coordinate over the normal's.
+template <class Draw>
+Exact standard_errors(const Gaussian& expected, Draw draw, Exact kurtosis = 1) {
+  constexpr int count = 20'000;
+  const Gaussian drawn = moments_of_draws(count, draw);
+  const Vec variances = expected.covariance.diagonal();
+  const Mat spread = kurtosis * product(variances, variances.transpose()) +
+                     (2 * kurtosis - 1) * expected.covariance.cwiseAbs2();
+  Mat squares(spread.rows(), spread.cols() + 1);
+  squares << (drawn.mean - expected.mean).cwiseAbs2().cwiseQuotient(variances),
+      (drawn.covariance - expected.covariance).cwiseAbs2().cwiseQuotient(spread);
+  return std::sqrt(count * squares.maxCoeff<Eigen::PropagateNaN>());
+}
+
 }  // namespace dense
