@@ -67,6 +67,30 @@ template <KernelBackend Backend, Real T, Real Scalar>
   return true;
 }
 
+/// Tries the Gram route in each precision in which the rows so far give it a chance.
+template <KernelBackend Backend, Real T, Real Scalar>
+[[nodiscard]] bool try_gram_routes(TriangleView<T> factor, const RowSource<Scalar>& source,
+                                   PanelReader<T, Scalar>& reader, Index first, Index end) {
+  // A few rows understate the independence of many.
+  constexpr T hope = 4;
+  constexpr T uncentred_margin = 10;
+  const Index last = factor.size() - 1;
+  const bool has_history = factor.pivots()[last] > 0;
+  const T uncentred = independence<T>(factor, 0, last + 1);
+  const auto needs_centring = [&](double bound) { return uncentred < uncentred_margin * bound; };
+  const bool is_hopeful = !has_history || !needs_centring(min_gram_independence<Scalar>);
+  const T outlook = is_hopeful ? 1 : hope * independence<T>(factor, 1, last);
+  if constexpr (!std::same_as<T, Scalar>) {
+    if (constexpr double bound = min_gram_independence<Scalar>; has_history && outlook >= bound) {
+      PanelReader<Scalar, Scalar> narrow(source, factor.size());
+      if (try_gram_route<Backend>(factor, narrow, first, end, needs_centring(bound))) return true;
+    }
+  }
+  constexpr double bound = min_gram_independence<T>;
+  return outlook >= bound &&
+         try_gram_route<Backend>(factor, reader, first, end, needs_centring(bound));
+}
+
 /// As `take_stable_route`, for a whole batch and by the fastest route that is accurate.
 template <KernelBackend Backend, Real T, Real Scalar>
 [[nodiscard]] bool absorb_stretches(TriangleView<T> factor, const RowSource<Scalar>& source) {
@@ -79,20 +103,8 @@ template <KernelBackend Backend, Real T, Real Scalar>
   if (rows < 4 * length) length = rows;
   for (Index first = 0; first < rows;) {
     const Index end = rows - first < 2 * length ? rows : first + length;
-    bool done = false;
-    if (end - first >= fewest_gram_rows) {
-      // The first stretch is too short to show how independent the columns are at best.
-      const T outlook = first == 0 ? 1 : 4 * independence<T>(factor, 1, size - 1);
-      if constexpr (!std::same_as<T, Scalar>) {
-        if (outlook >= min_gram_independence<Scalar>) {
-          PanelReader<Scalar, Scalar> narrow(source, size);
-          done = try_gram_route<Backend>(factor, narrow, first, end);
-        }
-      }
-      if (!done && outlook >= min_gram_independence<T>) {
-        done = try_gram_route<Backend>(factor, reader, first, end);
-      }
-    }
+    const bool done = end - first >= fewest_gram_rows &&
+                      try_gram_routes<Backend>(factor, source, reader, first, end);
     if (!done && !take_stable_route<Backend>(factor, reader, first, end)) return false;
     first = end;
     length = std::min(length * stretch_growth, longest_stretch);

@@ -49,6 +49,9 @@ BLR_INLINE void centre_rows(Columns<T> panel, Index last, const T* shifts, const
 template <Real Work, Real T, KernelBackend Backend>
 class Centring {
  public:
+  /// No change.
+  Centring() = default;
+
   /// Estimates the slopes from the factor, and the shifts from it and some rows to come.
   Centring(ConstTriangleView<T> factor, const Block<Work>& sample)
       : last_(factor.size() - 1), shifts_(Vector<Work>::Zero(factor.size())) {
@@ -77,6 +80,7 @@ class Centring {
   }
 
   void apply(Columns<Work> panel) const {
+    if (last_ == 0) return;
     const Work* const shifts = shifts_.data();
     const Work* const slopes = slopes_.data();
     Backend::template run<Work>([=, last = last_]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
@@ -86,11 +90,13 @@ class Centring {
 
   /// Turns the factor of the true columns into that of the changed ones.
   void apply(TriangleView<T> factor) const {
+    if (last_ == 0) return;
     factor.tail(0, last_ + 1) -= shifts_.tail(last_).template cast<T>();
     add_explained(factor, -1);
   }
 
   void undo(TriangleView<T> factor) const {
+    if (last_ == 0) return;
     add_explained(factor, 1);
     factor.tail(0, last_ + 1) += shifts_.tail(last_).template cast<T>();
   }
@@ -104,7 +110,7 @@ class Centring {
     }
   }
 
-  Index last_;
+  Index last_ = 0;
   Vector<Work> shifts_;
   Vector<Work> slopes_;
 };

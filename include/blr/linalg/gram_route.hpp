@@ -52,11 +52,12 @@ void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor) {
 /// that would lose digits, or a value is not finite. No pivot may be infinite.
 template <KernelBackend Backend, Real Work, Real Scalar, Real T>
 [[nodiscard]] bool try_gram_route(TriangleView<T> factor, PanelReader<Work, Scalar>& reader,
-                                  Index first, Index end) {
+                                  Index first, Index end, bool centre) {
   const Index size = factor.size();
   Index next = first + reader.read(first, end);
   reader.apply_weights();
-  const Centring<Work, T, Backend> centring(factor, reader.panel().block());
+  using Change = Centring<Work, T, Backend>;
+  const Change centring = centre ? Change(factor, reader.panel().block()) : Change();
   Triangle<T> outcome(factor);
   centring.apply(outcome.view());
   Gram<T, Backend> gram(size);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include "blr/linalg/panel.hpp"
 #include "blr/linalg/solve.hpp"
@@ -53,7 +55,8 @@ void solve_panel(ConstTriangleView<T> factor, Panel<T>& panel, Index count, T* f
   const auto subtract = [&](Index first, Index depth, Index tile) {
     TileCoefficients<T> coefficients;
     for (Index k = 0; k < depth; ++k) {
-      std::copy_n(factor.row(first + k) + tile, tile_width, coefficients.data() + k * tile_width);
+      std::memcpy(coefficients.data() + k * tile_width, factor.row(first + k) + tile,
+                  tile_width * sizeof(T));
     }
     subtract_combinations<Backend>(columns.from(first), depth, coefficients.data(), columns[tile]);
   };

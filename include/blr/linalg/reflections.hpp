@@ -32,7 +32,7 @@ struct Reflection {
   T row_from_product = 0;
   T loss_from_row = 0;
   T loss_from_product = 0;
-  std::array<T, row_group> products{};  ///< of x with each column of its group
+  std::array<T, row_group + tile_width> products{};  ///< of x with each column of its group
 
   BLR_INLINE void set(T pivot, T grown) {
     const T before = std::sqrt(pivot);
@@ -109,16 +109,19 @@ BLR_INLINE void reflect_tile(Columns<T> group, const Reflections<T>& reflections
                              Index u_stride, Prefetcher& ahead) {
   using Q = Pack<T, std::min(P::lanes, tile_width)>;
   // The products with the tile as it is now; then, row by row, the multiples that it loses.
-  std::array<T, row_group * tile_width> table{};
+  alignas(cache_line) std::array<T, row_group * tile_width + line_count<T>> table;
+  unrolled<row_group * tile_width / Q::lanes>(
+      [&](auto i) BLR_INLINE_LAMBDA { Q::zero().store(table.data() + i * Q::lanes); });
   dot_tiles<P>(group, row_group, tile, table.data(), tile_width, ahead);
+
   for (Index j = 0; j < tile_width; j += Q::lanes) {
     std::array<Q, row_group> loss;
     unrolled<row_group>([&](auto k) BLR_INLINE_LAMBDA {
       const Reflection<T>& reflection = reflections[k];
       Q product = Q::load(table.data() + k * tile_width + j);
       unrolled<k>([&](auto earlier) BLR_INLINE_LAMBDA {
-        product =
-            subtract_product(product, Q::broadcast(reflection.products[earlier]), loss[earlier]);
+        product = subtract_product(product, Q::broadcast_from(&reflection.products[earlier]),
+                                   loss[earlier]);
       });
       const Q row = Q::load(u + k * u_stride + j);
       loss[k] = add_product(Q::broadcast(reflection.loss_from_row) * row,

@@ -108,7 +108,6 @@ BLR_INLINE void substitute_forward(ConstTriangleView<T> factor, T* x) {
     const BlockSolution<P> block(rows + i, stride, P::load(x + i));
     block.solution().store(x + i);
     for (Index j = i + P::lanes; j < size; j += P::lanes) {
-      fetch_next_rows<P>(rows, stride, i, j);
       P rest = P::load(x + j);
       unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA {
         rest = subtract_product(rest, block.pivot[k], P::load(rows + k * stride + j));

@@ -56,6 +56,9 @@ template <Packed P, int Height, Real T, Real Sum>
 BLR_INLINE void dot_tile(Columns<T> a, const T* b, Sum* to, Index to_stride, Prefetcher& ahead) {
   std::array<TileRow<P>, Height> sums{};
   PrefetchStream stream = ahead.take(a.rows / P::lanes, b);
+  PrefetchStream sums_ahead{reinterpret_cast<std::uintptr_t>(to),
+                            static_cast<std::uintptr_t>(to_stride) * sizeof(Sum)};
+  unrolled<Height>([&](auto) BLR_INLINE_LAMBDA { sums_ahead.advance<3>(); });
   for (Index row = 0; row < a.rows; row += P::lanes) {
     stream.advance();
     std::array<P, Height> left;
@@ -100,7 +103,7 @@ BLR_INLINE void combine_tile(Columns<T> a, Index depth, const T* coefficients, T
     unrolled<Height>([&](auto i)
                          BLR_INLINE_LAMBDA { left[i] = P::load(a[k] + row + i * P::lanes); });
     unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA {
-      const P right = P::broadcast(coefficients[k * tile_width + j]);
+      const P right = P::broadcast_from(coefficients + k * tile_width + j);
       unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
         sums[i][j] = subtract_product(sums[i][j], left[i], right);
       });
@@ -109,7 +112,8 @@ BLR_INLINE void combine_tile(Columns<T> a, Index depth, const T* coefficients, T
   each_sum([](const P& sum, T* at) BLR_INLINE_LAMBDA { sum.store(at); });
 }
 
-/// `combine_tile` for all rows. `coefficients` is depth x tile_width, row-major.
+/// `combine_tile` for all rows. `coefficients` is depth x tile_width, row-major, with a
+/// line to spare.
 template <Packed P, int Height = tile_height<P>, Real T>
 BLR_INLINE void combine_tiles(Columns<T> a, Index depth, const T* coefficients, T* to,
                               Index row = 0) {
@@ -129,7 +133,7 @@ void subtract_combinations(Columns<T> a, Index depth, const T* coefficients, T* 
 inline constexpr Index cached_columns = 96;
 
 template <Real T>
-using TileCoefficients = std::array<T, cached_columns * tile_width>;
+using TileCoefficients = std::array<T, cached_columns * tile_width + line_count<T>>;
 
 /// The schedule that substitution and factorisation share. Each tile of columns loses a
 /// combination of all the columns before it, one cached run at a time, through
