@@ -72,9 +72,10 @@ CentredData<Wide<Scalar>> centre(const char* function, const Summary<Scalar, Map
 
   const Matrix<T> whole = summary.factor().root();
   const Index size = whole.cols() - first;
+  // That of the values as given, or that of the updates, which grows as a random walk.
   const T level =
       std::max(2 * T{std::numeric_limits<Scalar>::epsilon()},
-               8 * std::numeric_limits<T>::epsilon() * std::sqrt(static_cast<T>(count + size)));
+               std::numeric_limits<T>::epsilon() * (16 + std::sqrt(static_cast<T>(count + size))));
   const T log_intercept_root = first == 1 ? std::log(whole(0, 0)) : 0;
   CentredData<T> data{whole.bottomRightCorner(size, size),
                       level * whole.rightCols(size).colwise().norm().transpose(),

@@ -42,8 +42,7 @@ FitStatus status_of(const CentredData<T>& data, const RatioObjective<T>& objecti
   if (data.has_constant_target()) return FitStatus::constant_target;
   if (best == 0) return FitStatus::no_signal;
   if (objective.is_regularized) return FitStatus::interpolating;
-  return objective.problem.is_exact && !objective.known_noise ? FitStatus::exact_fit
-                                                              : FitStatus::ok;
+  return objective.is_unbounded() ? FitStatus::exact_fit : FitStatus::ok;
 }
 
 template <Real T>

@@ -22,6 +22,11 @@ struct RatioObjective {
   /// Whether √t has a half-Cauchy prior, whose density in log t is √t / (1 + t).
   bool is_regularized;
 
+  /// Whether the evidence would grow without bound as t does, but for rounding.
+  [[nodiscard]] bool is_unbounded() const {
+    return problem.is_exact && !known_noise && !is_regularized;
+  }
+
   [[nodiscard]] T log_evidence(const RidgeTerms<T>& terms) const {
     return known_noise ? formula.with_known_noise(terms.log_determinant, terms.misfit, *known_noise)
                        : formula.with_unknown_noise(terms.log_determinant, terms.misfit);
@@ -60,9 +65,7 @@ template <Real Scalar, Real T>
 T largest_ratio(const RatioObjective<T>& objective) {
   constexpr T epsilon = std::numeric_limits<T>::epsilon();
   const RidgeProblem<T>& problem = objective.problem;
-  if (!problem.is_exact || objective.known_noise || objective.is_regularized) {
-    return std::numeric_limits<T>::max() * epsilon;
-  }
+  if (!objective.is_unbounded()) return std::numeric_limits<T>::max() * epsilon;
   const T trace = problem.reduced.inverse().trace;
   const T most_shrinkage = std::sqrt(T{std::numeric_limits<Scalar>::epsilon()});
   return trace /
@@ -79,7 +82,8 @@ T refine_maximum(const RatioObjective<T>& objective, T low, T high) {
   return low;
 }
 
-/// Scans the slope's sign, refines every maximum and returns the best, or 0 for no signal.
+/// Scans the slope's sign, refines every maximum and returns the best, or 0 for no signal. For an
+/// exact fit the best is the last.
 template <Real T>
 T best_ratio(const RatioObjective<T>& objective, T largest) {
   // An eigenvalue's term changes over a factor of about 50 in t, so nothing hides in a fine step.
@@ -90,7 +94,7 @@ T best_ratio(const RatioObjective<T>& objective, T largest) {
   T best_value = -std::numeric_limits<T>::infinity();
   const auto consider = [&](T t) {
     const T value = objective.value(t);
-    if (value <= best_value) return;
+    if (value <= best_value && !objective.is_unbounded()) return;
     best = t;
     best_value = value;
   };

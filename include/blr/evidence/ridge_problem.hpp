@@ -77,6 +77,9 @@ std::optional<RidgeProblem<T>> try_plain_reduction(const CentredData<T>& data) {
 template <Real T>
 RidgeProblem<T> reduce_with_pivoting(CentredData<T> data) {
   const Index slopes = data.slopes();
+  // Nearly dependent columns magnify rounding until real noise could pass for it. They cannot
+  // explain six digits of y by chance.
+  const T negligible = std::max(data.rounding(slopes), data.root.col(slopes).norm() / 1'000'000);
   const Index rank = reveal_rank(data.root, data.rounding, data.max_rank);
   Matrix<T> M = data.root.topLeftCorner(rank, slopes);
   const Vector<T> z = data.root.col(slopes).head(rank);
@@ -85,7 +88,8 @@ RidgeProblem<T> reduce_with_pivoting(CentredData<T> data) {
   const T dropped = rank < slopes ? data.rounding.segment(rank, slopes - rank).maxCoeff() : 0;
   auto reduced = try_tridiagonal_route(M, z);
   return {reduced ? std::move(*reduced) : take_jacobi_route(M, z), mean, residual,
-          std::sqrt(residual) <= data.rounding(slopes), dropped / std::sqrt(mean)};
+          std::sqrt(residual) <= std::min(data.rounding(slopes), negligible),
+          dropped / std::sqrt(mean)};
 }
 
 /// O(rank² D).

@@ -103,40 +103,48 @@ Gram<T, Backend> reversed_row_products(const Matrix<T>& M) {
   return gram;
 }
 
-/// The fast route: reduce K itself. That can lose the small eigenvalues, so it is checked against
-/// K's Cholesky factor, which keeps them however the rows are scaled. Empty if digits were lost.
-template <KernelBackend Backend = Fastest, Real T>
-std::optional<Bidiagonal<T>> try_tridiagonal_route(const Matrix<T>& M, const Vector<T>& z) {
-  // About 1e-9 in double.
-  constexpr T tolerance = std::numeric_limits<T>::epsilon() * (1 << 22);
-  const Index size = M.rows();
-  if (size == 0) return Bidiagonal<T>{};
+/// How far a reduction may magnify rounding: to about 1e-9 in double.
+inline constexpr int max_reduction_loss = 1 << 22;
 
-  Gram<T, Backend> gram = reversed_row_products<Backend>(M);
+/// Compares a reduction with the Cholesky factor of K, whose accuracy does not depend on how the
+/// rows of M are scaled. Both of the compared values hang on the small eigenvalues.
+template <KernelBackend Backend, Real T>
+bool agrees_with_cholesky(const Bidiagonal<T>& reduced, Gram<T, Backend> reversed,
+                          const Vector<T>& z) {
+  constexpr T tolerance = max_reduction_loss * std::numeric_limits<T>::epsilon();
+  const Index size = z.size();
   Triangle<T> cholesky(size);
-  if (!Gram<T, Backend>(gram).factor_into(cholesky.view())) return std::nullopt;
-  if (tolerance * independence<T>(cholesky.view(), 0, size) < std::numeric_limits<T>::epsilon()) {
-    return std::nullopt;
-  }
+  if (!reversed.factor_into(cholesky.view())) return false;
+  if (max_reduction_loss * independence<T>(cholesky.view(), 0, size) < 1) return false;
 
-  Vector<T> target = z;
-  auto [pivots, links] = tridiagonalize<Backend>(
-      [&](Index i, Index j) { return gram.row(size - 1 - i)[size - 1 - j]; }, target);
-  T log_determinant_error = 0;
-  for (Index i = 0; i < size; ++i) {
-    if (i + 1 < size) pivots(i + 1) -= links(i) / pivots(i) * links(i);
-    links(i) /= pivots(i);
-    log_determinant_error += std::log(pivots(i) / cholesky.view().pivots()[size - 1 - i]);
-  }
-  Bidiagonal<T> result{std::move(pivots), std::move(links), std::move(target)};
-
+  const Eigen::Map<const Vector<T>> pivots(cholesky.view().pivots(), size);
+  const T log_determinant_error =
+      reduced.pivots.cwiseQuotient(pivots.reverse()).array().log().sum();
   RowBuffer<T> row(size);
   std::reverse_copy(z.begin(), z.end(), row.values());
   const T form = solve_forward<Backend, T>(cholesky.view(), row.values(), row.wide(), size);
-  if (std::abs(log_determinant_error) <= tolerance &&
-      std::abs(result.inverse().form - form) <= tolerance * form) {
-    return result;
+  return std::abs(log_determinant_error) <= tolerance &&
+         std::abs(reduced.inverse().form - form) <= tolerance * form;
+}
+
+/// The fast route: reduce K itself. That can lose the small eigenvalues; then the result is empty.
+template <KernelBackend Backend = Fastest, Real T>
+std::optional<Bidiagonal<T>> try_tridiagonal_route(const Matrix<T>& M, const Vector<T>& z) {
+  const Index size = M.rows();
+  if (size == 0) return Bidiagonal<T>{};
+  Gram<T, Backend> reversed = reversed_row_products<Backend>(M);
+  Vector<T> target = z;
+  auto [pivots, links] = tridiagonalize<Backend>(
+      [&](Index i, Index j) { return reversed.row(size - 1 - i)[size - 1 - j]; }, target);
+  const T norm = pivots.maxCoeff();
+  for (Index i = 0; i < size; ++i) {
+    if (!(pivots(i) > 0)) return std::nullopt;
+    if (i + 1 < size) pivots(i + 1) -= links(i) / pivots(i) * links(i);
+    links(i) /= pivots(i);
   }
+  Bidiagonal<T> reduced{std::move(pivots), std::move(links), std::move(target)};
+  const bool is_well_conditioned = norm * reduced.inverse().trace <= max_reduction_loss;
+  if (is_well_conditioned || agrees_with_cholesky(reduced, std::move(reversed), z)) return reduced;
   return std::nullopt;
 }
 

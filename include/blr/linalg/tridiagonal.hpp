@@ -19,19 +19,21 @@ namespace blr::detail {
 /// The columns of the work space: the pending change -(v wᵀ + w vᵀ), the next reflector u, and A u.
 enum ReductionVector { pending_v, pending_w, reflector, product, reduction_vectors };
 
-/// One pass over columns j and j + 1. Their block on the diagonal is stored whole.
+inline constexpr int pass_width = 4;
+
+/// One pass over the columns from j on. Their block on the diagonal is stored whole.
 template <Packed P, Real T>
 BLR_INLINE void update_and_multiply(Columns<T> a, Columns<T> work, Index j) {
-  constexpr Index block = std::max(P::lanes, 2);
+  constexpr Index block = std::max(P::lanes, pass_width);
   const T* const v = work[pending_v];
   const T* const w = work[pending_w];
   const T* const u = work[reflector];
   T* const p = work[product];
-  std::array<P, 2> v_j;
-  std::array<P, 2> w_j;
-  std::array<P, 2> u_j;
-  std::array<P, 2> dots{};
-  unrolled<2>([&](auto c) BLR_INLINE_LAMBDA {
+  std::array<P, pass_width> v_j;
+  std::array<P, pass_width> w_j;
+  std::array<P, pass_width> u_j;
+  std::array<P, pass_width> dots{};
+  unrolled<pass_width>([&](auto c) BLR_INLINE_LAMBDA {
     v_j[c] = P::broadcast(v[j + c]);
     w_j[c] = P::broadcast(w[j + c]);
     u_j[c] = P::broadcast(u[j + c]);
@@ -41,7 +43,7 @@ BLR_INLINE void update_and_multiply(Columns<T> a, Columns<T> work, Index j) {
     const P w_i = P::load(w + i);
     const P u_i = P::load(u + i);
     P sum = P::load(p + i);
-    unrolled<2>([&](auto c) BLR_INLINE_LAMBDA {
+    unrolled<pass_width>([&](auto c) BLR_INLINE_LAMBDA {
       const P x =
           subtract_product(subtract_product(P::load(a[j + c] + i), v_i, w_j[c]), w_i, v_j[c]);
       x.store(a[j + c] + i);
@@ -53,7 +55,7 @@ BLR_INLINE void update_and_multiply(Columns<T> a, Columns<T> work, Index j) {
   const Index below = (j & -block) + block;
   for (Index i = below - block; i < below; i += P::lanes) update(i);
   for (Index i = below; i < a.rows; i += P::lanes) update(i).store(p + i);
-  unrolled<2>([&](auto c) BLR_INLINE_LAMBDA { p[j + c] += dots[c].sum(); });
+  unrolled<pass_width>([&](auto c) BLR_INLINE_LAMBDA { p[j + c] += dots[c].sum(); });
 }
 
 template <Real T>
@@ -68,8 +70,11 @@ Tridiagonal<T> tridiagonalize(const Entry& entry, Vector<T>& x) {
   const Index size = x.size();
   Panel<T> matrix(size, size);
   Block<T> a = matrix.start(size);
-  for (Index j = 0; j < size; ++j) {
-    for (Index i = j & -row_group; i < size; ++i) a(i, j) = entry(std::max(i, j), std::min(i, j));
+  for (Index first = 0; first < size; first += row_group) {
+    for (Index i = first; i < size; ++i) {
+      for (Index j = first; j < std::min(first + row_group, size); ++j)
+        a(i, j) = entry(std::max(i, j), std::min(i, j));
+    }
   }
   Panel<T> vectors(size, reduction_vectors);
   Block<T> work = vectors.start(size);
@@ -90,9 +95,9 @@ Tridiagonal<T> tridiagonalize(const Entry& entry, Vector<T>& x) {
     u(0) = 1;
     work.row(i).setZero();
     work.col(product).setZero();
-    Backend::template run<T>([first = (i + 1) & -2, size, columns = matrix.columns(),
+    Backend::template run<T>([first = (i + 1) & -pass_width, size, columns = matrix.columns(),
                               space = vectors.columns()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      for (Index j = first; j < size; j += 2) update_and_multiply<P>(columns, space, j);
+      for (Index j = first; j < size; j += pass_width) update_and_multiply<P>(columns, space, j);
     });
     part(pending_v) = u;
     part(pending_w) = tau * (part(product) - tau / 2 * part(product).dot(u) * u);
