@@ -111,8 +111,9 @@ class Joint {
   [[nodiscard]] Vector<Scalar> sample(Rng& rng) const {
     std::normal_distribution<T> normal;
     Vector<T> offset = Vector<T>::Zero(size());
-    for (Index j = 0; j < projection_.root.cols(); ++j)
+    for (Index j = 0; j < projection_.root.cols(); ++j) {
       offset += normal(rng) * projection_.root.col(j);
+    }
     if (const T noise = std::sqrt(squared_noise_scale_); noise > 0) {
       for (T& value : offset) value += noise * normal(rng);
     }

@@ -59,8 +59,9 @@ class Belief {
   requires requires(Factor factor, Data&&... data) { factor.absorb(data...); }
   [[nodiscard]] BLR_INLINE bool absorb(Data&&... data) {
     if (!factor_.absorb(data...)) return false;
-    if (!is_determined_) [[unlikely]]
+    if (!is_determined_) [[unlikely]] {
       review();
+    }
     return true;
   }
 
@@ -74,8 +75,9 @@ class Belief {
     const Residuals<T> seen = residuals();
     require(function, noise_.check(seen));
     const T variance = noise_.variance(seen);
-    if (variance < std::numeric_limits<Scalar>::min()) [[unlikely]]
+    if (variance < std::numeric_limits<Scalar>::min()) [[unlikely]] {
       require_negligible(variance, function);
+    }
     return {factor, variance, noise_.shape(seen)};
   }
 
@@ -119,8 +121,9 @@ class Belief {
     T logs = factor_.log_weight_sum();
     for (Index i = 0; i < size(); ++i) {
       const T before = prior_.view().pivots()[i];
-      if (!factor.is_exact(i))
+      if (!factor.is_exact(i)) {
         logs += (before > 0 ? std::log(before) : 0) - std::log(factor.pivots()[i]);
+      }
     }
     return noise_.log_evidence(residuals()) + logs / 2;
   }

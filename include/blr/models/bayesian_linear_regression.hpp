@@ -218,8 +218,9 @@ class BayesianLinearRegression
     const T form = detail::solve_at<Scalar>(function, feature_map(), reading.factor, x, row);
     const auto mean = static_cast<Scalar>(0 - row.wide()[size()]);
     const auto spread = static_cast<Scalar>(reading.noise_variance * (form + noise_share));
-    if (!std::isfinite(mean) || !std::isfinite(spread))
+    if (!std::isfinite(mean) || !std::isfinite(spread)) {
       detail::raise(function, detail::result_overflow);
+    }
     return {mean, spread, reading.shape};
   }
 

@@ -98,8 +98,9 @@ class Learner {
     typename State::Row row(size() + 1);
     if (const MaybeFault fault = evaluate_one(map_, x, row.values())) return refuse(*fault);
     row.values()[size()] = static_cast<Scalar>(y);
-    if (weight > 0 && state_.absorb(row, weight)) [[likely]]
+    if (weight > 0 && state_.absorb(row, weight)) [[likely]] {
       return;
+    }
     if (const MaybeFault fault = blame(row.values(), y, weight)) refuse(*fault);
   }
 

@@ -47,6 +47,11 @@ class QuerySource : public RowSource<Scalar> {
   }
 
  protected:
+  [[nodiscard]] const char* function() const { return function_; }
+  [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] const Features& features() const { return features_; }
+
+ private:
   const char* function_;
   Index size_;
   Features features_;
@@ -77,22 +82,23 @@ template <Real Scalar, FeatureMap Map, std::destructible Features, std::destruct
 class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   using T = Wide<Scalar>;
   using Base = QuerySource<Scalar, Map, Features>;
-  using Base::features_;
-  using Base::function_;
-  using Base::size_;
+  using Base::features;
+  using Base::function;
+  using Base::size;
   static constexpr bool shares_weight = std::same_as<Weights, SharedWeight<T>>;
 
  public:
   template <BatchFor<Map> X, Numbers Y, class W>
-  requires Number<W> || Numbers<W> TrainingSource(const char* function, const Map& map,
+  requires Number<W> || Numbers<W> TrainingSource(const char* caller, const Map& map,
                                                   const X& inputs, const Y& targets,
                                                   const W& weights)
-      : Base(function, map, inputs),
+      : Base(caller, map, inputs),
         targets_(make_reader(targets, true)),
         weights_(read_weights<T>(weights)) {
     require_one_for_each_row("y", "the size of y", targets);
-    if constexpr (!shares_weight)
+    if constexpr (!shares_weight) {
       require_one_for_each_row("the weight", "the number of weights", weights);
+    }
   }
 
   [[nodiscard]] bool is_weighted() const override {
@@ -101,8 +107,8 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   }
 
   void read(Index first, Block<Scalar> to, T* weights) const override {
-    require(function_, features_.read(first, columns_of(to, 0, size_)));
-    targets_.read(first, columns_of(to, size_, 1));
+    require(function(), features().read(first, columns_of(to, 0, size())));
+    targets_.read(first, columns_of(to, size(), 1));
     if constexpr (!shares_weight) {
       weights_.read(first, block_at(weights, to.rows(), 1, to.rows()));
     } else if (is_weighted()) {
@@ -111,19 +117,20 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   }
 
   [[nodiscard]] Prefetcher upcoming(Index first, Index count) const override {
-    return {features_.region(first, count), targets_.region(first, count)};
+    return {features().region(first, count), targets_.region(first, count)};
   }
 
   /// Checks the weights too.
   [[nodiscard]] Tally<T> tally() const {
     if constexpr (shares_weight) {
-      require(function_, check_not_negative("the weight", weights_.value));
+      require(function(), check_not_negative("the weight", weights_.value));
       return Tally<T>(this->rows(), weights_.value);
     } else {
       Tally<T> tally;
       for_each_value<T>(weights_, [&](Index row, T weight) {
-        if (const MaybeFault fault = check_not_negative("weight", weight))
-          raise(function_, fault->at(row));
+        if (const MaybeFault fault = check_not_negative("weight", weight)) {
+          raise(function(), fault->at(row));
+        }
         tally.add(weight);
       });
       return tally;
@@ -134,18 +141,18 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   [[noreturn]] BLR_COLD void blame() const {
     this->blame_features();
     for_each_value<long double>(targets_, [&](Index row, long double target) {
-      if (const MaybeFault fault = check_finite("y", target)) raise(function_, fault->at(row));
+      if (const MaybeFault fault = check_finite("y", target)) raise(function(), fault->at(row));
     });
-    raise(function_, sums_overflow);
+    raise(function(), sums_overflow);
   }
 
  private:
   template <Numbers Values>
   void require_one_for_each_row(const char* name, const char* size_name,
                                 const Values& values) const {
-    require(function_, check_is_vector(name, values));
-    require(function_, check_size(size_name, as_eigen(values).size(),
-                                  "it must equal the number of inputs in X,", this->rows()));
+    require(function(), check_is_vector(name, values));
+    require(function(), check_size(size_name, as_eigen(values).size(),
+                                   "it must equal the number of inputs in X,", this->rows()));
   }
 
   template <Real Value, std::destructible Reader, std::invocable<Index, Value> Visit>
