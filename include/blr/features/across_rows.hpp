@@ -34,11 +34,16 @@ struct Strip {
 template <class Source>
 concept PackSource = Packed<typename Source::Lanes>;
 
-/// A map's own number in every lane of the packs that a formula works on.
+/// A map's own number in every lane.
+template <Packed P, Number T>
+BLR_INLINE P filled(T value) {
+  return P::broadcast(static_cast<typename P::Scalar>(value));
+}
+
+/// The same, for the packs that `source` gives.
 template <PackSource Source, Number T>
 BLR_INLINE auto in_all_lanes(const Source& /*source*/, T value) {
-  using P = typename Source::Lanes;
-  return P::broadcast(static_cast<typename P::Scalar>(value));
+  return filled<typename Source::Lanes>(value);
 }
 
 /// Calls `body(input_strip, feature_strip)` for each row once, with packs of Work.

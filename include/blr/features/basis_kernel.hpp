@@ -1,9 +1,12 @@
 #pragma once
 
 // Applies one formula to every pair of an input and a basis function. A formula is written once,
-// on packs: `formula(input, parameter)` reads `input(k)` and `parameter(k)`, and returns an array
-// of the features that one basis function gives. The lanes run over inputs where there are enough
-// of them, and otherwise over basis functions.
+// on packs, in two steps:
+//
+//   sum = formula.add(sum, x, parameter, k);   for each number k of the input, from sum = 0
+//   formula.finish(sum, parameters);           the array of this basis function's features
+//
+// The lanes run over inputs where there are enough of them, and otherwise over basis functions.
 
 #include <algorithm>
 #include <array>
@@ -31,27 +34,55 @@ struct RepeatedRow {
   }
 };
 
+/// Enough independent sums to keep the multiply-add units busy, with each load used several times.
+inline constexpr int tile_packs = 2;
+inline constexpr int tile_functions = 4;
+
+template <Packed P>
+using SumTile = std::array<std::array<P, tile_packs>, tile_functions>;
+
+template <Packed P, Real T, Real Parameter, std::copy_constructible Formula>
+BLR_INLINE SumTile<P> sum_tile(const std::array<Strip<P, const T>, tile_packs>& x, Index count,
+                               const RepeatedRow<P, Parameter>& parameter, const Formula& formula) {
+  SumTile<P> sums{};
+  for (Index k = 0; k < count; ++k) {
+    unrolled<tile_functions>([&](auto j) BLR_INLINE_LAMBDA {
+      const P value = RepeatedRow<P, Parameter>{parameter.first + j(), parameter.stride}(k);
+      unrolled<tile_packs>([&](auto i) BLR_INLINE_LAMBDA {
+        sums[j][i] = formula.add(sums[j][i], x[i](k), value, k);
+      });
+    });
+  }
+  return sums;
+}
+
 template <Packed P, Real T, Real Parameter, std::copy_constructible Formula>
 BLR_INLINE void fill_across_inputs(const ConstBlock<T>& inputs,
                                    const ConstBlock<Parameter>& parameters, Block<T>& features,
                                    const Formula& formula) {
-  const Index rows = inputs.rows();
+  const Index last_row = inputs.rows() - P::lanes;
   const Index columns = features.cols();
   const Index stride = features.outerStride();
-  const Strip<P, const T> top{inputs.data(), inputs.outerStride()};
-  RepeatedRow<P, Parameter> parameter{parameters.data(), parameters.outerStride()};
-  constexpr Index outputs = std::tuple_size_v<decltype(formula(top, parameter))>;
-  for (Index column = 0; column < columns; column += outputs, ++parameter.first) {
-    T* const to = features.data() + column * stride;
-    // The last pack overlaps the one before it, so there is no remainder.
-    for (Index next = 0; next < rows; next += P::lanes) {
-      const Index row = std::min(next, rows - P::lanes);
-      const auto values = formula(Strip<P, const T>{top.first + row, top.stride}, parameter);
-      unrolled<outputs>([&](auto k) BLR_INLINE_LAMBDA {
-        if (k() == 0 || column + k() < columns) {
-          convert<T>(values[k()]).store(to + k() * stride + row);
+  for (Index first = 0; first < parameters.rows(); first += tile_functions) {
+    const Index end = std::min(first + tile_functions, parameters.rows());
+    for (Index next = 0; next < inputs.rows(); next += Index{tile_packs} * P::lanes) {
+      // The last pack overlaps the one before it, so there is no remainder.
+      const auto row = [&](Index pack)
+                           BLR_INLINE_LAMBDA { return std::min(next + pack * P::lanes, last_row); };
+      RepeatedRow<P, Parameter> parameter{parameters.data() + first, parameters.outerStride()};
+      const SumTile<P> sums =
+          sum_tile<P, T>({{{inputs.data() + row(0), inputs.outerStride()},
+                           {inputs.data() + row(1), inputs.outerStride()}}},
+                         Formula::takes_number ? 1 : inputs.cols(), parameter, formula);
+      for (Index j = first; j < end; ++j, ++parameter.first) {
+        for (Index pack = 0; const P& sum : sums.data()[j - first]) {
+          const auto values = formula.finish(sum, parameter);
+          const Strip<P, T> out{features.data() + row(pack++), stride};
+          constexpr Index outputs = std::tuple_size_v<decltype(values)>;
+          out.set(j * outputs, values.front());
+          if (outputs == 2 && 2 * j + 1 < columns) out.set(2 * j + 1, values.back());
         }
-      });
+      }
     }
   }
 }
@@ -64,15 +95,17 @@ constexpr int interleaved_lane(int lane) {
 }
 
 template <Packed P, Real T, Real Parameter, std::copy_constructible Formula>
-BLR_INLINE void fill_across_features(const RepeatedRow<P, T>& input,
+BLR_INLINE void fill_across_features(const RepeatedRow<P, T>& input, Index count,
                                      const ConstBlock<Parameter>& parameters, T* to, Index size,
                                      Index stride, const Formula& formula) {
   Strip<P, const Parameter> parameter{parameters.data(), parameters.outerStride()};
-  constexpr int outputs = std::tuple_size_v<decltype(formula(input, parameter))>;
+  constexpr int outputs = std::tuple_size_v<decltype(formula.finish(P::zero(), parameter))>;
   static_assert(outputs <= 2);
   for (Index first = 0; first < size;
        first += Index{outputs} * P::lanes, parameter.first += P::lanes) {
-    auto values = formula(input, parameter);
+    P sum = P::zero();
+    for (Index k = 0; k < count; ++k) sum = formula.add(sum, input(k), parameter(k), k);
+    auto values = formula.finish(sum, parameter);
     if constexpr (outputs == 2) {
       values = {values[0].template shuffle<interleaved_lane<P::lanes, 0>>(values[1]),
                 values[0].template shuffle<interleaved_lane<P::lanes, 1>>(values[1])};
@@ -105,7 +138,8 @@ void fill_basis(ConstBlock<T> inputs, ConstBlock<Parameter> parameters, Block<T>
       return fill_across_inputs<P>(inputs, parameters, features, local);
     }
     for (Index i = 0; i < inputs.rows(); ++i) {
-      fill_across_features(RepeatedRow<P, T>{inputs.data() + i, inputs.outerStride()}, parameters,
+      fill_across_features(RepeatedRow<P, T>{inputs.data() + i, inputs.outerStride()},
+                           Formula::takes_number ? 1 : inputs.cols(), parameters,
                            features.data() + i, features.cols(), features.outerStride(), local);
     }
   });

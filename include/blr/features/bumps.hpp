@@ -42,10 +42,18 @@ concept BumpShape = requires(const Pack<double, 1> u) {
 
 template <BumpShape Shape, Real Parameter>
 struct BumpFormula {
+  static constexpr bool takes_number = true;
   Parameter inverse_width;
 
-  BLR_INLINE auto operator()(const PackSource auto& x, const PackSource auto& centre) const {
-    return std::array{Shape::at(difference(x(0), centre(0)) * in_all_lanes(x, inverse_width))};
+  template <Packed P>
+  [[nodiscard]] BLR_INLINE P add(const P& /*zero*/, const P& x, const P& centre,
+                                 Index /*k*/) const {
+    return difference(x, centre) * filled<P>(inverse_width);
+  }
+
+  template <Packed P>
+  BLR_INLINE static std::array<P, 1> finish(const P& u, const PackSource auto& /*centre*/) {
+    return {Shape::at(u)};
   }
 };
 

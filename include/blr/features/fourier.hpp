@@ -13,16 +13,22 @@ namespace blr {
 namespace detail {
 
 struct HarmonicFormula {
+  static constexpr bool takes_number = true;
   double period;
   double frequency;
 
-  BLR_INLINE auto operator()(const PackSource auto& x, const PackSource auto& harmonic) const {
-    // The remainder is exact, so a timestamp has as sharp a phase as a small number. Dividing last
-    // keeps sines that vanish at every input, such as harmonic 6 of monthly data, exactly 0.
-    const auto length = in_all_lanes(x, period);
-    const auto cycles = nearby_integer(x(0) * in_all_lanes(x, frequency));
-    const auto remainder = exact_add_product(x(0), in_all_lanes(x, -period), cycles);
-    return cos_sin_of_turns(remainder * harmonic(0) / length);
+  /// The remainder is exact, so a timestamp has as sharp a phase as a small number. Dividing last
+  /// keeps sines that vanish at every input, such as harmonic 6 of monthly data, exactly 0.
+  template <Packed P>
+  [[nodiscard]] BLR_INLINE P add(const P& /*zero*/, const P& x, const P& harmonic,
+                                 Index /*k*/) const {
+    const P cycles = nearby_integer(x * filled<P>(frequency));
+    return exact_add_product(x, filled<P>(-period), cycles) * harmonic / filled<P>(period);
+  }
+
+  template <Packed P>
+  BLR_INLINE static std::array<P, 2> finish(const P& turns, const PackSource auto& /*harmonic*/) {
+    return cos_sin_of_turns(turns);
   }
 };
 

@@ -70,14 +70,16 @@ Vector<T> even_grid(const char* function, T lower, T upper, Index count) {
   return Vector<T>::LinSpaced(count, lower, upper);
 }
 
+/// Whole packs of the widest kind, and an odd number of them, to spread the columns over the cache.
+constexpr Index parameter_stride(Index rows) { return round_up(rows, 8) | 8; }
+
 /// One row of parameters for each basis function. Columns are padded with zeros, so that a kernel
 /// can load whole packs from them. A table of fixed size needs no heap.
 template <Real T, int Rows, int Columns>
 class ParameterTable {
-  static constexpr Index widest_pack = 8;
   static constexpr bool is_inline = is_inline_size(Rows) && Columns != Dynamic;
   static constexpr auto inline_count =
-      static_cast<std::size_t>(is_inline ? round_up(Rows, widest_pack) * Columns : 0);
+      static_cast<std::size_t>(is_inline ? parameter_stride(Rows) * Columns : 0);
 
  public:
   ParameterTable(Index rows, Index columns) : rows_(rows), columns_(columns) {
@@ -92,7 +94,7 @@ class ParameterTable {
   bool operator==(const ParameterTable&) const = default;
 
  private:
-  [[nodiscard]] Index stride() const { return round_up(rows_, widest_pack); }
+  [[nodiscard]] Index stride() const { return parameter_stride(rows_); }
 
   Index rows_;
   Index columns_;

@@ -18,17 +18,18 @@ namespace detail {
 /// inputs that lie far from 0.
 template <Real Parameter>
 struct RadialFormula {
+  static constexpr bool takes_number = false;
   const Parameter* inverse_widths;
-  Index inputs;
 
-  template <PackSource Source>
-  BLR_INLINE auto operator()(const Source& x, const PackSource auto& centre) const {
-    auto distance = Source::Lanes::zero();
-    for (Index k = 0; k < inputs; ++k) {
-      const auto u = difference(x(k), centre(k)) * in_all_lanes(x, inverse_widths[k]);
-      distance = add_product(distance, u, u);
-    }
-    return std::array{exponential(distance * in_all_lanes(x, -0.5))};
+  template <Packed P>
+  [[nodiscard]] BLR_INLINE P add(const P& squares, const P& x, const P& centre, Index k) const {
+    const P u = difference(x, centre) * filled<P>(inverse_widths[k]);
+    return add_product(squares, u, u);
+  }
+
+  template <Packed P>
+  BLR_INLINE static std::array<P, 1> finish(const P& squares, const PackSource auto& /*centre*/) {
+    return {exponential(squares * filled<P>(-0.5))};
   }
 };
 
@@ -60,9 +61,8 @@ class RadialBasis {
 
   template <Real T, detail::KernelBackend Backend = detail::Fastest>
   void evaluate(ConstBlock<T> inputs, Block<T> features) const {
-    detail::fill_basis<Backend>(
-        inputs, centres_.block(), features,
-        detail::RadialFormula<Parameter>{widths_.block().col(1).data(), input_size()});
+    detail::fill_basis<Backend>(inputs, centres_.block(), features,
+                                detail::RadialFormula<Parameter>{widths_.block().col(1).data()});
   }
 
   bool operator==(const RadialBasis&) const = default;

@@ -19,26 +19,27 @@ namespace blr {
 namespace detail {
 
 /// A wave's parameters are its turns per unit of each input, then its turns at x = 0.
+template <bool FarFromOrigin>
 struct WaveFormula {
+  static constexpr bool takes_number = false;
   Index inputs;
   double amplitude;
-  bool far_from_origin;
 
-  template <PackSource Source>
-  BLR_INLINE auto operator()(const Source& x, const PackSource auto& wave) const {
-    auto turns = wave(inputs);
-    if (far_from_origin) {
-      // Whole turns leave each product before it is rounded.
-      for (Index k = 0; k < inputs; ++k) {
-        const auto whole = nearby_integer(wave(k) * x(k));
-        turns = turns + exact_add_product(Source::Lanes::zero() - whole, wave(k), x(k));
-      }
+  template <Packed P>
+  BLR_INLINE static P add(const P& turns, const P& x, const P& frequency, Index /*k*/) {
+    if constexpr (FarFromOrigin) {
+      // Whole turns leave the product before it is rounded.
+      return turns + exact_add_product(P::zero() - nearby_integer(frequency * x), frequency, x);
     } else {
-      for (Index k = 0; k < inputs; ++k) turns = add_product(turns, wave(k), x(k));
+      return add_product(turns, frequency, x);
     }
-    const auto values = cos_sin_of_turns(turns);
-    const auto scale = in_all_lanes(x, amplitude);
-    return std::array{scale * values[0], scale * values[1]};
+  }
+
+  template <Packed P>
+  [[nodiscard]] BLR_INLINE std::array<P, 2> finish(const P& turns,
+                                                   const PackSource auto& wave) const {
+    const std::array<P, 2> values = cos_sin_of_turns(turns + wave(inputs));
+    return {filled<P>(amplitude) * values[0], filled<P>(amplitude) * values[1]};
   }
 };
 
@@ -92,9 +93,13 @@ class RandomFourier {
       const Wide<T> bound = inputs.col(k).cwiseAbs().maxCoeff() * highest_.block()(k, 0);
       turns = std::max(turns, bound);
     }
-    detail::fill_basis<Backend>(
-        inputs, waves_.block(), features,
-        detail::WaveFormula{input_size(), amplitude_, turns > most_plain_turns});
+    if (turns > most_plain_turns) {
+      detail::fill_basis<Backend>(inputs, waves_.block(), features,
+                                  detail::WaveFormula<true>{input_size(), amplitude_});
+    } else {
+      detail::fill_basis<Backend>(inputs, waves_.block(), features,
+                                  detail::WaveFormula<false>{input_size(), amplitude_});
+    }
   }
 
   bool operator==(const RandomFourier&) const = default;
