@@ -54,7 +54,7 @@ TEST_CASE("a lambda is a map of numbers, vectors or structs") {
   const auto of_vector = feature_map<Eigen::Vector2d>([](const auto& x) { return x.prod(); });
   static_assert(blr::fixed_size<decltype(of_vector)> == 1);
   check_features(of_vector, MatrixXd{{1, 2}, {3, 6}}, Eigen::Vector2d(2, 18), 0);
-  CHECK_REFUSED(design_matrix<double>(of_vector, scatter(2, 3)), size_mismatch, "input size, 2");
+  CHECK_REFUSED(size_mismatch, "input size, 2", design_matrix<double>(of_vector, scatter(2, 3)));
 
   const auto of_struct =
       feature_map<Reading, 2>([](const Reading& r) -> VectorXd { return 2 * r.wind; });
@@ -82,14 +82,14 @@ TEST_CASE("a lambda's wrong size or NaN is named") {
   });
   VectorXd x = VectorXd::Ones(300);
   x(280) = 6;
-  CHECK_REFUSED(design_matrix<double>(map, x), size_mismatch,
-                "returned(280) is 3; it must equal the map's size, 2");
+  CHECK_REFUSED(size_mismatch, "returned(280) is 3; it must equal the map's size, 2",
+                design_matrix<double>(map, x));
   x(280) = -1;
-  CHECK_REFUSED(design_matrix<double>(map, x), not_finite, "feature(280, 1) is");
-  CHECK_REFUSED(feature_map<double>(0, [](double) { return 1.0; }), out_of_range, "is 0");
+  CHECK_REFUSED(not_finite, "feature(280, 1) is", design_matrix<double>(map, x));
+  CHECK_REFUSED(out_of_range, "is 0", feature_map<double>(0, [](double) { return 1.0; }));
   const auto square =
       feature_map<double>(4, [](double) { return Eigen::MatrixXd::Ones(2, 2).eval(); });
-  CHECK_REFUSED(design_matrix<double>(square, x), size_mismatch, "it must be a vector");
+  CHECK_REFUSED(size_mismatch, "it must be a vector", design_matrix<double>(square, x));
 }
 
 TEST_CASE("the intercept stays first and is never doubled") {
@@ -122,9 +122,9 @@ TEST_CASE("columns go to their own maps") {
                                     blr::select_columns(Identity<2>(), std::vector{2, 3}, 4));
   static_assert(blr::fixed_size<decltype(map)> == 7);
   check_features(map, X, MatrixXd{{1, 7, 2, 2, 4, 5, 7}, {1, 8, 3, 3, 9, 6, 8}}, 0);
-  CHECK_REFUSED(design_matrix<double>(map, scatter(2, 5)), size_mismatch, "input size, 4");
-  CHECK_REFUSED(design_matrix<double>(blr::select_columns(Identity<2>(), {3, 0}), scatter(2, 3)),
-                size_mismatch, "needs at least 4");
+  CHECK_REFUSED(size_mismatch, "input size, 4", design_matrix<double>(map, scatter(2, 5)));
+  CHECK_REFUSED(size_mismatch, "needs at least 4",
+                design_matrix<double>(blr::select_columns(Identity<2>(), {3, 0}), scatter(2, 3)));
 }
 
 TEST_CASE("members go to their own maps, and timestamps keep their digits in float") {
@@ -137,25 +137,25 @@ TEST_CASE("members go to their own maps, and timestamps keep their digits in flo
                         MatrixXd{{1, 0, 1, 0, 1, 3, 4, 7}, {1, 0, -1, 1, 0, 5, 6, 8}}, 0);
   std::vector<Reading> bad = readings();
   bad[1].time = not_a_number;
-  CHECK_REFUSED(design_matrix<float>(map, bad), not_finite, "inner feature(1) is");
+  CHECK_REFUSED(not_finite, "inner feature(1) is", design_matrix<float>(map, bad));
   bad[1].site = "east";
-  CHECK_REFUSED(design_matrix<float>(map, bad), out_of_range, "category(1)");
+  CHECK_REFUSED(out_of_range, "category(1)", design_matrix<float>(map, bad));
 
   const auto time = blr::standardize(feature_map<Reading>(&Reading::time), readings());
   check_features<float>(time, readings(), Eigen::Vector2d(-1, 1), 0);
 }
 
 TEST_CASE("maps that do not fit together are refused") {
-  CHECK_REFUSED(blr::concatenate(Identity<2>(), Polynomial<2>()), size_mismatch,
-                "use select_columns");
-  CHECK_REFUSED(blr::concatenate(Polynomial<>(20'000), Polynomial<>(20'000)), too_large,
-                "is 40001");
-  CHECK_REFUSED(blr::compose(Identity<>(3), Polynomial<2>()), size_mismatch,
-                "less any intercept, is 2");
-  CHECK_REFUSED(blr::select_columns(Identity<2>(), {0}), size_mismatch,
-                "the number of columns is 1");
-  CHECK_REFUSED(blr::select_columns(Identity<2>(), {0, -1}), out_of_range, "is -1");
-  CHECK_REFUSED(blr::select_columns(Identity<2>(), {0, 4}, 4), out_of_range, "below 4");
+  CHECK_REFUSED(size_mismatch, "use select_columns",
+                blr::concatenate(Identity<2>(), Polynomial<2>()));
+  CHECK_REFUSED(too_large, "is 40001",
+                blr::concatenate(Polynomial<>(20'000), Polynomial<>(20'000)));
+  CHECK_REFUSED(size_mismatch, "less any intercept, is 2",
+                blr::compose(Identity<>(3), Polynomial<2>()));
+  CHECK_REFUSED(size_mismatch, "the number of columns is 1",
+                blr::select_columns(Identity<2>(), {0}));
+  CHECK_REFUSED(out_of_range, "is -1", blr::select_columns(Identity<2>(), {0, -1}));
+  CHECK_REFUSED(out_of_range, "below 4", blr::select_columns(Identity<2>(), {0, 4}, 4));
 }
 
 TEST_CASE("standardize gives mean 0 and variance 1 in any units") {
@@ -191,13 +191,13 @@ TEST_CASE("a constant column standardises to zero") {
 }
 
 TEST_CASE("standardize refuses bad data and bad scales") {
-  CHECK_REFUSED(blr::standardize(Affine<>(3), MatrixXd(0, 3)), out_of_range,
-                "the number of inputs is 0");
-  CHECK_REFUSED(blr::standardize(Affine<>(3), scatter(4, 2)), size_mismatch, "columns of X is 2");
-  CHECK_REFUSED(blr::standardize(Affine<>(1), MatrixXd{{1}, {infinity}}), not_finite,
-                "X(1, 0) is inf");
-  CHECK_REFUSED(blr::Standardized(Affine<>(2), {0, 0}, {1, 0}), out_of_range, "scale(1) is 0");
-  CHECK_REFUSED(blr::Standardized(Affine<>(2), {0, 0, 0}, {1, 1}), size_mismatch, "shift is 3");
+  CHECK_REFUSED(out_of_range, "the number of inputs is 0",
+                blr::standardize(Affine<>(3), MatrixXd(0, 3)));
+  CHECK_REFUSED(size_mismatch, "columns of X is 2", blr::standardize(Affine<>(3), scatter(4, 2)));
+  CHECK_REFUSED(not_finite, "X(1, 0) is inf",
+                blr::standardize(Affine<>(1), MatrixXd{{1}, {infinity}}));
+  CHECK_REFUSED(out_of_range, "scale(1) is 0", blr::Standardized(Affine<>(2), {0, 0}, {1, 0}));
+  CHECK_REFUSED(size_mismatch, "shift is 3", blr::Standardized(Affine<>(2), {0, 0, 0}, {1, 1}));
 }
 
 TEST_CASE("weight transforms undo shifts, scales and orthogonal polynomials at any depth") {
@@ -219,6 +219,6 @@ TEST_CASE("weight transforms undo shifts, scales and orthogonal polynomials at a
         tolerance);
   CHECK(transform_error(blr::standardize(blr::concatenate(bare, curve), X), X,
                         side_by_side(affine, X.col(1), square)) <= tolerance);
-  CHECK_REFUSED(blr::weight_transform(blr::compose(blr::PolynomialTerms<>(2, 2), bare)),
-                unsupported, "apply standardize last");
+  CHECK_REFUSED(unsupported, "apply standardize last",
+                blr::weight_transform(blr::compose(blr::PolynomialTerms<>(2, 2), bare)));
 }

@@ -63,22 +63,23 @@ void check(Flaw flaw) { check_feature_map(Flawed(flaw), {1, 3, 4}); }
 TEST_CASE("the conformance check passes a sound map") { CHECK_NOTHROW(check(Flaw::none)); }
 
 TEST_CASE("the conformance check names each kind of mistake") {
-  CHECK_REFUSED(check(Flaw::intercept), unsupported,
-                "feature(0, 0) is 2; has_intercept promises 1");
-  CHECK_REFUSED(check(Flaw::size), size_mismatch, "size() is 3");
-  CHECK_REFUSED(check(Flaw::remainder), unsupported, "never set");
-  CHECK_REFUSED(check(Flaw::stride), unsupported, "outerStride()");
-  CHECK_REFUSED(check(Flaw::overrun), unsupported, "wrote outside");
-  CHECK_REFUSED(check(Flaw::neighbours), unsupported,
-                "feature(2, 1) is 6; that is in a block, but the same input alone gave 8");
-  CHECK_REFUSED(check(Flaw::state), unsupported, "must keep no state");
-  CHECK_REFUSED(check(Flaw::row_form), unsupported, "row form");
-  CHECK_REFUSED(check(Flaw::copy), unsupported, "from a copy");
-  CHECK_REFUSED(check(Flaw::not_finite), not_finite, "feature(1, 1) is inf");
+  CHECK_REFUSED(unsupported, "feature(0, 0) is 2; has_intercept promises 1",
+                check(Flaw::intercept));
+  CHECK_REFUSED(size_mismatch, "size() is 3", check(Flaw::size));
+  CHECK_REFUSED(unsupported, "never set", check(Flaw::remainder));
+  CHECK_REFUSED(unsupported, "outerStride()", check(Flaw::stride));
+  CHECK_REFUSED(unsupported, "wrote outside", check(Flaw::overrun));
+  CHECK_REFUSED(unsupported,
+                "feature(2, 1) is 6; that is in a block, but the same input alone gave 8",
+                check(Flaw::neighbours));
+  CHECK_REFUSED(unsupported, "must keep no state", check(Flaw::state));
+  CHECK_REFUSED(unsupported, "row form", check(Flaw::row_form));
+  CHECK_REFUSED(unsupported, "from a copy", check(Flaw::copy));
+  CHECK_REFUSED(not_finite, "feature(1, 1) is inf", check(Flaw::not_finite));
 }
 
 TEST_CASE("the conformance check needs valid samples") {
-  CHECK_REFUSED(check_feature_map(Flawed(Flaw::none), {1, not_a_number}), not_finite, "samples(1)");
-  CHECK_REFUSED(check_feature_map(Flawed(Flaw::none), Eigen::VectorXd()), out_of_range,
-                "samples is 0");
+  CHECK_REFUSED(not_finite, "samples(1)", check_feature_map(Flawed(Flaw::none), {1, not_a_number}));
+  CHECK_REFUSED(out_of_range, "samples is 0",
+                check_feature_map(Flawed(Flaw::none), Eigen::VectorXd()));
 }

@@ -56,8 +56,8 @@ TEST_CASE("Identity and Affine pass their inputs on") {
   check_features(blr::Identity<3>(), X, X, 0);
   check_features(blr::Affine<>(3), X, affine, 0);
   CHECK(design_matrix<double>(blr::Affine<>(0), MatrixXd(2, 0)) == Eigen::Vector2d::Ones());
-  CHECK_REFUSED(blr::Identity<>(0), out_of_range, "Identity: the number of inputs is 0");
-  CHECK_REFUSED(blr::Affine<2>(3), size_mismatch, "template argument, 2");
+  CHECK_REFUSED(out_of_range, "Identity: the number of inputs is 0", blr::Identity<>(0));
+  CHECK_REFUSED(size_mismatch, "template argument, 2", blr::Affine<2>(3));
 }
 
 TEST_CASE("every container and layout of a table gives the same features") {
@@ -110,17 +110,17 @@ TEST_CASE("a value that is not finite is named wherever it lies") {
   MatrixXd X = scatter(300, 3);
   X(row, 2) = bad;
   const std::string place = "X(" + std::to_string(row) + ", 2) is";
-  CHECK_REFUSED(design_matrix<double>(blr::Affine<>(3), X), not_finite, place);
-  CHECK_REFUSED(design_matrix<double>(blr::PolynomialTerms<>(3, 1), X), not_finite, place);
+  CHECK_REFUSED(not_finite, place, design_matrix<double>(blr::Affine<>(3), X));
+  CHECK_REFUSED(not_finite, place, design_matrix<double>(blr::PolynomialTerms<>(3, 1), X));
   // Far from its centre a bump is 0, which must not hide an infinite input.
-  CHECK_REFUSED(design_matrix<double>(blr::GaussianBasis<>({0}, 1), X.col(2)), not_finite,
-                "X(" + std::to_string(row) + ") is");
+  CHECK_REFUSED(not_finite, "X(" + std::to_string(row) + ") is",
+                design_matrix<double>(blr::GaussianBasis<>({0}, 1), X.col(2)));
 }
 
 TEST_CASE("a batch of the wrong shape is refused") {
-  CHECK_REFUSED(design_matrix<double>(blr::Identity<>(5), scatter(4, 3)), size_mismatch,
-                "columns of X is 3; it must equal the map's input size, 5");
-  CHECK_REFUSED(design_matrix<double>(blr::Polynomial<2>(), scatter(4, 3)), size_mismatch, "is 3");
+  CHECK_REFUSED(size_mismatch, "columns of X is 3; it must equal the map's input size, 5",
+                design_matrix<double>(blr::Identity<>(5), scatter(4, 3)));
+  CHECK_REFUSED(size_mismatch, "is 3", design_matrix<double>(blr::Polynomial<2>(), scatter(4, 3)));
   const std::vector<std::vector<double>> ragged{{1, 2}, {3, 4}, {5}};
-  CHECK_REFUSED(design_matrix<double>(blr::Identity<>(2), ragged), size_mismatch, "X(2) is 1");
+  CHECK_REFUSED(size_mismatch, "X(2) is 1", design_matrix<double>(blr::Identity<>(2), ragged));
 }

@@ -4,11 +4,10 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
-#include <optional>
-#include <string>
 
 #include "blr/features/maps.hpp"
 #include "support/catch.hpp"
+#include "support/refusal.hpp"
 
 namespace map_checks {
 
@@ -56,21 +55,6 @@ inline Eigen::MatrixXd scatter(Index rows, Index columns) {
   return Eigen::MatrixXd::NullaryExpr(rows, columns, value);
 }
 
-/// Passes for an Error with this code, whose message holds this text.
-template <class Call>
-void check_refused(const Call& call, blr::Status code, const std::string& text) {
-  INFO("expected an error with: " << text);
-  std::optional<blr::Error> error;
-  try {
-    static_cast<void>(call());
-  } catch (const blr::Error& caught) {
-    error = caught;
-  }
-  REQUIRE(error.has_value());
-  CHECK_THAT(error->what(), Catch::Matchers::ContainsSubstring(text));
-  CHECK(error->code() == code);
-}
-
 /// The map gives `expected` in a batch and for each input alone, and obeys the concept's rules.
 template <class Scalar = double, class Map, class Inputs, class Expected>
 void check_features(const Map& map, const Inputs& inputs, const Expected& expected,
@@ -90,7 +74,3 @@ void check_features(const Map& map, const Inputs& inputs, const Expected& expect
 }
 
 }  // namespace map_checks
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is an expression to be deferred.
-#define CHECK_REFUSED(expression, code, text) \
-  map_checks::check_refused([&] { return expression; }, blr::Status::code, text)

@@ -18,10 +18,10 @@ TEST_CASE("Polynomial gives the powers") {
   const auto powers = tabulate(21, 7, [&](Index i, Index k) { return std::pow(Exact{x(i)}, k); });
   check_features(blr::Polynomial<>(6), x, powers, 3 * epsilon);
   check_features<float>(blr::Polynomial<0>(), x, powers.leftCols(1), 0);
-  CHECK_REFUSED(blr::Polynomial<>(-1), out_of_range, "the degree is -1");
-  CHECK_REFUSED(blr::Polynomial<>(1'000'000'000), too_large, "the limit is 32767");
-  CHECK_REFUSED(design_matrix<double>(blr::Polynomial<>(3), {1, 1e120}), not_finite,
-                "feature(1, 3) is inf");
+  CHECK_REFUSED(out_of_range, "the degree is -1", blr::Polynomial<>(-1));
+  CHECK_REFUSED(too_large, "the limit is 32767", blr::Polynomial<>(1'000'000'000));
+  CHECK_REFUSED(not_finite, "feature(1, 3) is inf",
+                design_matrix<double>(blr::Polynomial<>(3), {1, 1e120}));
 }
 
 TEST_CASE("orthogonal polynomials match their definitions on any interval") {
@@ -51,15 +51,15 @@ TEST_CASE("orthogonal polynomials know their monomial coefficients") {
   // The shifted Legendre polynomials: 1, 2x - 1, 6x² - 6x + 1, 20x³ - 30x² + 12x - 1.
   const MatrixXd shifted{{1, -1, 1, -1}, {0, 2, -6, 12}, {0, 0, 6, -30}, {0, 0, 0, 20}};
   CHECK(distance(blr::weight_transform(blr::Legendre<3>(0, 1)), shifted) <= 30 * epsilon);
-  CHECK_REFUSED(blr::Chebyshev<>(0, 1e30, 12).weight_transform(), overflow,
-                "choose units nearer to 1");
+  CHECK_REFUSED(overflow, "choose units nearer to 1",
+                blr::Chebyshev<>(0, 1e30, 12).weight_transform());
 }
 
 TEST_CASE("an interval must be finite and not empty") {
-  CHECK_REFUSED(blr::Chebyshev<>(2, 2, 3), out_of_range, "Chebyshev: the upper end is 2");
-  CHECK_REFUSED(blr::Legendre<12>(3, 1), out_of_range, "above the lower end, 3");
-  CHECK_REFUSED(blr::Chebyshev<>(not_a_number, 1, 3), not_finite, "the lower end");
-  CHECK_REFUSED(blr::Chebyshev<>(-1e308, 1e308, 3), overflow, "length of the interval");
+  CHECK_REFUSED(out_of_range, "Chebyshev: the upper end is 2", blr::Chebyshev<>(2, 2, 3));
+  CHECK_REFUSED(out_of_range, "above the lower end, 3", blr::Legendre<12>(3, 1));
+  CHECK_REFUSED(not_finite, "the lower end", blr::Chebyshev<>(not_a_number, 1, 3));
+  CHECK_REFUSED(overflow, "length of the interval", blr::Chebyshev<>(-1e308, 1e308, 3));
 }
 
 TEST_CASE("PolynomialTerms gives each product once, by degree") {
@@ -84,6 +84,6 @@ TEST_CASE("PolynomialTerms gives each product once, by degree") {
 TEST_CASE("too many terms are refused before they are counted in full") {
   CHECK(blr::PolynomialTerms<>(254, 2).size() == 32640);
   CHECK(blr::PolynomialTerms<>(7, 0).size() == 1);
-  CHECK_REFUSED(blr::PolynomialTerms<>(255, 2), too_large, "the limit is 32768");
-  CHECK_REFUSED(blr::PolynomialTerms<>(2'000'000'000, 30'000), too_large, "the number of terms");
+  CHECK_REFUSED(too_large, "the limit is 32768", blr::PolynomialTerms<>(255, 2));
+  CHECK_REFUSED(too_large, "the number of terms", blr::PolynomialTerms<>(2'000'000'000, 30'000));
 }

@@ -92,16 +92,16 @@ TEST_CASE("a grid of bumps has its spacing as the default width") {
 
 TEST_CASE("bad bumps are refused") {
   using Bumps = blr::GaussianBasis<>;
-  CHECK_REFUSED(Bumps({0, 1}, 0), out_of_range,
-                "GaussianBasis: the width is 0; it must be positive");
-  CHECK_REFUSED(Bumps({0, 1}, not_a_number), not_finite, "the width");
-  CHECK_REFUSED(Bumps({0, 1}, 1e-320), overflow, "the width");
-  CHECK_REFUSED(Bumps({0, infinity}, 1), not_finite, "centres(1) is inf");
-  CHECK_REFUSED(Bumps(VectorXd(), 1), out_of_range, "the number of centres is 0");
-  CHECK_REFUSED(Bumps(scatter(2, 2), 1), size_mismatch, "it must be a vector");
-  CHECK_REFUSED(Bumps::grid(0, 1, 1), out_of_range, "at least 2");
-  CHECK_REFUSED(Bumps::grid(0, 1, 1'000'000'000'000), too_large, "the limit is 32768");
-  CHECK_REFUSED((blr::SigmoidBasis<double, 11>({0, 1}, 1)), size_mismatch, "template argument, 11");
+  CHECK_REFUSED(out_of_range, "GaussianBasis: the width is 0; it must be positive",
+                Bumps({0, 1}, 0));
+  CHECK_REFUSED(not_finite, "the width", Bumps({0, 1}, not_a_number));
+  CHECK_REFUSED(overflow, "the width", Bumps({0, 1}, 1e-320));
+  CHECK_REFUSED(not_finite, "centres(1) is inf", Bumps({0, infinity}, 1));
+  CHECK_REFUSED(out_of_range, "the number of centres is 0", Bumps(VectorXd(), 1));
+  CHECK_REFUSED(size_mismatch, "it must be a vector", Bumps(scatter(2, 2), 1));
+  CHECK_REFUSED(out_of_range, "at least 2", Bumps::grid(0, 1, 1));
+  CHECK_REFUSED(too_large, "the limit is 32768", Bumps::grid(0, 1, 1'000'000'000'000));
+  CHECK_REFUSED(size_mismatch, "template argument, 11", blr::SigmoidBasis<double, 11>({0, 1}, 1));
 }
 
 TEST_CASE("radial bumps match their formula at any offset") {
@@ -121,10 +121,10 @@ TEST_CASE("radial bumps match their formula at any offset") {
 
 TEST_CASE("bad radial bumps are refused") {
   using Radial = blr::RadialBasis<>;
-  CHECK_REFUSED(Radial({{1, 2}}, {1, -1}), out_of_range, "width(1) is -1");
-  CHECK_REFUSED(Radial({{1, 2}}, {1, 1, 1}), size_mismatch, "the number of widths is 3");
-  CHECK_REFUSED(Radial({{1, 2}, {3}}, 0.5), size_mismatch, "(1) is 1");
-  CHECK_REFUSED(Radial({{1, 2}, {3, not_a_number}}, 0.5), not_finite, "centres(1, 1)");
+  CHECK_REFUSED(out_of_range, "width(1) is -1", Radial({{1, 2}}, {1, -1}));
+  CHECK_REFUSED(size_mismatch, "the number of widths is 3", Radial({{1, 2}}, {1, 1, 1}));
+  CHECK_REFUSED(size_mismatch, "(1) is 1", Radial({{1, 2}, {3}}, 0.5));
+  CHECK_REFUSED(not_finite, "centres(1, 1)", Radial({{1, 2}, {3, not_a_number}}, 0.5));
 }
 
 TEST_CASE("Fourier harmonics keep their phase at any offset") {
@@ -148,11 +148,11 @@ TEST_CASE("a sine that vanishes at every input is exactly zero") {
 }
 
 TEST_CASE("bad harmonics are refused") {
-  CHECK_REFUSED(blr::Fourier<11>(-1), out_of_range,
-                "Fourier: the period is -1; it must be positive");
-  CHECK_REFUSED(blr::Fourier<>(infinity, 2), not_finite, "the period");
-  CHECK_REFUSED(blr::Fourier<>(1, 0), out_of_range, "the number of harmonics is 0");
-  CHECK_REFUSED(blr::Fourier<>(1, 20'000), too_large, "the limit is 16384");
+  CHECK_REFUSED(out_of_range, "Fourier: the period is -1; it must be positive",
+                blr::Fourier<11>(-1));
+  CHECK_REFUSED(not_finite, "the period", blr::Fourier<>(infinity, 2));
+  CHECK_REFUSED(out_of_range, "the number of harmonics is 0", blr::Fourier<>(1, 0));
+  CHECK_REFUSED(too_large, "the limit is 16384", blr::Fourier<>(1, 20'000));
 }
 
 TEST_CASE("random features are the waves that they report, at any offset") {
@@ -206,10 +206,10 @@ TEST_CASE("random features follow the generator and the units") {
 TEST_CASE("bad random features are refused") {
   using Map = blr::RandomFourier<>;
   std::mt19937 rng(5);
-  CHECK_REFUSED(Map::squared_exponential({1, 0}, 8, rng), out_of_range, "length_scales(1) is 0");
-  CHECK_REFUSED(Map::squared_exponential({1}, 0, rng), out_of_range, "the number of features is 0");
-  CHECK_REFUSED(Map::squared_exponential({1}, 1 << 30, rng), too_large, "the limit is 32768");
-  CHECK_REFUSED(Map::matern(0, {1}, 8, rng), out_of_range, "the smoothness is 0");
+  CHECK_REFUSED(out_of_range, "length_scales(1) is 0", Map::squared_exponential({1, 0}, 8, rng));
+  CHECK_REFUSED(out_of_range, "the number of features is 0", Map::squared_exponential({1}, 0, rng));
+  CHECK_REFUSED(too_large, "the limit is 32768", Map::squared_exponential({1}, 1 << 30, rng));
+  CHECK_REFUSED(out_of_range, "the smoothness is 0", Map::matern(0, {1}, 8, rng));
   CHECK(rng == std::mt19937(5));
-  CHECK_REFUSED(Map::matern(1e-9, {1}, 8, rng), overflow, "raise the smoothness");
+  CHECK_REFUSED(overflow, "raise the smoothness", Map::matern(1e-9, {1}, 8, rng));
 }

@@ -51,9 +51,9 @@ TEST_CASE("B-splines do as they are told outside the knots") {
                  MatrixXd{{1, 0, 0}, {1, 0, 0}, {0, 0, 1}, {0, 0, 1}}, 0);
   check_features(Spline({0, 1, 2}, 0), x, MatrixXd{{1, 0}, {1, 0}, {0, 1}, {0, 1}}, 0);
   const Spline strict({0, 2}, 2, Outside::refuse);
-  CHECK_REFUSED(design_matrix<double>(strict, {0, 2, 2.5}), out_of_range,
-                "input(2) is 2.5; it must not be above the last knot, 2");
-  CHECK_REFUSED(design_matrix<double>(strict, {-1}), out_of_range, "below the first knot, 0");
+  CHECK_REFUSED(out_of_range, "input(2) is 2.5; it must not be above the last knot, 2",
+                design_matrix<double>(strict, {0, 2, 2.5}));
+  CHECK_REFUSED(out_of_range, "below the first knot, 0", design_matrix<double>(strict, {-1}));
 }
 
 TEST_CASE("a spline leaves uneven knots along its tangent") {
@@ -71,17 +71,17 @@ TEST_CASE("a grid of knots includes both ends") {
 }
 
 TEST_CASE("bad knots are refused") {
-  CHECK_REFUSED(Spline({0, 2, 1}), out_of_range, "knots(2) is 1; knots must be sorted");
-  CHECK_REFUSED(Spline({0, 0, 1}), out_of_range, "give each end once");
-  CHECK_REFUSED(Spline({0, 1, 1}), out_of_range, "give each end once");
-  CHECK_REFUSED(Spline({0, 1, 1, 1, 2}, 1), out_of_range, "at this degree is 2");
-  CHECK_REFUSED(Spline({0, not_a_number, 1}), not_finite, "knots(1)");
-  CHECK_REFUSED(Spline({-1e308, 1e308}), overflow, "the span of the knots");
-  CHECK_REFUSED(Spline(std::vector{1.0}), out_of_range, "the number of knots is 1");
-  CHECK_REFUSED(Spline({0, 1}, -1), out_of_range, "the degree is -1");
-  CHECK_REFUSED(Spline({0, 1}, 16), too_large, "the limit is 15");
-  CHECK_REFUSED(blr::BSpline<4>({0, 1, 2}), size_mismatch,
-                "is 5; it must equal the template argument, 4");
+  CHECK_REFUSED(out_of_range, "knots(2) is 1; knots must be sorted", Spline({0, 2, 1}));
+  CHECK_REFUSED(out_of_range, "give each end once", Spline({0, 0, 1}));
+  CHECK_REFUSED(out_of_range, "give each end once", Spline({0, 1, 1}));
+  CHECK_REFUSED(out_of_range, "at this degree is 2", Spline({0, 1, 1, 1, 2}, 1));
+  CHECK_REFUSED(not_finite, "knots(1)", Spline({0, not_a_number, 1}));
+  CHECK_REFUSED(overflow, "the span of the knots", Spline({-1e308, 1e308}));
+  CHECK_REFUSED(out_of_range, "the number of knots is 1", Spline(std::vector{1.0}));
+  CHECK_REFUSED(out_of_range, "the degree is -1", Spline({0, 1}, -1));
+  CHECK_REFUSED(too_large, "the limit is 15", Spline({0, 1}, 16));
+  CHECK_REFUSED(size_mismatch, "is 5; it must equal the template argument, 4",
+                blr::BSpline<4>({0, 1, 2}));
 }
 
 TEST_CASE("OneHot marks the category, in the order given") {
@@ -105,13 +105,13 @@ TEST_CASE("an unknown or repeated category is refused") {
   for (const double unknown : {-1.0, 1.5, 3.0}) {
     VectorXd x = VectorXd::Zero(300);
     x(299) = unknown;
-    CHECK_REFUSED(design_matrix<double>(blr::OneHot<>(3), x), out_of_range,
-                  "category(299) is " + blr::detail::to_text(unknown));
+    CHECK_REFUSED(out_of_range, "category(299) is " + blr::detail::to_text(unknown),
+                  design_matrix<double>(blr::OneHot<>(3), x));
   }
-  CHECK_REFUSED(design_matrix<double>(blr::OneHot<std::string>({"a", "c"}), std::vector{"a", "b"}),
-                out_of_range, "category(1); it must be one of those given to OneHot");
-  CHECK_REFUSED(blr::OneHot<>({4, 5, 4}), out_of_range, "category(2) is 4; it was given before");
-  CHECK_REFUSED(blr::OneHot<>(3).with_baseline(0), out_of_range, "it was given before");
-  CHECK_REFUSED(blr::OneHot<>(0), out_of_range, "the number of categories is 0");
-  CHECK_REFUSED(blr::OneHot<std::int64_t>({std::int64_t{1} << 53}), out_of_range, "below 2^53");
+  CHECK_REFUSED(out_of_range, "category(1); it must be one of those given to OneHot",
+                design_matrix<double>(blr::OneHot<std::string>({"a", "c"}), std::vector{"a", "b"}));
+  CHECK_REFUSED(out_of_range, "category(2) is 4; it was given before", blr::OneHot<>({4, 5, 4}));
+  CHECK_REFUSED(out_of_range, "it was given before", blr::OneHot<>(3).with_baseline(0));
+  CHECK_REFUSED(out_of_range, "the number of categories is 0", blr::OneHot<>(0));
+  CHECK_REFUSED(out_of_range, "below 2^53", blr::OneHot<std::int64_t>({std::int64_t{1} << 53}));
 }

@@ -81,13 +81,13 @@ TEST_CASE("a failure in a user's map leaves the model unchanged") {
   CHECK_THROWS_AS(model.update_batch(x, y), std::domain_error);
   CHECK_THROWS_AS(model.update(11, 1), std::domain_error);
   x(rows - 1) = 0;
-  CHECK_REFUSED(model.update_batch(x, y), size_mismatch, "is 2; it must equal the map's size, 1");
-  CHECK_REFUSED(model.update(0, 1), size_mismatch, "returned is 2");
+  CHECK_REFUSED(size_mismatch, "is 2; it must equal the map's size, 1", model.update_batch(x, y));
+  CHECK_REFUSED(size_mismatch, "returned is 2", model.update(0, 1));
   x(rows - 1) = -1;
-  CHECK_REFUSED(model.update_batch(x, y), not_finite,
-                "feature(" + std::to_string(rows - 1) + ", 1)");
-  CHECK_REFUSED(model.update(-1, 1), not_finite, "feature(1)");
-  CHECK_REFUSED(model.predict(-1), not_finite, "feature(1)");
+  CHECK_REFUSED(not_finite, "feature(" + std::to_string(rows - 1) + ", 1)",
+                model.update_batch(x, y));
+  CHECK_REFUSED(not_finite, "feature(1)", model.update(-1, 1));
+  CHECK_REFUSED(not_finite, "feature(1)", model.predict(-1));
 
   CHECK(model.count() == 3);
   CHECK(model.posterior().mean() == mean);
