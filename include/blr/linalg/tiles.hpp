@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 
 #include "blr/linalg/dispatch.hpp"
 #include "blr/linalg/pack.hpp"
@@ -56,9 +57,10 @@ template <Packed P, int Height, Real T, Real Sum>
 BLR_INLINE void dot_tile(Columns<T> a, const T* b, Sum* to, Index to_stride, Prefetcher& ahead) {
   std::array<TileRow<P>, Height> sums{};
   PrefetchStream stream = ahead.take(a.rows / P::lanes, b);
-  PrefetchStream sums_ahead{reinterpret_cast<std::uintptr_t>(to),
+  // The sums of the next tile, which in a large Gram matrix are far away.
+  PrefetchStream sums_ahead{reinterpret_cast<std::uintptr_t>(to) + cache_line,
                             static_cast<std::uintptr_t>(to_stride) * sizeof(Sum)};
-  unrolled<Height>([&](auto) BLR_INLINE_LAMBDA { sums_ahead.advance<3>(); });
+  unrolled<Height>([&](auto) BLR_INLINE_LAMBDA { sums_ahead.advance(); });
   for (Index row = 0; row < a.rows; row += P::lanes) {
     stream.advance();
     std::array<P, Height> left;
