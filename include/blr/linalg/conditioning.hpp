@@ -16,8 +16,9 @@ template <Real T>
 T independence(ConstTriangleView<T> factor, Index first, Index end) {
   using Values = Eigen::Map<Vector<T>>;
   const T* const pivots = factor.pivots();
-  if (!std::all_of(pivots + first, pivots + end, [](T d) { return d >= min_reliable<T>; }))
+  if (!std::all_of(pivots + first, pivots + end, [](T d) { return d >= min_reliable<T>; })) {
     return 0;
+  }
   if (first >= end) return 1;
 
   Scratch<T, 2 * max_inline_size> memory(2 * end);

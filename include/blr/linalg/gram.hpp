@@ -44,8 +44,9 @@ BLR_INLINE void add_gram(Columns<T> a, Index count, Sum* to, Index to_stride, Pr
     for (Index j = std::max(first, odd); j < count; j += tile_width) {
       dot_tiles<P>(a.from(first), std::min(j, end) - first, a[j], to + first * to_stride + j,
                    to_stride, ahead);
-      if (j < end)
+      if (j < end) {
         diagonal_tile<P, tile_width>(a.from(j), to + j * to_stride + j, to_stride, ahead);
+      }
     }
     first = end;
   }

@@ -52,7 +52,7 @@ void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor) {
 /// that would lose digits, or a value is not finite. No pivot may be infinite.
 template <KernelBackend Backend, Real Work, Real Scalar, Real T>
 [[nodiscard]] bool try_gram_route(TriangleView<T> factor, PanelReader<Work, Scalar>& reader,
-                                  Index first, Index end, bool centre) {
+                                  Index first, Index end, bool centre = true) {
   const Index size = factor.size();
   Index next = first + reader.read(first, end);
   reader.apply_weights();

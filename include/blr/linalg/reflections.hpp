@@ -174,8 +174,9 @@ void absorb_counted_panel(TriangleView<T> factor, Panel<T>& panel, T* row,
     std::fill(columns[first], columns[stop], T{0});
     for (const Index end = std::min(panel.rows(), rotated + size + row_group); rotated < end;
          ++rotated) {
-      for (Index j = first; j < padded_size(size); ++j)
+      for (Index j = first; j < padded_size(size); ++j) {
         row[j] = std::exchange(columns[j][rotated], 0);
+      }
       absorb_counted_row<Backend>(factor, row, first, T{1});
     }
   }

@@ -55,8 +55,9 @@ BLR_INLINE bool rotate_pack(TriangleView<T> factor, T* x, Index i, RowWeight<P>&
   const P ratio = p * (one / pivots);
   const P before = weight.inverse.template spread<last>();
   const P t = before + (p * ratio).running_sum();
-  if (!(t[last] <= std::min(max_short_form_growth * before[0], 1 / min_row_weight<T>)))
+  if (!(t[last] <= std::min(max_short_form_growth * before[0], 1 / min_row_weight<T>))) {
     return false;
+  }
   const P weights = one / t;
   add_product(pivots, p, p * weights.template shift_up<1>(weight.value)).store(factor.pivots() + i);
   weight.value = weights;
@@ -118,8 +119,9 @@ BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_we
   RowWeight<P> weight(start_weight);
   Index i = first;
   for (; i < last; i += P::lanes) {
-    if (rotate_pack(factor, x, i, weight)) [[likely]]
+    if (rotate_pack(factor, x, i, weight)) [[likely]] {
       continue;
+    }
     T remaining = weight.value[P::lanes - 1];
     for (Index k = i; k < i + P::lanes; ++k) {
       remaining = rotate_pivot<P>(factor, x, k, remaining);

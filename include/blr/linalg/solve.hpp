@@ -90,8 +90,9 @@ struct BlockSolution {
     P x = start;
     unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA {
       pivot[k] = x.template spread<k>();
-      if constexpr (k + 1 < P::lanes)
+      if constexpr (k + 1 < P::lanes) {
         x = subtract_product(x, pivot[k], P::load(diagonal + k * stride));
+      }
       after[k] = x;
     });
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 #include <type_traits>
+#include <utility>
 
 #include "blr/core/checks.hpp"
 #include "blr/core/containers.hpp"
@@ -32,12 +33,13 @@ class StridedReader {
   [[nodiscard]] Index cols() const { return columns_; }
 
   template <Real T>
-  MaybeFault read(Index first, Block<T> to) const {
+  [[nodiscard]] MaybeFault read(Index first, Block<T> to) const {
     const Value* start = data_ + first * row_step_;
     if constexpr (std::same_as<T, Value>) {
       if (row_step_ == 1) {
-        for (Index j = 0; j < columns_; ++j)
+        for (Index j = 0; j < columns_; ++j) {
           std::copy_n(start + j * column_step_, to.rows(), &to(0, j));
+        }
         return std::nullopt;
       }
       if (column_step_ == 1) {
@@ -78,14 +80,14 @@ class ExpressionReader {
  public:
   using Scalar = typename Expression::Scalar;
 
-  ExpressionReader(const Expression& expression, bool transposed)
-      : expression_(expression), evaluator_(expression_), transposed_(transposed) {}
+  ExpressionReader(Expression expression, bool transposed)
+      : expression_(std::move(expression)), evaluator_(expression_), transposed_(transposed) {}
 
   [[nodiscard]] Index rows() const { return transposed_ ? expression_.cols() : expression_.rows(); }
   [[nodiscard]] Index cols() const { return transposed_ ? expression_.rows() : expression_.cols(); }
 
   template <Real T>
-  MaybeFault read(Index first, Block<T> to) const {
+  [[nodiscard]] MaybeFault read(Index first, Block<T> to) const {
     for (Index j = 0; j < to.cols(); ++j) {
       for (Index i = 0; i < to.rows(); ++i) {
         to(i, j) = static_cast<T>(transposed_ ? evaluator_.coeff(j, first + i)
@@ -117,7 +119,7 @@ class NestedReader {
   }
 
   template <Real T>
-  MaybeFault read(Index first, Block<T> to) const {
+  [[nodiscard]] MaybeFault read(Index first, Block<T> to) const {
     for (Index i = 0; i < to.rows(); ++i) {
       const auto& element = std::ranges::begin(rows_)[first + i];
       const auto& row = as_eigen(element);

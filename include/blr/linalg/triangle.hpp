@@ -92,8 +92,9 @@ class Triangle {
 
  public:
   explicit Triangle(Index size) : size_(size) {
-    if constexpr (!is_inline)
+    if constexpr (!is_inline) {
       values_.resize(static_cast<std::size_t>(TriangleView<T>::storage(size)));
+    }
     std::fill(view().pivots() + size, view().pivots() + padded_size(size), T{1});
   }
 
