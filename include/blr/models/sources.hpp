@@ -108,9 +108,9 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
 
   void read(Index first, Block<Scalar> to, T* weights) const override {
     require(function(), features().read(first, columns_of(to, 0, size())));
-    targets_.read(first, columns_of(to, size(), 1));
+    require(function(), targets_.read(first, columns_of(to, size(), 1)));
     if constexpr (!shares_weight) {
-      weights_.read(first, block_at(weights, to.rows(), 1, to.rows()));
+      require(function(), weights_.read(first, block_at(weights, to.rows(), 1, to.rows())));
     } else if (is_weighted()) {
       std::fill_n(weights, to.rows(), weights_.value);
     }
@@ -160,7 +160,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
     std::array<Value, rows_per_read> values;
     for (Index first = 0; first < this->rows(); first += rows_per_read) {
       const Index count = std::min(rows_per_read, this->rows() - first);
-      reader.read(first, block_at(values.data(), count, 1, count));
+      require(function(), reader.read(first, block_at(values.data(), count, 1, count)));
       for (Index i = 0; i < count; ++i) visit(first + i, values.data()[i]);
     }
   }
