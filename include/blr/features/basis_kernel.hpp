@@ -47,7 +47,8 @@ BLR_INLINE SumTile<P> sum_tile(const std::array<Strip<P, const T>, tile_packs>& 
   SumTile<P> sums{};
   for (Index k = 0; k < count; ++k) {
     unrolled<tile_functions>([&](auto j) BLR_INLINE_LAMBDA {
-      const P value = RepeatedRow<P, Parameter>{parameter.first + j(), parameter.stride}(k);
+      const Parameter* const from = parameter.first + j() + k * parameter.stride;
+      const P value = convert<typename P::Scalar>(Pack<Parameter, P::lanes>::broadcast_from(from));
       unrolled<tile_packs>([&](auto i) BLR_INLINE_LAMBDA {
         sums[j][i] = formula.add(sums[j][i], x[i](k), value, k);
       });

@@ -70,20 +70,25 @@ Vector<T> even_grid(const char* function, T lower, T upper, Index count) {
   return Vector<T>::LinSpaced(count, lower, upper);
 }
 
-/// Whole packs of the widest kind, and an odd number of them, to spread the columns over the cache.
-constexpr Index parameter_stride(Index rows) { return round_up(rows, 8) | 8; }
+inline constexpr Index widest_pack = 8;
+
+/// An odd number of whole packs, which spreads the columns over the cache.
+constexpr Index parameter_stride(Index rows) { return round_up(rows, widest_pack) | widest_pack; }
+
+constexpr std::size_t parameter_storage(Index rows, Index columns) {
+  return static_cast<std::size_t>(parameter_stride(rows) * columns + widest_pack);
+}
 
 /// One row of parameters for each basis function. Columns are padded with zeros, so that a kernel
-/// can load whole packs from them. A table of fixed size needs no heap.
+/// can load a whole pack from any entry. A table of fixed size needs no heap.
 template <Real T, int Rows, int Columns>
 class ParameterTable {
   static constexpr bool is_inline = is_inline_size(Rows) && Columns != Dynamic;
-  static constexpr auto inline_count =
-      static_cast<std::size_t>(is_inline ? parameter_stride(Rows) * Columns : 0);
+  static constexpr std::size_t inline_count = is_inline ? parameter_storage(Rows, Columns) : 0;
 
  public:
   ParameterTable(Index rows, Index columns) : rows_(rows), columns_(columns) {
-    if constexpr (!is_inline) values_.resize(static_cast<std::size_t>(stride() * columns));
+    if constexpr (!is_inline) values_.resize(parameter_storage(rows, columns));
   }
 
   [[nodiscard]] Block<T> block() { return block_at(values_.data(), rows_, columns_, stride()); }
