@@ -86,8 +86,9 @@ TEST_CASE("A weight that all rows share divides the noise variance") {
                   Problem<>::map());
     Model<> by_rows = batch;
     batch.update_batch(problem.X, problem.y, precision_weight(weight));
-    for (Index i = 0; i < 30; ++i)
+    for (Index i = 0; i < 30; ++i) {
       by_rows.update(problem.input(i), problem.y(i), precision_weight(weight));
+    }
     for (const Model<>& model : {batch, by_rows}) {
       CHECK(model.count() == 30);
       CHECK(error(moments(model.posterior()), problem.posterior()) <= tolerance<>);

@@ -35,8 +35,9 @@ TEMPLATE_LIST_TEST_CASE("Batch, rows in any order and merged shards give the den
     std::vector<Index> order(static_cast<std::size_t>(rows));
     std::iota(order.begin(), order.end(), 0);
     std::shuffle(order.begin(), order.end(), std::mt19937_64(1));
-    for (const Index i : order)
+    for (const Index i : order) {
       shuffled.update(problem.input(i), problem.y(i), precision_weight(problem.weights(i)));
+    }
 
     std::vector shards(3, blr::Summary<ScalarOf<TestType>, typename TestType::Map>(problem.map()));
     problem.learn(shards[0], 0, 1);
@@ -128,8 +129,9 @@ TEMPLATE_LIST_TEST_CASE("Other units give the same answer in those units", "", P
             problem.map());
         auto by_rows = batch;
         scaled.learn(batch);
-        for (Index i = 0; i < rows; ++i)
+        for (Index i = 0; i < rows; ++i) {
           by_rows.update(scaled.input(i), scaled.y(i), precision_weight(scaled.weights(i)));
+        }
 
         const Exact log_evidence = problem.model().log_evidence() - rows * std::log(y_unit);
         const dense::Gaussian at_first =
@@ -157,6 +159,22 @@ TEMPLATE_LIST_TEST_CASE("A refused call changes nothing", "", Problems) {
   CHECK(state_of(model) == before);
 }
 
+TEST_CASE("A model too large for the stack gives the dense answers") {
+  constexpr Index size = 131;
+  dense::Random random(1);
+  const dense::Gaussian prior{random.normal(size), random.covariance(size)};
+  const Mat X = random.normal(300, size - 1);
+  const Vec y = random.normal(300);
+  Model<> model(blr::prior::covariance(as<double>(prior.mean), as<double>(prior.covariance)),
+                blr::noise::variance(3), blr::Affine<>(size - 1));
+  model.update_batch(as<double>(X), Eigen::VectorXd(as<double>(y)));
+  const dense::Gaussian expected = prior.given(dense::with_ones(X), y, Vec::Constant(300, 3));
+  CHECK(error(moments(model.posterior()), expected) <= tolerance<>);
+  const Mat queries = random.normal(5, size - 1);
+  CHECK(error(moments(model.predict_joint(as<double>(queries))),
+              expected.observed(dense::with_ones(queries), 3)) <= tolerance<>);
+}
+
 TEST_CASE("A float model stays right over a quarter of a million rows") {
   const Problem<float> problem(1000);
   auto by_rows = problem.empty_model();
@@ -164,8 +182,9 @@ TEST_CASE("A float model stays right over a quarter of a million rows") {
   constexpr int repeats = 250;
   for (int repeat = 0; repeat < repeats; ++repeat) {
     problem.learn(by_batches);
-    for (Index i = 0; i < problem.y.size(); ++i)
+    for (Index i = 0; i < problem.y.size(); ++i) {
       by_rows.update(problem.input(i), problem.y(i), precision_weight(problem.weights(i)));
+    }
   }
   const dense::Gaussian expected = problem.posterior(Problem<float>::noise_variance / repeats);
   CHECK(error(moments(by_rows.posterior()), expected) <= tolerance<float>);

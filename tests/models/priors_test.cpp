@@ -89,8 +89,9 @@ TEST_CASE("A zero in a sparse prior fixes its weight at exactly zero on every pa
     const Model<> empty = model_with(prior::sparse_variance({2, 0, 3, 0}));
     std::vector models(3, empty);
     problem.learn(models[0]);
-    for (Index i = 0; i < rows; ++i)
+    for (Index i = 0; i < rows; ++i) {
       models[1].update(problem.input(i), problem.y(i), blr::precision_weight(problem.weights(i)));
+    }
     Summary summary(Problem<>::map());
     problem.learn(summary);
     models[2].update(summary);
@@ -149,6 +150,18 @@ TEST_CASE("Under a flat prior every query is refused until the data determine th
   CHECK_REFUSED(undetermined, "the prior is improper", model.prior_covariance_function());
 }
 
+/// A combination of the others, a constant, zeros, or sorted one-hot columns.
+Mat made_dependent(Mat X, int kind) {
+  if (kind == 0) X.col(2) = 0.1L * X.col(0) + 0.7L * X.col(1);
+  if (kind == 1) X.col(1).setConstant(0.3L);
+  if (kind == 2) X.col(0).setZero();
+  if (kind == 3) {
+    X.setZero();
+    for (Index i = 0; i < X.rows(); ++i) X(i, i * inputs / X.rows()) = 1;
+  }
+  return X;
+}
+
 TEMPLATE_TEST_CASE("Rounding does not make dependent columns look determined", "", float, double,
                    long double) {
   for (const Index rows : {4, 5, 12, 200, 5000}) {
@@ -156,15 +169,7 @@ TEMPLATE_TEST_CASE("Rounding does not make dependent columns look determined", "
       for (const Exact unit : {1e-9L, 1.0L, 1e9L}) {
         CAPTURE(rows, kind, unit);
         Problem<TestType> problem(rows);
-        Mat X = unit * as<Exact>(problem.X);
-        if (kind == 0) X.col(2) = 0.1L * X.col(0) + 0.7L * X.col(1);
-        if (kind == 1) X.col(1).setConstant(0.3L * unit);
-        if (kind == 2) X.col(0).setZero();
-        if (kind == 3) {
-          X.setZero();
-          for (Index i = 0; i < rows; ++i) X(i, i * inputs / rows) = unit;
-        }
-        problem.X = as<TestType>(X);
+        problem.X = as<TestType>(unit * made_dependent(as<Exact>(problem.X), kind));
         Model<TestType> batch(prior::flat(), noise::variance(2), problem.map());
         Model<TestType> by_rows = batch;
         problem.learn(batch);

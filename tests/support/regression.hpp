@@ -86,7 +86,7 @@ struct Problem {
 
   dense::Random random;
   dense::Gaussian prior;
-  Matrix X;
+  Matrix X;  // NOLINT(readability-identifier-naming): the textbook symbol
   Vector y;
   Vector weights;
   Matrix queries;
