@@ -58,5 +58,6 @@ TEST_CASE("NormalBatch is its elements") {
   CHECK_THROWS_AS(batch.interval(95), blr::Error);
   CHECK_THROWS_AS(NormalBatch<double>(Eigen::Vector3d::Ones(), Eigen::Vector2d::Ones()),
                   blr::Error);
-  CHECK(std::move(batch).variance() == Eigen::Vector3d(4, 0, 0.25));
+  const Eigen::VectorXd handed_over = std::move(batch).variance();
+  CHECK(handed_over == Eigen::Vector3d(4, 0, 0.25));
 }

@@ -102,8 +102,9 @@ TEST_CASE("The maximum satisfies MacKay's equations, also for nearly exact data"
       // Powers of one input, which are nearly collinear and of very different sizes.
       const Eigen::ArrayXd x = spread * gaussian(40, 1, rng);
       MatrixXd X(40, 5);
-      for (Index j = 0; j < 5; ++j)
+      for (Index j = 0; j < 5; ++j) {
         X.col(j) = (x + spread).pow(static_cast<double>(j + 1)) / spread;
+      }
       const VectorXd y = X * gaussian(5, 1, rng) + noise * gaussian(40, 1, rng);
       const auto fitted = fit_affine(X, y);
       const VectorXd slopes = fit_data::slopes_of(fitted);
@@ -135,8 +136,9 @@ TEST_CASE("Where the features interpolate, a half-Cauchy prior sets the ratio") 
              std::log(std::sqrt(ratio) / (1 + ratio * eigenvalue));
     };
     const double best = fitted.curve.best().variance_ratio;
-    for (const double factor : {1e-3, 0.9999, 1.0001, 1e3})
+    for (const double factor : {1e-3, 0.9999, 1.0001, 1e3}) {
       CHECK(objective(best) > objective(factor * best));
+    }
   }
 }
 

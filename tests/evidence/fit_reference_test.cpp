@@ -39,8 +39,9 @@ void check_fit(const MatrixXd& table, blr::FitOptions options, double noise_vari
   CHECK(fitted.status == blr::FitStatus::ok);
   CHECK_THAT(fitted.noise_variance, WithinRel(noise_variance, 1e-8));
   CHECK_THAT(fitted.prior_variance, WithinRel(prior_variance, 1e-8));
-  for (blr::Index j = 0; j < 8; ++j)
+  for (blr::Index j = 0; j < 8; ++j) {
     CHECK_THAT(fit_data::slopes_of(fitted)(j), WithinRel(slopes(j), 1e-6));
+  }
 }
 
 }  // namespace

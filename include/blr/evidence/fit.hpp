@@ -73,8 +73,9 @@ Fit<Scalar, Map, Noise> fit_summary(const Summary<Scalar, Map>& summary, const N
                                     FitOptions options) {
   using T = Wide<Scalar>;
   std::optional<T> known_noise;
-  if constexpr (std::same_as<Noise, KnownNoise>)
+  if constexpr (std::same_as<Noise, KnownNoise>) {
     known_noise = NoiseReading<T, Noise>("fit", noise).prior_scale();
+  }
   auto [curve, status, multipliers] =
       tune<Scalar>(centre("fit", summary, options.standardize), known_noise);
 
@@ -87,8 +88,9 @@ Fit<Scalar, Map, Noise> fit_summary(const Summary<Scalar, Map>& summary, const N
   auto model = tuned_model(summary, shared * multipliers.cwiseAbs2(), noise);
   if constexpr (std::same_as<Noise, UnknownNoise>) {
     // The ratio was tuned on these rows; treating it as known would make intervals too narrow.
-    if (status != FitStatus::interpolating)
+    if (status != FitStatus::interpolating) {
       model.discount_degrees_of_freedom(best.effective_parameters);
+    }
   }
   return {{std::move(model), noise_variance, prior_variance,
            static_cast<Scalar>(best.effective_parameters), static_cast<Scalar>(best.log_evidence),

@@ -162,8 +162,9 @@ Bidiagonal<T> take_jacobi_route(const Matrix<T>& M, Vector<T> z) {
     for (Index i = 0; i < rows.cols(); ++i) {
       for (Index j = i + 1; j < rows.cols(); ++j) {
         const T overlap = rows.col(i).dot(rows.col(j));
-        if (std::abs(overlap) <= tolerance * std::sqrt(squares(i)) * std::sqrt(squares(j)))
+        if (std::abs(overlap) <= tolerance * std::sqrt(squares(i)) * std::sqrt(squares(j))) {
           continue;
+        }
         Eigen::JacobiRotation<T> rotation;
         rotation.makeJacobi(squares(i), overlap, squares(j));
         rows.applyOnTheRight(i, j, rotation);

@@ -72,8 +72,9 @@ Tridiagonal<T> tridiagonalize(const Entry& entry, Vector<T>& x) {
   Block<T> a = matrix.start(size);
   for (Index first = 0; first < size; first += row_group) {
     for (Index i = first; i < size; ++i) {
-      for (Index j = first; j < std::min(first + row_group, size); ++j)
+      for (Index j = first; j < std::min(first + row_group, size); ++j) {
         a(i, j) = entry(std::max(i, j), std::min(i, j));
+      }
     }
   }
   Panel<T> vectors(size, reduction_vectors);
