@@ -10,4 +10,6 @@
 #include "blr/evidence/fit.hpp"
 #include "blr/features/maps.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
+#include "blr/models/multi_output_regression.hpp"
 #include "blr/models/reported_weights.hpp"
+#include "blr/models/sliding_window.hpp"

@@ -26,7 +26,8 @@ concept Sequence = std::ranges::random_access_range<const T> && std::ranges::siz
 
 /// An Eigen vector or expression, or a std::vector, std::array, std::span or the like of numbers.
 template <class T>
-concept Numbers = EigenDense<T> ||(Sequence<T>&& Number<std::ranges::range_value_t<const T>>);
+concept Numbers = EigenDense<T> ||(Sequence<T>&& Number<std::ranges::range_value_t<const T>> &&
+                                   !std::same_as<std::ranges::range_value_t<const T>, char>);
 
 /// Rows of numbers: an Eigen matrix or expression, a sequence of rows, or one column.
 template <class T>

@@ -23,6 +23,7 @@ enum class Status {
   undetermined,           ///< a flat prior and the data leave the answer open
   too_large,              ///< a size past a stated limit
   unsupported,            ///< the request has no meaning for this model
+  digits_lost,            ///< the answer would be mostly rounding
 };
 
 /// What every refused call throws. The object that was called is unchanged.
@@ -85,6 +86,8 @@ inline std::string describe(const char* function, const Fault& fault) {
   std::abort();
 #endif
 }
+
+BLR_INLINE Status status_of(const MaybeFault& fault) { return fault ? fault->status : Status::ok; }
 
 BLR_INLINE void require(const char* function, const MaybeFault& fault) {
   if (fault) raise(function, *fault);

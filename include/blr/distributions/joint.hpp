@@ -64,9 +64,7 @@ class Joint {
   [[nodiscard]] Vector<Scalar> scale() const { return rounded(marginals_.scale()); }
   [[nodiscard]] Univariate<Scalar, S> marginal(Index index) const {
     detail::require("marginal", detail::check_index(index, size()));
-    return {mean_(index),
-            static_cast<Scalar>(squared_noise_scale_ + projection_.root.row(index).squaredNorm()),
-            shape_};
+    return {mean_(index), squared_noise_scale_ + projection_.root.row(index).squaredNorm(), shape_};
   }
 
   /// Each value's own central interval.

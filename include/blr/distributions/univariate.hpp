@@ -23,7 +23,7 @@ class Univariate {
 
  public:
   /// Both numbers must be finite, and the squared scale not negative.
-  BLR_INLINE Univariate(Scalar location, Scalar squared_scale, S shape = {})
+  BLR_INLINE Univariate(Scalar location, Work squared_scale, S shape = {})
       : location_(location), squared_scale_(squared_scale), shape_(shape) {
     detail::require("Univariate", detail::check_finite("the location", location));
     detail::require("Univariate", detail::check_not_negative("the squared scale", squared_scale));
@@ -77,10 +77,10 @@ class Univariate {
   }
 
  private:
-  [[nodiscard]] Work wide_scale() const { return std::sqrt(Work{squared_scale_}); }
+  [[nodiscard]] Work wide_scale() const { return std::sqrt(squared_scale_); }
 
   [[nodiscard]] Work wide_variance() const {
-    return detail::stretch(Work{squared_scale_}, shape_.variance_factor());
+    return detail::stretch(squared_scale_, shape_.variance_factor());
   }
 
   [[nodiscard]] Work to_standard(Work x) const { return (x - location_) / wide_scale(); }
@@ -90,7 +90,7 @@ class Univariate {
   }
 
   Scalar location_;
-  Scalar squared_scale_;
+  Work squared_scale_;  // a float can hold a scale whose square it cannot
   [[no_unique_address]] S shape_;
 };
 

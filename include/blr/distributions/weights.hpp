@@ -24,13 +24,13 @@ class Weights {
   using Square = SquareMatrix<Scalar, Size>;
 
  public:
-  /// From the factor of [A, A·mean], where the scale matrix is squared_scale · A⁻¹. O(D²).
+  /// From the factor of [A, A·mean], where the scale matrix is squared_scale · A⁻¹. O(D²). The
+  /// caller checks that the mean is finite.
   Weights(detail::ConstTriangleView<T> factor, T squared_scale, S shape = {})
       : factor_(factor), squared_scale_(squared_scale), shape_(shape) {
     Vector<T, Size> mean = unset();
     detail::regress(factor, size(), mean.data(), size());
     mean_ = mean.template cast<Scalar>();
-    if (!mean_.allFinite()) detail::raise("posterior", detail::result_overflow);
   }
 
   [[nodiscard]] Index size() const { return factor_.size() - 1; }
@@ -70,8 +70,10 @@ class Weights {
     std::fill_n(unit.values(), size() + 1, T{0});
     unit.values()[index] = 1;
     const T form = detail::solve_forward(factor(), unit.values(), unit.wide(), size());
-    const auto squared_scale = static_cast<Scalar>(squared_scale_ * form);
-    if (!std::isfinite(squared_scale)) detail::raise("marginal", detail::result_overflow);
+    const T squared_scale = squared_scale_ * form;
+    if (!std::isfinite(static_cast<Scalar>(squared_scale))) {
+      detail::raise("marginal", detail::result_overflow);
+    }
     return {mean_(index), squared_scale, shape_};
   }
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <limits>
 
 #include "blr/core/checks.hpp"
 #include "blr/distributions/weights.hpp"
+#include "blr/inference/directional.hpp"
 #include "blr/inference/information_factor.hpp"
 #include "blr/inference/noise_readings.hpp"
 #include "blr/inference/prior_forms.hpp"
@@ -23,11 +23,13 @@ struct Reading {
   S shape;
 };
 
-/// A prior, a noise model and all the rows so far.
+/// A prior, a noise model and all the rows so far. Each reading has a check that must pass first.
 template <Real Scalar, int Size, NoiseModel Noise>
 class Belief {
   using T = Wide<Scalar>;
   using Factor = InformationFactor<Scalar, Size>;
+  template <Real, int, NoiseModel>
+  friend class Belief;
 
  public:
   using Row = typename Factor::Row;
@@ -35,9 +37,16 @@ class Belief {
 
   template <class Prior>
   requires PriorForm<Prior> || is_posterior<Prior, HasDegreesOfFreedom<S>> Belief(
-      Index features, const Prior& prior, const Noise& noise, const char* function)
-      : noise_(function, noise), factor_(features), prior_(features + 1) {
-    require(function, write_prior(prior, prior_.view(), noise_.prior_scale()));
+      Index features, const Prior& prior, const Noise& noise, const char* function,
+      Index targets = 1)
+      : noise_(function, noise), factor_(features, targets), prior_(features + targets) {
+    if (targets == 1) {
+      require(function, write_prior(prior, prior_.view(), noise_.prior_scale()));
+    } else {
+      Triangle<T> single(features + 1);
+      require(function, write_prior(prior, single.view(), noise_.prior_scale()));
+      copy_target<T>(single.view(), features, features, prior_.view());
+    }
     if (!recompute_trace(prior_.view())) {
       raise(function, {Status::overflow, "the prior overflows the scalar type", std::nullopt,
                        "choose units nearer to 1"});
@@ -47,8 +56,20 @@ class Belief {
     is_determined_ = flat_count_ == 0;
   }
 
+  /// One target of a belief that has several.
+  Belief(Index features, const Belief<Scalar, Dynamic, Noise>& all, Index target)
+      : noise_(all.noise_),
+        flat_count_(all.flat_count_),
+        is_determined_(all.is_determined_),
+        factor_(all.factor_, target),
+        prior_(features + 1) {
+    copy_target(all.prior_factor(), features, features + target, prior_.view());
+    prior_.view().trace() = all.prior_factor().trace();
+  }
+
   [[nodiscard]] Index size() const { return factor_.size(); }
-  [[nodiscard]] std::int64_t count() const { return factor_.count(); }
+  [[nodiscard]] Index targets() const { return factor_.targets(); }
+  [[nodiscard]] const Tally<T>& tally() const { return factor_.tally(); }
   [[nodiscard]] const Factor& factor() const { return factor_; }
   [[nodiscard]] ConstTriangleView<T> prior_factor() const { return prior_.view(); }
   [[nodiscard]] const NoiseReading<T, Noise>& noise() const { return noise_; }
@@ -59,26 +80,66 @@ class Belief {
   requires requires(Factor factor, Data&&... data) { factor.absorb(data...); }
   [[nodiscard]] BLR_INLINE bool absorb(Data&&... data) {
     if (!factor_.absorb(data...)) return false;
-    if (!is_determined_) [[unlikely]] {
-      review();
-    }
+    // More rows cannot make determined weights undetermined.
+    if (!is_determined_) review();
     return true;
   }
 
-  [[nodiscard]] BLR_INLINE ConstTriangleView<T> determined_factor(const char* function) const {
-    if (!is_determined_) raise_undetermined(function);
+  /// A becomes kept · A + (1 - kept) · A0, in O(D³).
+  void forget(T kept) {
+    if (tally().count() == 0) return;
+    factor_.forget(kept, prior_factor());
+    noise_.forget(kept);
+    review();
+  }
+
+  /// See directional.hpp. The residuals are discounted too, which keeps their mean square.
+  void forget_along(T kept, T form, const T* z) {
+    if (tally().count() == 0) return;
+    RowBuffer<T, add_sizes(Size, 1)> row(size() + 1);
+    forget_direction(factor_.triangle(), prior_factor(), kept, form, z, row);
+    factor_.triangle().pivots()[size()] *= kept;
+    flush_decayed(factor_.triangle());
+    factor_.tally().forget(kept, static_cast<T>(flat_count_));
+    noise_.forget(kept);
+    has_evidence_ = false;
+    review();
+  }
+
+  [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits) {
+    limits.residual_floor = noise_.residual_floor();
+    limits.least_pivots = prior_.view().pivots();
+    const MaybeFault fault = factor_.remove(row, weight, limits);
+    if (!fault) review();
+    return fault;
+  }
+
+  [[nodiscard]] BLR_INLINE MaybeFault check_determined() const {
+    if (is_determined_) return std::nullopt;
+    return undetermined();
+  }
+
+  [[nodiscard]] BLR_INLINE MaybeFault check_posterior(Index target = 0) const {
+    if (!is_determined_) return undetermined();
+    const Residuals<T> seen = residuals(target);
+    if (const MaybeFault fault = noise_.check(seen)) return fault;
+    if (noise_.variance(seen) >= std::numeric_limits<Scalar>::min()) return std::nullopt;
+    return check_negligible(noise_.variance(seen), target);
+  }
+
+  [[nodiscard]] BLR_INLINE Reading<S> reading(Index target = 0) const {
+    const Residuals<T> seen = residuals(target);
+    return {factor_.triangle(), noise_.variance(seen), noise_.shape(seen)};
+  }
+
+  [[nodiscard]] ConstTriangleView<T> determined_factor(const char* function) const {
+    require(function, check_determined());
     return factor_.triangle();
   }
 
-  [[nodiscard]] BLR_INLINE Reading<S> posterior(const char* function) const {
-    const ConstTriangleView<T> factor = determined_factor(function);
-    const Residuals<T> seen = residuals();
-    require(function, noise_.check(seen));
-    const T variance = noise_.variance(seen);
-    if (variance < std::numeric_limits<Scalar>::min()) [[unlikely]] {
-      require_negligible(variance, function);
-    }
-    return {factor, variance, noise_.shape(seen)};
+  [[nodiscard]] Reading<S> posterior(const char* function, Index target = 0) const {
+    require(function, check_posterior(target));
+    return reading(target);
   }
 
   [[nodiscard]] Reading<S> prior(const char* function) const {
@@ -90,14 +151,15 @@ class Belief {
     return {prior_.view(), noise.variance({}), noise.shape({})};
   }
 
-  [[nodiscard]] T noise_variance(const char* function) const {
-    return HasDegreesOfFreedom<S> ? posterior(function).noise_variance : noise_.prior_scale();
+  [[nodiscard]] T noise_variance(const char* function, Index target = 0) const {
+    return HasDegreesOfFreedom<S> ? posterior(function, target).noise_variance
+                                  : noise_.prior_scale();
   }
 
   [[nodiscard]] InverseGamma<Scalar> noise_posterior(const char* function) const requires
       HasDegreesOfFreedom<S> {
-    static_cast<void>(posterior(function));
-    return noise_.template distribution<Scalar>(residuals());
+    require(function, check_posterior());
+    return noise_.template distribution<Scalar>(residuals(0));
   }
 
   void discount(T degrees, const char* function) requires HasDegreesOfFreedom<S> {
@@ -110,14 +172,22 @@ class Belief {
     noise_.discount(degrees);
   }
 
-  /// log p(y) = the noise's part + (Σ log w + log det A0 - log det AN) / 2. Only an intercept may
-  /// be flat.
-  [[nodiscard]] T log_evidence(bool has_intercept, const char* function) const {
+  /// Only an intercept may be flat.
+  [[nodiscard]] MaybeFault check_evidence(bool has_intercept, Index target = 0) const {
     if (flat_count_ > (has_intercept ? 1 : 0)) {
-      raise(function, {Status::undetermined, "the prior is flat", std::nullopt,
-                       "the evidence needs a proper prior on every weight but the intercept"});
+      return Fault{Status::undetermined, "the prior is flat", std::nullopt,
+                   "the evidence needs a proper prior on every weight but the intercept"};
     }
-    const ConstTriangleView<T> factor = posterior(function).factor;
+    if (!has_evidence_) {
+      return Fault{Status::unsupported, "there is no evidence after forget_along", std::nullopt,
+                   "what is left is not the posterior of any weighted rows"};
+    }
+    return check_posterior(target);
+  }
+
+  /// log p(y) = the noise's part + (Σ log w + log det A0 - log det AN) / 2.
+  [[nodiscard]] T log_evidence(Index target = 0) const {
+    const ConstTriangleView<T> factor = factor_.triangle();
     T logs = factor_.log_weight_sum();
     for (Index i = 0; i < size(); ++i) {
       const T before = prior_.view().pivots()[i];
@@ -125,50 +195,56 @@ class Belief {
         logs += (before > 0 ? std::log(before) : 0) - std::log(factor.pivots()[i]);
       }
     }
-    return noise_.log_evidence(residuals()) + logs / 2;
+    return noise_.log_evidence(residuals(target)) + logs / 2;
   }
 
  private:
-  [[nodiscard]] BLR_INLINE Residuals<T> residuals() const {
+  [[nodiscard]] BLR_INLINE Residuals<T> residuals(Index target) const {
     return {factor_.effective_count() - static_cast<T>(flat_count_),
-            factor_.triangle().pivots()[size()]};
+            factor_.triangle().pivots()[size() + target]};
   }
 
-  // The flat directions come first. Once they are determined, more rows cannot undo it.
+  // The flat directions come first. Rounding grows with the rows that are still remembered.
   BLR_NOINLINE void review() {
-    is_determined_ = has_full_rank<Scalar, T>(factor_.triangle(), flat_count_, count());
+    if (flat_count_ == 0) return;
+    const auto remembered = static_cast<Index>(std::min<T>(factor_.effective_count(), 1 << 30));
+    is_determined_ = tally().count() >= flat_count_ &&
+                     has_full_rank<Scalar, T>(factor_.triangle(), flat_count_,
+                                              std::max(remembered, flat_count_));
   }
 
   // A noise variance may underflow only if it is also lost in the rounding of the targets.
-  BLR_COLD void require_negligible(T variance, const char* function) const {
+  [[nodiscard]] BLR_COLD MaybeFault check_negligible(T variance, Index target) const {
     const ConstTriangleView<T> factor = factor_.triangle();
     T target_norm = std::sqrt(variance);
     for (Index i = 0; i < size(); ++i) {
       if (factor.is_exact(i)) continue;
-      target_norm = std::hypot(target_norm, std::sqrt(factor.pivots()[i]) * factor.row(i)[size()]);
+      target_norm =
+          std::hypot(target_norm, std::sqrt(factor.pivots()[i]) * factor.row(i)[size() + target]);
     }
     const T rounding = target_norm * std::numeric_limits<Scalar>::epsilon();
-    if (target_norm > 0 && rounding * rounding < std::numeric_limits<Scalar>::min()) {
-      raise(function, {Status::overflow, "the noise variance underflows the scalar type",
-                       std::nullopt, "choose units nearer to 1"});
+    if (target_norm == 0 || rounding * rounding >= std::numeric_limits<Scalar>::min()) {
+      return std::nullopt;
     }
+    return Fault{Status::overflow, "the noise variance underflows the scalar type", std::nullopt,
+                 "choose units nearer to 1"};
   }
 
-  [[noreturn]] BLR_COLD void raise_undetermined(const char* function) const {
-    if (count() < flat_count_) {
-      raise(function,
-            {Status::undetermined, "the weights are undetermined: the number of rows",
-             reported(count()), "use a proper prior, or as many rows as it has flat weights,",
-             reported(flat_count_)});
+  [[nodiscard]] BLR_COLD Fault undetermined() const {
+    if (tally().count() < flat_count_) {
+      return {Status::undetermined, "the weights are undetermined: the number of rows",
+              reported(tally().count()),
+              "use a proper prior, or as many rows as it has flat weights,", reported(flat_count_)};
     }
-    raise(function, {Status::undetermined, "the weights are undetermined", std::nullopt,
-                     "under a flat prior no feature may be, within rounding, a combination of the "
-                     "others, so add varied rows, centre the inputs or use a proper prior"});
+    return {Status::undetermined, "the weights are undetermined", std::nullopt,
+            "under a flat prior no feature may be, within rounding, a combination of the "
+            "others, so add varied rows, centre the inputs or use a proper prior"};
   }
 
   NoiseReading<T, Noise> noise_;
   Index flat_count_ = 0;
   bool is_determined_ = false;
+  bool has_evidence_ = true;
   Factor factor_;
   Triangle<T, add_sizes(Size, 1)> prior_;
 };

@@ -1,62 +1,149 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "blr/core/types.hpp"
+#include "blr/inference/removal.hpp"
 #include "blr/inference/tally.hpp"
 #include "blr/linalg/absorb_batch.hpp"
+#include "blr/linalg/downdate.hpp"
 #include "blr/linalg/rotations.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
 
-/// The factor of [Φ y]ᵀW[Φ y], on top of whatever it starts from, and the tally of its rows. Its
-/// last pivot is the residual sum of squares. Each `absorb` returns false, and changes nothing,
-/// if a value is not finite or the sums would overflow.
+/// Drops the products between the targets' residuals, so that each target's pivot is its own
+/// residual sum of squares and no solve mixes one target with another.
+template <Real T>
+void separate_targets(TriangleView<T> factor, Index features) {
+  for (Index i = factor.size() - 2; i >= features; --i) {
+    auto row = factor.tail(i, factor.size());
+    Eigen::Map<Vector<T>>(factor.pivots() + i + 1, row.size()) +=
+        (factor.pivots()[i] * row).cwiseProduct(row);
+    row.setZero();
+  }
+}
+
+/// Gives each target of `to` the column `target` of `from`. Both have this many features. The
+/// trace is left to the caller.
+template <Real T>
+void copy_target(ConstTriangleView<T> from, Index features, Index target, TriangleView<T> to) {
+  for (Index i = 0; i < features; ++i) {
+    to.pivots()[i] = from.pivots()[i];
+    to.tail(i, features) = from.tail(i, features);
+    std::fill(to.row(i) + features, to.row(i) + to.size(), from.row(i)[target]);
+  }
+  std::fill(to.pivots() + features, to.pivots() + to.size(), from.pivots()[target]);
+}
+
+/// The factor of [Φ y]ᵀW[Φ y], on top of whatever it starts from, and the tally of its rows. A
+/// target's pivot is its residual sum of squares. Several targets need a dynamic size. Each
+/// `absorb` returns false, and changes nothing, if a value is not finite or the sums would
+/// overflow.
 template <Real Scalar, int Size>
 class InformationFactor {
   using T = Wide<Scalar>;
+  static constexpr int columns = add_sizes(Size, 1);
 
  public:
-  using Row = RowBuffer<Scalar, add_sizes(Size, 1)>;
+  using Row = RowBuffer<Scalar, columns>;
 
-  explicit InformationFactor(Index features) : triangle_(features + 1) {}
+  explicit InformationFactor(Index features, Index targets = 1)
+      : triangle_(features + targets), targets_(targets) {
+    peaks_.setZero();
+  }
 
-  [[nodiscard]] Index size() const { return triangle_.size() - 1; }
+  /// One target of a factor that has several.
+  InformationFactor(const InformationFactor<Scalar, Dynamic>& all, Index target)
+      : InformationFactor(all.size()) {
+    copy_target(all.triangle(), size(), size() + target, triangle());
+    triangle().trace() = all.triangle().trace();
+    tally_ = all.tally();
+  }
+
+  [[nodiscard]] Index targets() const { return Size == Dynamic ? targets_ : 1; }
+  [[nodiscard]] Index size() const { return triangle_.size() - targets(); }
   [[nodiscard]] TriangleView<T> triangle() { return triangle_.view(); }
   [[nodiscard]] ConstTriangleView<T> triangle() const { return triangle_.view(); }
 
+  [[nodiscard]] Tally<T>& tally() { return tally_; }
+  [[nodiscard]] const Tally<T>& tally() const { return tally_; }
   [[nodiscard]] std::int64_t count() const { return tally_.count(); }
-  [[nodiscard]] T effective_count() const { return static_cast<T>(count()); }
+  [[nodiscard]] T effective_count() const { return tally_.effective_count(); }
   [[nodiscard]] T log_weight_sum() const { return tally_.log_weight_sum(); }
 
   /// The upper-triangular R, of size D + 1, with RᵀR = [Φ y]ᵀW[Φ y].
   [[nodiscard]] Matrix<T> root() const { return dense_root(triangle(), size() + 1); }
 
-  /// The row holds the features and then the target. Its weight is positive.
+  /// The row holds the features and then the targets. Its weight is positive.
   [[nodiscard]] BLR_INLINE bool absorb(Row& row, T weight) {
     if (!absorb_row(triangle(), row.values(), row.wide(), weight)) return false;
+    settle();
     tally_.add(weight);
     return true;
   }
 
   template <Real Given>
   [[nodiscard]] bool absorb(const RowSource<Given>& rows, const Tally<T>& tally) {
-    if (!absorb_batch(triangle(), rows)) return false;
+    if (!absorb_batch(triangle(), rows, targets())) return false;
+    settle();
     tally_.add(tally);
     return true;
   }
 
   /// `other` is another object of the same size.
   [[nodiscard]] bool absorb(const InformationFactor& other) {
+    if (other.peaks_.size() > 0) make_room_for_peaks();
     if (!absorb_triangle(triangle(), other.triangle())) return false;
+    if (other.peaks_.size() > 0) peaks_ += other.peaks_;
     tally_.add(other.tally_);
     return true;
   }
 
+  /// Multiplies everything by `kept`, in (0, 1).
+  void forget(T kept) {
+    rescale(triangle(), kept);
+    flush_decayed(triangle());
+    tally_.forget(kept);
+  }
+
+  /// The same, but what is lost is made up from `base`, which must be part of this factor.
+  void forget(T kept, ConstTriangleView<T> base) {
+    forget(kept);
+    absorb_counted_triangle(triangle(), base, 1 - kept);
+    triangle().trace() += (1 - kept) * base.trace();
+    settle();
+  }
+
+  /// The row is finite, its weight is positive, and there is one target.
+  [[nodiscard]] MaybeFault remove(Row& row, T weight, const RemovalLimits<T>& limits) {
+    if (count() == 0) return never_added;
+    if (tally_.has_forgotten()) {
+      return Fault{Status::unsupported, "the row cannot be removed", std::nullopt,
+                   "forgetting has already taken an unknown part of it"};
+    }
+    make_room_for_peaks();
+    RowBuffer<T, columns> work(size() + 1);
+    const MaybeFault fault = remove_row(triangle(), row.values(), weight, limits, peaks_.data(),
+                                        row.wide(), work.wide());
+    if (!fault) tally_.remove(weight);
+    return fault;
+  }
+
  private:
-  Triangle<T, add_sizes(Size, 1)> triangle_;
+  BLR_INLINE void settle() {
+    if (targets() > 1) separate_targets(triangle(), size());
+  }
+
+  void make_room_for_peaks() {
+    if (peaks_.size() == 0) peaks_.setZero(triangle_.size());
+  }
+
+  Triangle<T, columns> triangle_;
+  Index targets_;
   Tally<T> tally_;
+  Vector<T, is_inline_size(Size) ? columns : Dynamic> peaks_;  // see removal.hpp
 };
 
 }  // namespace blr::detail

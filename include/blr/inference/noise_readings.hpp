@@ -38,6 +38,10 @@ class NoiseReading<T, KnownNoise> {
   [[nodiscard]] T variance(Residuals<T> /*seen*/) const { return variance_; }
   [[nodiscard]] static Shape shape(Residuals<T> /*seen*/) { return {}; }
   [[nodiscard]] NoiseReading undiscounted() const { return *this; }
+  static void forget(T /*kept*/) {}
+
+  /// The residual sum of squares matters only as far as it is seen beside this.
+  [[nodiscard]] T residual_floor() const { return variance_; }
 
   /// The part of the log evidence that depends on the noise.
   [[nodiscard]] T log_evidence(Residuals<T> seen) const {
@@ -93,6 +97,8 @@ class NoiseReading<T, UnknownNoise> {
     return 2 * shape_ + seen.count - discount_;
   }
   void discount(T degrees) { discount_ += degrees; }
+  void forget(T kept) { discount_ *= kept; }
+  [[nodiscard]] T residual_floor() const { return 2 * scale_; }
 
   [[nodiscard]] NoiseReading undiscounted() const {
     NoiseReading copy = *this;

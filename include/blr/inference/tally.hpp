@@ -16,16 +16,24 @@ class Tally {
   /// Rows that share a weight.
   explicit Tally(std::int64_t count, T weight = 1)
       : count_(weight > 0 ? count : 0),
-        log_weights_(weight > 0 && weight != 1 ? static_cast<T>(count) * std::log(weight) : 0) {}
+        effective_count_(static_cast<T>(count_)),
+        log_weights_(weight > 0 && weight != 1 ? effective_count_ * std::log(weight) : 0) {}
 
   [[nodiscard]] std::int64_t count() const { return count_; }
-  [[nodiscard]] T log_weight_sum() const { return log_weights_ + std::log(pending_); }
+
+  /// Each row counts as much as forgetting has left of it, here and in the sum of log weights.
+  [[nodiscard]] T effective_count() const { return effective_count_; }
+  [[nodiscard]] T log_weight_sum() const {
+    return pending_ == 1 ? log_weights_ : log_weights_ + std::log(pending_);
+  }
+  [[nodiscard]] bool has_forgotten() const { return has_forgotten_; }
 
   /// A logarithm costs as much as a small update, so weights are multiplied while that is safe.
   BLR_INLINE void add(T weight) {
     constexpr T reach = 1e100;
     if (weight == 0) return;
     ++count_;
+    ++effective_count_;
     if (weight == 1) return;
     if (const T product = pending_ * weight; product > 1 / reach && product < reach) {
       pending_ = product;
@@ -37,13 +45,31 @@ class Tally {
 
   void add(const Tally& other) {
     count_ += other.count_;
-    log_weights_ += other.pending_ == 1 ? other.log_weights_ : other.log_weight_sum();
+    effective_count_ += other.effective_count_;
+    log_weights_ += other.log_weight_sum();
+    has_forgotten_ = has_forgotten_ || other.has_forgotten_;
+  }
+
+  void remove(T weight) {
+    --count_;
+    --effective_count_;
+    if (weight != 1) log_weights_ -= std::log(weight);
+  }
+
+  /// Keeps this share of the rows beyond the first `spared`.
+  void forget(T kept, T spared = 0) {
+    effective_count_ = spared + kept * (effective_count_ - spared);
+    log_weights_ = kept * log_weight_sum();
+    pending_ = 1;
+    has_forgotten_ = has_forgotten_ || count_ > 0;
   }
 
  private:
   std::int64_t count_ = 0;
+  T effective_count_ = 0;
   T log_weights_ = 0;
   T pending_ = 1;
+  bool has_forgotten_ = false;
 };
 
 }  // namespace blr::detail

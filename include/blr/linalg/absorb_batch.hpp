@@ -70,30 +70,34 @@ template <KernelBackend Backend, Real T, Real Scalar>
 /// Tries the Gram route in each precision in which the rows so far give it a chance.
 template <KernelBackend Backend, Real T, Real Scalar>
 [[nodiscard]] bool try_gram_routes(TriangleView<T> factor, const RowSource<Scalar>& source,
-                                   PanelReader<T, Scalar>& reader, Index first, Index end) {
+                                   PanelReader<T, Scalar>& reader, Index first, Index end,
+                                   Index targets) {
   // A few rows understate the independence of many.
   constexpr T hope = 4;
   constexpr T uncentred_margin = 10;
-  const Index last = factor.size() - 1;
-  const bool has_history = factor.pivots()[last] > 0;
-  const T uncentred = independence<T>(factor, 0, last + 1);
+  const Index features = factor.size() - targets;
+  const bool has_history = factor.pivots()[features] > 0;
+  const T uncentred = independence<T>(factor, 0, factor.size());
   const auto needs_centring = [&](double bound) { return uncentred < uncentred_margin * bound; };
   const bool is_hopeful = !has_history || !needs_centring(min_gram_independence<Scalar>);
-  const T outlook = is_hopeful ? 1 : hope * independence<T>(factor, 1, last);
+  const T outlook = is_hopeful ? 1 : hope * independence<T>(factor, 1, features);
   if constexpr (!std::same_as<T, Scalar>) {
     if (constexpr double bound = min_gram_independence<Scalar>; has_history && outlook >= bound) {
       PanelReader<Scalar, Scalar> narrow(source, factor.size());
-      if (try_gram_route<Backend>(factor, narrow, first, end, needs_centring(bound))) return true;
+      if (try_gram_route<Backend>(factor, narrow, first, end, needs_centring(bound), targets)) {
+        return true;
+      }
     }
   }
   constexpr double bound = min_gram_independence<T>;
   return outlook >= bound &&
-         try_gram_route<Backend>(factor, reader, first, end, needs_centring(bound));
+         try_gram_route<Backend>(factor, reader, first, end, needs_centring(bound), targets);
 }
 
 /// As `take_stable_route`, for a whole batch and by the fastest route that is accurate.
 template <KernelBackend Backend, Real T, Real Scalar>
-[[nodiscard]] bool absorb_stretches(TriangleView<T> factor, const RowSource<Scalar>& source) {
+[[nodiscard]] bool absorb_stretches(TriangleView<T> factor, const RowSource<Scalar>& source,
+                                    Index targets) {
   const Index size = factor.size();
   const Index rows = source.rows();
   const Index fewest_gram_rows = std::max(size, panel_rows<T>) + 1;
@@ -104,7 +108,7 @@ template <KernelBackend Backend, Real T, Real Scalar>
   for (Index first = 0; first < rows;) {
     const Index end = rows - first < 2 * length ? rows : first + length;
     const bool done = end - first >= fewest_gram_rows &&
-                      try_gram_routes<Backend>(factor, source, reader, first, end);
+                      try_gram_routes<Backend>(factor, source, reader, first, end, targets);
     if (!done && !take_stable_route<Backend>(factor, reader, first, end)) return false;
     first = end;
     length = std::min(length * stretch_growth, longest_stretch);
@@ -113,19 +117,21 @@ template <KernelBackend Backend, Real T, Real Scalar>
 }
 
 /// Returns false if a value is not finite or the trace would pass its limit. Then, and if the
-/// source throws, A is unchanged. Memory is O(size²) for any number of rows.
+/// source throws, A is unchanged. Memory is O(size²) for any number of rows. The last columns are
+/// `targets`: only the product of each one's residual with itself is kept.
 template <KernelBackend Backend = Fastest, Real T, Real Scalar>
-[[nodiscard]] bool absorb_batch(TriangleView<T> factor, const RowSource<Scalar>& source) {
+[[nodiscard]] bool absorb_batch(TriangleView<T> factor, const RowSource<Scalar>& source,
+                                Index targets = 1) {
   const T* const pivots = factor.pivots();
   if (std::any_of(pivots, pivots + factor.size(), [](T d) { return d > max_trace<T>; })) {
     // Only rotations can pass an infinite pivot.
     Triangle<T> alone(factor.size());
-    return absorb_stretches<Backend>(alone.view(), source) &&
+    return absorb_stretches<Backend>(alone.view(), source, targets) &&
            absorb_triangle<Backend>(factor, alone.view());
   }
-  if (source.rows() <= panel_rows<T>) return absorb_stretches<Backend>(factor, source);
+  if (source.rows() <= panel_rows<T>) return absorb_stretches<Backend>(factor, source, targets);
   Triangle<T> copy(factor);
-  if (!absorb_stretches<Backend>(copy.view(), source)) return false;
+  if (!absorb_stretches<Backend>(copy.view(), source, targets)) return false;
   copy_triangle(copy.view(), factor);
   return true;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <vector>
 
 #include "blr/core/scratch.hpp"
@@ -72,8 +73,9 @@ class Gram {
     });
   }
 
-  /// Factors the matrix, which this destroys. False unless every pivot is positive.
-  [[nodiscard]] bool factor_into(TriangleView<T> factor) {
+  /// Factors the matrix, which this destroys. False unless every pivot is positive. The
+  /// residuals of the columns past `features` count as orthogonal, so targets may be collinear.
+  [[nodiscard]] bool factor_into(TriangleView<T> factor, Index features) {
     bool positive = true;
     T* const pivots = factor.pivots();
     const auto subtract = [&](Index first, Index depth, Index tile) {
@@ -93,7 +95,7 @@ class Gram {
         for (Index k = tile; k < i; ++k) from(i, i) -= (pivots[k] * row(k)[i]) * from(k, i);
         pivots[i] = row(i)[i];
         positive = pivots[i] >= min_reliable<T>;
-        from(i, i + 1) /= pivots[i];
+        from(i, i + 1) /= i < features ? pivots[i] : std::numeric_limits<T>::infinity();
         factor.tail(i, size_) = from(i, i + 1);
       }
     });

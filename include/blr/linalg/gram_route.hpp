@@ -20,29 +20,31 @@ namespace blr::detail {
 template <Real Work>
 inline constexpr double min_gram_independence = std::same_as<Work, float> ? 1.0 / 128 : 1e-5;
 
-/// Adds A to a Gram matrix, as the rows of its root.
+/// Adds A to a Gram matrix, as the rows of its root, but for the products between targets.
 template <Real T, KernelBackend Backend>
-void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor) {
-  const Index last = factor.size() - 1;
-  const Index capacity = std::min(last, panel_rows<T>);
-  Panel<T> panel(capacity, factor.size());
-  gram.row(last)[last] += factor.pivots()[last];
-  for (Index first = 0; first < last; first += capacity) {
-    Block<T> rows = panel.start(std::min(capacity, last - first));
+void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor, Index features) {
+  const Index size = factor.size();
+  const Index capacity = std::min(size, panel_rows<T>);
+  Panel<T> panel(capacity, size);
+  for (Index first = 0; first < size; first += capacity) {
+    Block<T> rows = panel.start(std::min(capacity, size - first));
     bool is_empty = true;
     for (Index i = first; i < first + rows.rows(); ++i) {
       const T pivot = factor.pivots()[i];
       // A diagonal prior would cost as much as size / 3 rows of data.
-      if ((factor.tail(i, last).array() == 0).all()) {
-        const T target = factor.row(i)[last];
+      if (const Index first_target = std::max(features, i + 1);
+          (factor.tail(i, first_target).array() == 0).all()) {
+        const T* const u = factor.row(i);
         gram.row(i)[i] += pivot;
-        gram.row(i)[last] += pivot * target;
-        gram.row(last)[last] += pivot * target * target;
+        for (Index j = first_target; j < size; ++j) {
+          gram.row(i)[j] += pivot * u[j];
+          gram.row(j)[j] += pivot * u[j] * u[j];
+        }
         continue;
       }
-      if (std::exchange(is_empty, false)) rows.rightCols(last + 1 - first).setZero();
+      if (std::exchange(is_empty, false)) rows.rightCols(size - first).setZero();
       rows(i - first, i) = std::sqrt(pivot);
-      rows.row(i - first).tail(last - i) = std::sqrt(pivot) * factor.tail(i, last + 1);
+      rows.row(i - first).tail(size - i - 1) = std::sqrt(pivot) * factor.tail(i, size);
     }
     if (!is_empty) gram.add(panel.columns(), first, Prefetcher());
   }
@@ -52,16 +54,17 @@ void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor) {
 /// that would lose digits, or a value is not finite. No pivot may be infinite.
 template <KernelBackend Backend, Real Work, Real Scalar, Real T>
 [[nodiscard]] bool try_gram_route(TriangleView<T> factor, PanelReader<Work, Scalar>& reader,
-                                  Index first, Index end, bool centre = true) {
+                                  Index first, Index end, bool centre = true, Index targets = 1) {
   const Index size = factor.size();
+  const Index features = size - targets;
   Index next = first + reader.read(first, end);
   reader.apply_weights();
   using Change = Centring<Work, T, Backend>;
-  const Change centring = centre ? Change(factor, reader.panel().block()) : Change();
+  const Change centring = centre ? Change(factor, features, reader.panel().block()) : Change();
   Triangle<T> outcome(factor);
   centring.apply(outcome.view());
   Gram<T, Backend> gram(size);
-  add_factor<T>(gram, outcome.view());
+  add_factor<T>(gram, outcome.view(), features);
 
   // Weights come after the shift, which is exact on the values as they were given.
   if (reader.is_weighted()) reader.read(first, end);
@@ -76,7 +79,7 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T>
   for (Index i = 0; i < size; ++i) {
     if (!(gram.row(i)[i] >= floor && gram.row(i)[i] <= max_trace<T>)) return false;
   }
-  if (!gram.factor_into(outcome.view())) return false;
+  if (!gram.factor_into(outcome.view(), features)) return false;
   if (independence<T>(outcome.view(), 0, size) < min_gram_independence<Work>) return false;
   centring.undo(outcome.view());
   if (!recompute_trace(outcome.view())) return false;

@@ -32,14 +32,16 @@ class MatrixSource final : public RowSource<T> {
 template <Real T>
 using ConstValues = Eigen::Map<const Vector<T>>;
 
-/// Calls `take(first, z, forms)` for each panel of the source, whose last column must be zero.
+/// Calls `take(first, z, forms)` for each panel of the source, whose columns past `features` are
+/// zero.
 template <Real T, Real Scalar, std::invocable<Index, Block<T>, ConstValues<T>> Take>
-void project(ConstTriangleView<T> factor, const RowSource<Scalar>& source, const Take& take) {
+void project(ConstTriangleView<T> factor, Index features, const RowSource<Scalar>& source,
+             const Take& take) {
   PanelReader<T, Scalar> reader(source, factor.size());
   alignas(cache_line) std::array<T, panel_rows<T>> forms;
   for (Index first = 0; first < source.rows();) {
     const Index count = reader.read(first, source.rows());
-    solve_panel(factor, reader.panel(), factor.size() - 1, forms.data());
+    solve_panel(factor, reader.panel(), features, forms.data());
     take(first, reader.panel().block(), ConstValues<T>(forms.data(), count));
     first += count;
   }
@@ -57,13 +59,14 @@ Projection<T> project_jointly(ConstTriangleView<T> factor, const RowSource<Scala
                               T scale) {
   const Index size = factor.size() - 1;
   Projection<T> result{Vector<T>(source.rows()), Matrix<T>(source.rows(), size)};
-  project(factor, source, [&](Index first, const Block<T>& z, const ConstValues<T>& /*forms*/) {
-    result.mean.segment(first, z.rows()) = T{0} - z.col(size).array();
-    for (Index j = 0; j < size; ++j) {
-      result.root.col(j).segment(first, z.rows()) =
-          z.col(j) * (scale / std::sqrt(factor.pivots()[j]));
-    }
-  });
+  project(factor, size, source,
+          [&](Index first, const Block<T>& z, const ConstValues<T>& /*forms*/) {
+            result.mean.segment(first, z.rows()) = T{0} - z.col(size).array();
+            for (Index j = 0; j < size; ++j) {
+              result.root.col(j).segment(first, z.rows()) =
+                  z.col(j) * (scale / std::sqrt(factor.pivots()[j]));
+            }
+          });
   return result;
 }
 

@@ -154,22 +154,29 @@ void absorb_counted_row(TriangleView<T> factor, T* x, Index first, T weight) {
   static_cast<void>(absorb_row<Backend, T, T>(factor, nullptr, x, weight, first));
 }
 
-/// A += B, in size³ / 3 multiply-adds. B is another object, with no infinite pivot. Returns false,
-/// with A unchanged, if the trace would pass its limit.
+/// A += scale · B, in size³ / 3 multiply-adds, leaving the trace to the caller. B is another
+/// object. Any infinite pivot of B must be one of A too.
+template <KernelBackend Backend = Fastest, Real T>
+void absorb_counted_triangle(TriangleView<T> factor,
+                             std::type_identity_t<ConstTriangleView<T>> other, T scale) {
+  const Index padded = padded_size(factor.size());
+  Scratch<T, padded_size(max_inline_size + 1)> row(padded);
+  for (Index i = 0; i < factor.size(); ++i) {
+    if (other.pivots()[i] == 0 || other.is_exact(i)) continue;
+    const Index first = i & -row_group;
+    std::copy(other.row(i) + first, other.row(i) + padded, row.data() + first);
+    row.data()[i] = 1;
+    absorb_counted_row<Backend>(factor, row.data(), first, scale * other.pivots()[i]);
+  }
+}
+
+/// A += B. Returns false, with A unchanged, if the trace would pass its limit.
 template <KernelBackend Backend = Fastest, Real T>
 [[nodiscard]] bool absorb_triangle(TriangleView<T> factor,
                                    std::type_identity_t<ConstTriangleView<T>> other) {
   if (!(factor.trace() + other.trace() <= max_trace<T>)) return false;
-  const Index padded = padded_size(factor.size());
-  Scratch<T> row(padded);
   factor.trace() += other.trace();
-  for (Index i = 0; i < factor.size(); ++i) {
-    if (other.pivots()[i] == 0) continue;
-    const Index first = i & -row_group;
-    std::copy(other.row(i) + first, other.row(i) + padded, row.data() + first);
-    row.data()[i] = 1;
-    absorb_counted_row<Backend>(factor, row.data(), first, other.pivots()[i]);
-  }
+  absorb_counted_triangle<Backend>(factor, other, T{1});
   return true;
 }
 

@@ -48,7 +48,7 @@ class TriangleView {
   [[nodiscard]] BLR_INLINE Index size() const { return size_; }
   [[nodiscard]] BLR_INLINE Value* data() const { return data_; }
 
-  /// Of A, without the infinite pivots.
+  /// Of A, without the infinite pivots, or a bound above it.
   [[nodiscard]] BLR_INLINE Value& trace() const { return data_[0]; }
 
   /// Padded with ones.

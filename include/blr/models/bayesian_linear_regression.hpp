@@ -11,6 +11,7 @@
 
 #include <cmath>
 #include <concepts>
+#include <optional>
 #include <random>
 #include <utility>
 
@@ -32,9 +33,24 @@ template <class Prior, class Noise>
 concept PriorFor =
     detail::PriorForm<Prior> || detail::is_posterior<Prior, std::same_as<Noise, UnknownNoise>>;
 
+namespace detail {
+
+template <std::copy_constructible Prior, FeatureMap Map>
+constexpr void check_prior_suits() {
+  static_assert(
+      has_intercept<Map> || !requires { Prior::needs_intercept; },
+      "blr: with_flat_intercept() needs a map with has_intercept, such as Affine");
+}
+
+}  // namespace detail
+
+template <Real Scalar, FeatureMap Map, NoiseModel Noise = KnownNoise>
+class MultiOutputRegression;
+
 /// With no data every query answers from the prior. A query is an error if its input or its result
 /// is not finite, or if a flat prior and the data leave the answer undetermined. Const calls are
-/// safe from many threads. `update`, `update_batch` and `count` are in learner.hpp.
+/// safe from many threads. The updates are in learner.hpp and mapped_state.hpp. A `try_` query
+/// returns what the plain one would throw, and sets its result only with Status::ok.
 template <Real Scalar, FeatureMap Map, NoiseModel Noise = KnownNoise>
 class BayesianLinearRegression
     : public detail::Learner<Scalar, Map, detail::Belief<Scalar, fixed_size<Map>, Noise>> {
@@ -45,11 +61,17 @@ class BayesianLinearRegression
   using One = detail::BracedInput<Map, Scalar>;
   using Many = detail::BracedBatch<Map, Scalar>;
   using Base::state;
+  friend class MultiOutputRegression<Scalar, Map, Noise>;
+  template <Windowable>
+  friend class SlidingWindow;
 
   static constexpr const char* name = "BayesianLinearRegression";
   static constexpr bool has_unknown_noise = std::same_as<Noise, UnknownNoise>;
 
  public:
+  using Prediction = Univariate<Scalar, S>;
+  using Posterior = Weights<Scalar, fixed_size<Map>, S>;
+
   using Base::feature_map;
   using Base::size;
   using Base::update;
@@ -59,9 +81,7 @@ class BayesianLinearRegression
   template <PriorFor<Noise> Prior>
   BayesianLinearRegression(const Prior& prior, const Noise& noise, Map map)
       : Base(name, std::move(map), prior, noise, name) {
-    static_assert(
-        has_intercept<Map> || !requires { Prior::needs_intercept; },
-        "blr: with_flat_intercept() needs a map with has_intercept, such as Affine");
+    detail::check_prior_suits<Prior, Map>();
   }
 
   template <PriorFor<Noise> Prior>
@@ -74,13 +94,30 @@ class BayesianLinearRegression
     this->learn_factor("update", summary.feature_map(), summary.factor());
   }
 
+  /// Directional forgetting, in O(D²): discounts what the data know in the one direction that an
+  /// observation at x would teach, by a factor in (0, 1]. Call it before `update(x, y)`. The mean
+  /// stays, and the prior is never discounted. Afterwards there is no evidence and no `remove`.
+  template <InputFor<Map> X = One>
+  void forget_along(const X& x, T factor) {
+    detail::require("forget_along", discount_along(x, factor));
+  }
+  template <InputFor<Map> X = One>
+  [[nodiscard]] Status try_forget_along(const X& x, T factor) {
+    return detail::status_of(discount_along(x, factor));
+  }
+
   /// The weights after and before the data, in O(D²). An improper prior has no distribution.
-  [[nodiscard]] Weights<Scalar, fixed_size<Map>, S> posterior() const {
-    return weights(state().posterior("posterior"));
+  [[nodiscard]] Posterior posterior() const {
+    return weights("posterior", state().posterior("posterior"));
   }
-  [[nodiscard]] Weights<Scalar, fixed_size<Map>, S> prior() const {
-    return weights(state().prior("prior"));
+  [[nodiscard]] Status try_posterior(std::optional<Posterior>& result) const {
+    if (const MaybeFault fault = state().check_posterior()) return fault->status;
+    Posterior posterior = unchecked_weights(state().reading());
+    const Status status = detail::status_of(check_weights(posterior));
+    if (status == Status::ok) result = std::move(posterior);
+    return status;
   }
+  [[nodiscard]] Posterior prior() const { return weights("prior", state().prior("prior")); }
 
   /// σ² if it is known, and otherwise its estimate bN / aN.
   [[nodiscard]] Scalar noise_variance() const {
@@ -102,13 +139,23 @@ class BayesianLinearRegression
   /// log p(y) of all the rows so far, in O(D). A flat intercept and the Jeffreys prior count with
   /// unit density; any other flat direction is an error.
   [[nodiscard]] Scalar log_evidence() const {
-    return static_cast<Scalar>(state().log_evidence(has_intercept<Map>, "log_evidence"));
+    detail::require("log_evidence", state().check_evidence(has_intercept<Map>));
+    return static_cast<Scalar>(state().log_evidence());
+  }
+  [[nodiscard]] Status try_log_evidence(std::optional<Scalar>& result) const {
+    const Status status = detail::status_of(state().check_evidence(has_intercept<Map>));
+    if (status == Status::ok) result = static_cast<Scalar>(state().log_evidence());
+    return status;
   }
 
   /// A new observation at x, with the variance φᵀSNφ + σ². O(D²) for each input.
   template <InputFor<Map> X = One>
-  [[nodiscard]] Univariate<Scalar, S> predict(const X& x) const {
+  [[nodiscard]] Prediction predict(const X& x) const {
     return at_one("predict", x, 1);
+  }
+  template <InputFor<Map> X = One>
+  [[nodiscard]] Status try_predict(const X& x, std::optional<Prediction>& result) const {
+    return detail::status_of(at_one(x, 1, result));
   }
   template <BatchFor<Map> X = Many>
   [[nodiscard]] Batch<Scalar, S> predict_batch(const X& inputs) const {
@@ -122,8 +169,12 @@ class BayesianLinearRegression
 
   /// The same for the noise-free value f(x), with the variance φᵀSNφ.
   template <InputFor<Map> X = One>
-  [[nodiscard]] Univariate<Scalar, S> latent(const X& x) const {
+  [[nodiscard]] Prediction latent(const X& x) const {
     return at_one("latent", x, 0);
+  }
+  template <InputFor<Map> X = One>
+  [[nodiscard]] Status try_latent(const X& x, std::optional<Prediction>& result) const {
+    return detail::status_of(at_one(x, 0, result));
   }
   template <BatchFor<Map> X = Many>
   [[nodiscard]] Batch<Scalar, S> latent_batch(const X& inputs) const {
@@ -144,7 +195,8 @@ class BayesianLinearRegression
   /// x ↦ φ(x)ᵀθ, with θ drawn from the posterior.
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Function<Scalar, Map> sample_function(Rng& rng) const {
-    return {feature_map(), weights(state().posterior("sample_function")).wide_sample(rng)};
+    return {feature_map(),
+            unchecked_weights(state().posterior("sample_function")).wide_sample(rng)};
   }
 
   /// k(x, x') = φ(x)ᵀSNφ(x'), the covariance of f(x) and f(x'); and the same with S0.
@@ -167,8 +219,9 @@ class BayesianLinearRegression
   [[nodiscard]] Scalar information_gain(const X& x) const {
     constexpr const char* function = "information_gain";
     typename Belief::Row row(size() + 1);
-    const T form = detail::solve_at<Scalar>(function, feature_map(),
-                                            state().determined_factor(function), x, row);
+    T form = 0;
+    detail::require(function, detail::solve_at(feature_map(), state().determined_factor(function),
+                                               x, row, form));
     return static_cast<Scalar>(std::log1p(form) / 2);
   }
 
@@ -195,8 +248,37 @@ class BayesianLinearRegression
   void information_gain_batch(const detail::NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
 
  private:
-  static Weights<Scalar, fixed_size<Map>, S> weights(const detail::Reading<S>& reading) {
+  BayesianLinearRegression(const Map& map, const detail::Belief<Scalar, Dynamic, Noise>& all,
+                           Index target)
+      : Base(name, map, all, target) {}
+
+  static Posterior unchecked_weights(const detail::Reading<S>& reading) {
     return {reading.factor, reading.noise_variance, reading.shape};
+  }
+
+  static MaybeFault check_weights(const Posterior& weights) {
+    return weights.mean().allFinite() ? std::nullopt : MaybeFault(detail::result_overflow);
+  }
+
+  static Posterior weights(const char* function, const detail::Reading<S>& reading) {
+    Posterior result = unchecked_weights(reading);
+    detail::require(function, check_weights(result));
+    return result;
+  }
+
+  template <InputFor<Map> X>
+  MaybeFault discount_along(const X& x, T factor) {
+    if (const MaybeFault fault = detail::check_forgetting(factor)) return fault;
+    typename Belief::Row row(size() + 1);
+    T form = 0;
+    const MaybeFault fault =
+        detail::solve_at(feature_map(), state().factor().triangle(), x, row, form);
+    // Until a flat prior is overcome, there is no estimate to keep and nothing to discount.
+    if (state().check_determined() && (!fault || fault->status == Status::overflow)) {
+      return std::nullopt;
+    }
+    if (!fault && factor < 1) state().forget_along(factor, form, row.wide());
+    return fault;
   }
 
   [[nodiscard]] Kernel<Scalar, Map> kernel(const char* function,
@@ -211,17 +293,29 @@ class BayesianLinearRegression
 
   // `noise_share` is 1 for an observation and 0 for the function.
   template <InputFor<Map> X>
-  [[nodiscard]] BLR_INLINE Univariate<Scalar, S> at_one(const char* function, const X& x,
-                                                        T noise_share) const {
-    const detail::Reading<S> reading = state().posterior(function);
+  BLR_INLINE MaybeFault at_one(const X& x, T noise_share, std::optional<Prediction>& result) const {
+    if (const MaybeFault fault = state().check_posterior()) return fault;
+    const detail::Reading<S> reading = state().reading();
     typename Belief::Row row(size() + 1);
-    const T form = detail::solve_at<Scalar>(function, feature_map(), reading.factor, x, row);
-    const auto mean = static_cast<Scalar>(0 - row.wide()[size()]);
-    const auto spread = static_cast<Scalar>(reading.noise_variance * (form + noise_share));
-    if (!std::isfinite(mean) || !std::isfinite(spread)) {
-      detail::raise(function, detail::result_overflow);
+    T form = 0;
+    if (const MaybeFault fault = detail::solve_at(feature_map(), reading.factor, x, row, form)) {
+      return fault;
     }
-    return {mean, spread, reading.shape};
+    const auto mean = static_cast<Scalar>(0 - row.wide()[size()]);
+    const T spread = reading.noise_variance * (form + noise_share);
+    if (!std::isfinite(mean) || !std::isfinite(static_cast<Scalar>(spread))) {
+      return detail::result_overflow;
+    }
+    result.emplace(mean, spread, reading.shape);
+    return std::nullopt;
+  }
+
+  template <InputFor<Map> X>
+  [[nodiscard]] BLR_INLINE Prediction at_one(const char* function, const X& x,
+                                             T noise_share) const {
+    std::optional<Prediction> result;
+    detail::require(function, at_one(x, noise_share, result));
+    return *result;
   }
 
   template <BatchFor<Map> X>

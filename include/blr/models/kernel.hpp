@@ -25,8 +25,9 @@ class Kernel {
   [[nodiscard]] Scalar operator()(const A& x, const B& other) const {
     detail::RowFor<Scalar, Map> left(factor_.size());
     detail::RowFor<Scalar, Map> right(factor_.size());
-    detail::solve_at<Scalar>(name, map_, factor_.view(), x, left);
-    detail::solve_at<Scalar>(name, map_, factor_.view(), other, right);
+    T form = 0;
+    detail::require(name, detail::solve_at(map_, factor_.view(), x, left, form));
+    detail::require(name, detail::solve_at(map_, factor_.view(), other, right, form));
     T sum = 0;
     for (Index i = 0; i + 1 < factor_.size(); ++i) {
       const T root = std::sqrt(factor_.view().pivots()[i]);

@@ -4,10 +4,11 @@
 // is the batch read again, to find what to blame.
 
 #include <algorithm>
-#include <array>
+
 #include <type_traits>
 
 #include "blr/core/checks.hpp"
+#include "blr/distributions/joint.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/inference/tally.hpp"
 #include "blr/linalg/panel.hpp"
@@ -19,7 +20,7 @@ inline constexpr Fault sums_overflow{Status::overflow,
                                      "the squares of the data overflow the scalar type",
                                      std::nullopt, "choose units nearer to 1"};
 
-/// Features, and then a zero for the target.
+/// Features, and then a zero for each target.
 template <Real Scalar, FeatureMap Map, std::destructible Features>
 class QuerySource : public RowSource<Scalar> {
  public:
@@ -33,7 +34,7 @@ class QuerySource : public RowSource<Scalar> {
 
   void read(Index first, Block<Scalar> to, Wide<Scalar>* /*weights*/) const override {
     require(function_, features_.read(first, columns_of(to, 0, size_)));
-    to.col(size_).setZero();
+    to.rightCols(to.cols() - size_).setZero();
   }
 
   /// Throws for the first feature that is not finite, if there is one.
@@ -44,6 +45,12 @@ class QuerySource : public RowSource<Scalar> {
       require(function_,
               read_finite<Map>(features_, first, block_at(memory.data(), count, size_, count)));
     }
+  }
+
+  /// Throws the reason why a query's result is not finite.
+  [[noreturn]] BLR_COLD void blame_result() const {
+    blame_features();
+    raise(function_, result_overflow);
   }
 
  protected:
@@ -85,17 +92,26 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   using Base::features;
   using Base::function;
   using Base::size;
+  static constexpr const char* one_for_each_row = "it must equal the number of inputs in X,";
   static constexpr bool shares_weight = std::same_as<Weights, SharedWeight<T>>;
 
  public:
-  template <BatchFor<Map> X, Numbers Y, class W>
+  template <BatchFor<Map> X, Table Y, class W>
   requires Number<W> || Numbers<W> TrainingSource(const char* caller, const Map& map,
                                                   const X& inputs, const Y& targets,
-                                                  const W& weights)
+                                                  const W& weights, Index outputs = 1)
       : Base(caller, map, inputs),
-        targets_(make_reader(targets, true)),
+        targets_(make_reader(targets, outputs == 1)),
         weights_(read_weights<T>(weights)) {
-    require_one_for_each_row("y", "the size of y", targets);
+    if constexpr (Numbers<Y>) {
+      if (outputs == 1) require_one_for_each_row("y", "the size of y", targets);
+    }
+    require(function(),
+            check_size("the number of rows of y", targets_.rows(), one_for_each_row, this->rows()));
+    if (this->rows() > 0) {
+      require(function(), check_size("the number of columns of y", targets_.cols(),
+                                     "it must equal the number of targets,", outputs));
+    }
     if constexpr (!shares_weight) {
       require_one_for_each_row("the weight", "the number of weights", weights);
     }
@@ -108,7 +124,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
 
   void read(Index first, Block<Scalar> to, T* weights) const override {
     require(function(), features().read(first, columns_of(to, 0, size())));
-    require(function(), targets_.read(first, columns_of(to, size(), 1)));
+    require(function(), targets_.read(first, columns_of(to, size(), targets_.cols())));
     if constexpr (!shares_weight) {
       require(function(), weights_.read(first, block_at(weights, to.rows(), 1, to.rows())));
     } else if (is_weighted()) {
@@ -127,7 +143,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
       return Tally<T>(this->rows(), weights_.value);
     } else {
       Tally<T> tally;
-      for_each_value<T>(weights_, [&](Index row, T weight) {
+      for_each_value<T>(weights_, [&](Index row, Index /*column*/, T weight) {
         if (const MaybeFault fault = check_not_negative("weight", weight)) {
           raise(function(), fault->at(row));
         }
@@ -140,8 +156,10 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   /// Throws the reason why the kernels refused this batch.
   [[noreturn]] BLR_COLD void blame() const {
     this->blame_features();
-    for_each_value<long double>(targets_, [&](Index row, long double target) {
-      if (const MaybeFault fault = check_finite("y", target)) raise(function(), fault->at(row));
+    for_each_value<long double>(targets_, [&](Index row, Index column, long double target) {
+      if (const MaybeFault fault = check_finite("y", target)) {
+        raise(function(), fault->at(row, targets_.cols() > 1 ? column : -1));
+      }
     });
     raise(function(), sums_overflow);
   }
@@ -151,17 +169,20 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   void require_one_for_each_row(const char* name, const char* size_name,
                                 const Values& values) const {
     require(function(), check_is_vector(name, values));
-    require(function(), check_size(size_name, as_eigen(values).size(),
-                                   "it must equal the number of inputs in X,", this->rows()));
+    require(function(),
+            check_size(size_name, as_eigen(values).size(), one_for_each_row, this->rows()));
   }
 
-  template <Real Value, std::destructible Reader, std::invocable<Index, Value> Visit>
+  template <Real Value, std::destructible Reader, std::invocable<Index, Index, Value> Visit>
   void for_each_value(const Reader& reader, const Visit& visit) const {
-    std::array<Value, rows_per_read> values;
+    Scratch<Value, rows_per_read> memory(rows_per_read * reader.cols());
     for (Index first = 0; first < this->rows(); first += rows_per_read) {
       const Index count = std::min(rows_per_read, this->rows() - first);
-      require(function(), reader.read(first, block_at(values.data(), count, 1, count)));
-      for (Index i = 0; i < count; ++i) visit(first + i, values.data()[i]);
+      const Block<Value> values = block_at(memory.data(), count, reader.cols(), count);
+      require(function(), reader.read(first, values));
+      for (Index i = 0; i < count; ++i) {
+        for (Index j = 0; j < values.cols(); ++j) visit(first + i, j, values(i, j));
+      }
     }
   }
 

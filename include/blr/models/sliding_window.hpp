@@ -1,0 +1,101 @@
+#pragma once
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "blr/core/checks.hpp"
+#include "blr/models/learner.hpp"
+
+namespace blr {
+
+/// A model, or a summary, of the last `length` observations. It keeps their features, so memory is
+/// O(length · D). A row leaves by a removal; when that would cost digits, and once in every
+/// `length` rows, the window is fitted afresh. So a step takes O(D²) on average, and O(length · D²)
+/// at worst.
+template <Windowable Model>
+class SlidingWindow {
+  using Scalar = typename Model::ScalarType;
+  using Map = typename Model::MapType;
+  using T = Wide<Scalar>;
+  using Row = typename Model::Row;
+  using State = std::remove_cvref_t<decltype(std::declval<const Model&>().state())>;
+
+  static constexpr const char* name = "SlidingWindow";
+  static constexpr Index max_values = (Index{1} << 30) + ((Index{1} << 30) - 1);
+
+ public:
+  /// The model must have no data, and length · (D + 2) must be below 2³¹. Only this allocates.
+  SlidingWindow(Model empty_model, Index length)
+      : model_(std::move(empty_model)), empty_(model_.state()), length_(length) {
+    detail::require(name,
+                    detail::check_count("the length", length, 1, max_values / (model_.size() + 2)));
+    if (model_.count() > 0) {
+      detail::raise(name,
+                    {Status::out_of_range, "the model's count", detail::reported(model_.count()),
+                     "it must be empty, so to start from its data make posterior() the prior"});
+    }
+    rows_.resize(model_.size() + 2, length);
+  }
+
+  /// Adds an observation, and drops the oldest from a full window. A weight of 0 does neither. The
+  /// errors are those of the model's `update`, and leave the window as it was.
+  template <InputFor<Map> X = detail::BracedInput<Map, Scalar>, Number W = int>
+  void update(const X& x, T y, PrecisionWeight<W> weight = {1}) {
+    detail::require("update", advance(x, y, static_cast<T>(weight.value)));
+  }
+
+  template <InputFor<Map> X = detail::BracedInput<Map, Scalar>, Number W = int>
+  [[nodiscard]] Status try_update(const X& x, T y, PrecisionWeight<W> weight = {1}) {
+    return detail::status_of(advance(x, y, static_cast<T>(weight.value)));
+  }
+
+  [[nodiscard]] const Model& model() const& { return model_; }
+  [[nodiscard]] Model model() && { return std::move(model_); }
+  [[nodiscard]] Index length() const { return length_; }
+
+ private:
+  template <InputFor<Map> X>
+  MaybeFault advance(const X& x, T y, T weight) {
+    Row row(model_.row_size());
+    MaybeFault refusal;
+    model_.learn(x, Model::single(y), weight, row, [&](const Fault& fault) { refusal = fault; });
+    if (refusal || weight == 0) return refusal;
+
+    // Far less loss than a user's removal may have, since errors add up over a window.
+    constexpr T max_loss = 1e3;
+    Row oldest(model_.row_size());
+    const bool is_overfull = model_.count() > length_;
+    const T oldest_weight = is_overfull ? recall(next_, oldest) : 0;
+    std::copy_n(row.values(), model_.row_size(), &rows_(0, next_));
+    rows_(model_.row_size(), next_) = weight;
+    next_ = next_ + 1 == length_ ? 0 : next_ + 1;
+    if (is_overfull && (next_ == 0 || model_.state().remove(oldest, oldest_weight, {max_loss}))) {
+      refit(row);
+    }
+    return std::nullopt;
+  }
+
+  /// Returns the row's weight.
+  T recall(Index slot, Row& row) const {
+    detail::copy_vector(rows_.col(slot).head(model_.row_size()), row.values());
+    return rows_(model_.row_size(), slot);
+  }
+
+  // These rows have all been in the model together, so none can be refused.
+  void refit(Row& row) {
+    model_.state() = empty_;
+    for (Index age = 0; age < length_; ++age) {
+      const T weight = recall((next_ + age) % length_, row);
+      static_cast<void>(model_.state().absorb(row, weight));
+    }
+  }
+
+  Model model_;
+  State empty_;
+  Index length_;
+  Index next_ = 0;
+  Matrix<T> rows_;  // a ring of columns: features, target, weight
+};
+
+}  // namespace blr
