@@ -74,24 +74,22 @@ template <KernelBackend Backend, Real T, Real Scalar>
                                    Index targets) {
   // A few rows understate the independence of many.
   constexpr T hope = 4;
-  constexpr T uncentred_margin = 10;
+
   const Index features = factor.size() - targets;
   const bool has_history = factor.pivots()[features] > 0;
-  const T uncentred = independence<T>(factor, 0, factor.size());
-  const auto needs_centring = [&](double bound) { return uncentred < uncentred_margin * bound; };
-  const bool is_hopeful = !has_history || !needs_centring(min_gram_independence<Scalar>);
-  const T outlook = is_hopeful ? 1 : hope * independence<T>(factor, 1, features);
+  // Centring is skipped only where it could not save a whole digit.
+  const bool centre = 8 * independence<T>(factor, 0, factor.size()) < 1;
+  const T outlook = !has_history || !centre ? 1 : hope * independence<T>(factor, 1, features);
   if constexpr (!std::same_as<T, Scalar>) {
-    if (constexpr double bound = min_gram_independence<Scalar>; has_history && outlook >= bound) {
+    if (has_history && outlook >= min_gram_independence<Scalar>) {
       PanelReader<Scalar, Scalar> narrow(source, factor.size());
-      if (try_gram_route<Backend>(factor, narrow, first, end, needs_centring(bound), targets)) {
+      if (try_gram_route<Backend>(factor, narrow, first, end, centre, targets)) {
         return true;
       }
     }
   }
-  constexpr double bound = min_gram_independence<T>;
-  return outlook >= bound &&
-         try_gram_route<Backend>(factor, reader, first, end, needs_centring(bound), targets);
+  return outlook >= min_gram_independence<T> &&
+         try_gram_route<Backend>(factor, reader, first, end, centre, targets);
 }
 
 /// As `take_stable_route`, for a whole batch and by the fastest route that is accurate.

@@ -114,7 +114,7 @@ bool agrees_with_cholesky(const Bidiagonal<T>& reduced, Gram<T, Backend> reverse
   constexpr T tolerance = max_reduction_loss * std::numeric_limits<T>::epsilon();
   const Index size = z.size();
   Triangle<T> cholesky(size);
-  if (!reversed.factor_into(cholesky.view())) return false;
+  if (!reversed.factor_into(cholesky.view(), size)) return false;
   if (max_reduction_loss * independence<T>(cholesky.view(), 0, size) < 1) return false;
 
   const Eigen::Map<const Vector<T>> pivots(cholesky.view().pivots(), size);
