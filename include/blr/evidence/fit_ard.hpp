@@ -1,0 +1,218 @@
+#pragma once
+
+// Automatic relevance determination: slope j has its own prior N(0, τ²_j), and the evidence sets
+// many τ²_j to exactly 0, which prunes their features. An intercept has a flat prior and stays.
+//
+//   auto fitted = blr::fit_ard(blr::Affine<>(X.cols()), X, y);
+//   for (blr::Index j : fitted.kept) std::cout << fitted.model.posterior().mean()(j) << '\n';
+
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "blr/core/checks.hpp"
+#include "blr/evidence/ard_search.hpp"
+#include "blr/evidence/centred_data.hpp"
+#include "blr/evidence/fit.hpp"
+#include "blr/evidence/fit_result.hpp"
+#include "blr/evidence/summarize.hpp"
+
+namespace blr {
+
+struct ArdOptions {
+  /// A step changes one prior variance. A search takes a few for each feature, and more where
+  /// features are nearly collinear.
+  std::int64_t max_steps = 1'000'000;
+  /// False gives a plain maximum of the evidence at every shape, which overfits when rows are few.
+  bool guard_few_rows = true;
+};
+
+/// How `fit_ard` chose the prior variances. The last two need fewer than 3 rows for each slope.
+enum class ArdSelection {
+  evidence,  ///< at a local maximum of the evidence
+  thinned,   ///< at one of the evidence times a prior that favours small subsets
+  shared,    ///< no subset beat one variance for all standardised slopes, so this is `fit`
+};
+
+/// What `fit_ard` returns. `prior_variance` has an entry for each weight: 0 if it is pruned, and
+/// infinity for an intercept.
+template <Real Scalar, FeatureMap Map, NoiseModel Noise = UnknownNoise>
+struct ArdFit : FitResult<BayesianLinearRegression<Scalar, Map, Noise>, Scalar, Vector<Scalar>> {
+  std::vector<Index> kept;  ///< positions of the slopes that are not pruned, among all the weights
+  ArdSelection selection;
+  bool converged;  ///< if false, `max_steps` ran out, and all else describes the last step
+};
+
+namespace detail {
+
+template <Real T>
+struct ArdTuning {
+  Vector<T> ratios;  ///< prior variance / σ², for each slope
+  T effective_parameters;
+  T discount;  ///< of the degrees of freedom
+  T log_evidence;
+  FitStatus status;
+  ArdSelection selection;
+  bool converged;
+};
+
+/// The degrees of freedom that tuning has used. A kept feature takes 1 + 1 / z², by Stein's
+/// formula, and its share of the subset's cost as far as chance could have chosen it.
+template <Real T>
+T used_degrees(const ArdTableau<T>& tableau, T subset_cost) {
+  constexpr T beyond_chance = 400;  // z² at which that share starts to fade; set by simulation
+  T used = 0;
+  for (const Index j : tableau.kept()) {
+    const T inverse_square = 1 - tableau.freedom(j);
+    const T share = subset_cost / static_cast<T>(tableau.kept().size());
+    used += 1 + inverse_square + share * std::min(beyond_chance * inverse_square, T{1});
+  }
+  return used;
+}
+
+template <Real T>
+FitStatus status_of(const CentredData<T>& data, const ArdAscent<T>& ascent, bool has_known_noise) {
+  if (data.has_constant_target()) return FitStatus::constant_target;
+  if (ascent.kept_count() == 0) return FitStatus::no_signal;
+  return ascent.is_exact() && !has_known_noise ? FitStatus::exact_fit : FitStatus::ok;
+}
+
+template <Real T>
+ArdTuning<T> read_search(const CentredData<T>& data, const ArdProblem<T>& problem,
+                         const ArdSearch<T>& search, std::optional<T> known_noise) {
+  const ArdTableau<T>& tableau = search.ascent().tableau();
+  T freedom = 0;
+  for (const Index j : tableau.kept()) freedom += tableau.freedom(j);
+  // Enough for the Student-t to have a mean, where the rows allow it.
+  const T fewest_degrees = std::min(T{1.5}, problem.count - freedom);
+  const T target_multiplier = problem.multipliers(data.slopes());
+  const T misfit = tableau.misfit() / target_multiplier / target_multiplier;
+  const Vector<T> multipliers =
+      problem.multipliers.head(data.slopes()).cwiseProduct(data.multipliers);
+  return {tableau.ratios().cwiseProduct(multipliers).cwiseProduct(multipliers),
+          freedom,
+          std::min(used_degrees(tableau, search.cost()), problem.count - fewest_degrees),
+          known_noise
+              ? data.evidence.with_known_noise(tableau.log_determinant(), misfit, *known_noise)
+              : data.evidence.with_unknown_noise(tableau.log_determinant(), misfit),
+          status_of(data, search.ascent(), known_noise.has_value()),
+          search.is_thinned() ? ArdSelection::thinned : ArdSelection::evidence,
+          !search.ascent().ran_out()};
+}
+
+/// The data are standardised.
+template <Real Scalar, Real T>
+ArdTuning<T> tune_ard(const CentredData<T>& data, std::optional<T> known_noise,
+                      ArdOptions options) {
+  const ArdProblem<T> problem(data, known_noise);
+  const ArdSearch<T> search(problem, options.max_steps, options.guard_few_rows);
+  ArdTuning<T> sparse = read_search(data, problem, search, known_noise);
+  const bool is_settled = !sparse.converged || sparse.status == FitStatus::exact_fit;
+  if (!search.is_thinned() || is_settled) return sparse;
+
+  const Tuning<T> shared = tune<Scalar>(data, known_noise);
+  const EvidencePoint<T> best = shared.curve.best();
+  if (best.log_evidence <= sparse.log_evidence - search.cost()) return sparse;
+  return {best.variance_ratio * shared.multipliers.cwiseAbs2(),
+          best.effective_parameters,
+          shared.status == FitStatus::interpolating ? 0 : best.effective_parameters,
+          best.log_evidence,
+          shared.status,
+          ArdSelection::shared,
+          true};
+}
+
+template <Real Scalar, FeatureMap Map, NoiseModel Noise>
+ArdFit<Scalar, Map, Noise> fit_ard_summary(const Summary<Scalar, Map>& summary, const Noise& noise,
+                                           ArdOptions options) {
+  using T = Wide<Scalar>;
+  constexpr const char* function = "fit_ard";
+  require(function,
+          check_count("max_steps", options.max_steps, 1, std::numeric_limits<Index>::max()));
+  std::optional<T> known_noise;
+  if constexpr (std::same_as<Noise, KnownNoise>) {
+    known_noise = NoiseReading<T, Noise>(function, noise).prior_scale();
+  }
+  const ArdTuning<T> tuning =
+      tune_ard<Scalar>(centre(function, summary, true), known_noise, options);
+  require(function,
+          check_each("prior variance / noise variance", tuning.ratios, check_no_overflow<T>));
+
+  auto model = tuned_model(summary, tuning.ratios * known_noise.value_or(1), noise);
+  if constexpr (std::same_as<Noise, UnknownNoise>) {
+    model.discount_degrees_of_freedom(tuning.discount);
+  }
+  const T noise_variance = model.belief().noise_variance(function);
+  require(function, check_no_overflow("the noise variance", static_cast<Scalar>(noise_variance)));
+  Vector<Scalar> variances =
+      Vector<Scalar>::Constant(summary.size(), std::numeric_limits<Scalar>::infinity());
+  std::vector<Index> kept;
+  for (Index j = intercepts<Map>; const T ratio : tuning.ratios) {
+    variances(j) = static_cast<Scalar>(ratio * noise_variance);
+    require(function, check_no_overflow("a prior variance", variances(j)));
+    if (ratio > 0) kept.push_back(j);
+    ++j;
+  }
+  return {{std::move(model), static_cast<Scalar>(noise_variance), std::move(variances),
+           static_cast<Scalar>(tuning.effective_parameters),
+           static_cast<Scalar>(tuning.log_evidence), tuning.status},
+          std::move(kept),
+          tuning.selection,
+          tuning.converged};
+}
+
+}  // namespace detail
+
+/// Tunes a prior variance for each slope, with the noise integrated out. No column's units matter.
+/// The model keeps all D weights; a pruned one has mean and variance 0, also after more rows. A
+/// step costs O(D · kept), and the whole about O(D³). Errors: those of `fit`.
+template <Real Scalar, FeatureMap Map>
+[[nodiscard]] ArdFit<Scalar, Map> fit_ard(const Summary<Scalar, Map>& summary,
+                                          ArdOptions options = {}) {
+  return detail::fit_ard_summary(summary, noise::jeffreys(), options);
+}
+
+/// Holds the noise at a known level, such as `noise::stddev(0.1)`. The model is then Gaussian.
+template <Real Scalar, FeatureMap Map>
+[[nodiscard]] ArdFit<Scalar, Map, KnownNoise> fit_ard(const Summary<Scalar, Map>& summary,
+                                                      const KnownNoise& noise,
+                                                      ArdOptions options = {}) {
+  return detail::fit_ard_summary(summary, noise, options);
+}
+
+/// The same from rows, in one pass of O(N D²), with the errors of `update_batch` too. The model has
+/// the widest scalar of X and y, or double for integers.
+template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
+          Numbers Y = std::initializer_list<double>>
+[[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets, ArdOptions options = {}) {
+  return fit_ard(detail::summarize(std::move(map), inputs, targets), options);
+}
+
+template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
+          Numbers Y = std::initializer_list<double>>
+[[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets, const KnownNoise& noise,
+                           ArdOptions options = {}) {
+  return fit_ard(detail::summarize(std::move(map), inputs, targets), noise, options);
+}
+
+template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
+          Numbers Y = std::initializer_list<double>, class W>
+[[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets,
+                           const PrecisionWeight<W>& weights, ArdOptions options = {}) {
+  return fit_ard(detail::summarize(std::move(map), inputs, targets, weights), options);
+}
+
+template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
+          Numbers Y = std::initializer_list<double>, class W>
+[[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets,
+                           const PrecisionWeight<W>& weights, const KnownNoise& noise,
+                           ArdOptions options = {}) {
+  return fit_ard(detail::summarize(std::move(map), inputs, targets, weights), noise, options);
+}
+
+}  // namespace blr

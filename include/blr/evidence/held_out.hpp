@@ -1,0 +1,150 @@
+#pragma once
+
+// What the model would have predicted for each row without having seen it. With the residual e and
+// the leverage h = w φᵀA⁻¹φ, the prediction is y - e / (1 - h), its variance is σ² / (w (1 - h)),
+// and the residual sum of squares loses w e² / (1 - h). Where these differences would cancel, the
+// row is really left out and the rest refitted.
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <vector>
+
+#include "blr/core/error.hpp"
+#include "blr/linalg/absorb_batch.hpp"
+#include "blr/linalg/conditioning.hpp"
+#include "blr/linalg/projection.hpp"
+#include "blr/models/sources.hpp"
+
+namespace blr::detail {
+
+inline constexpr const char* leave_one_out_name = "leave_one_out";
+
+/// Some rows of a batch: all but those listed, or only those. The list is in ascending order.
+template <Real Scalar>
+class RowSubset final : public RowSource<Scalar> {
+ public:
+  enum Listed { omitted, chosen };
+
+  RowSubset(const RowSource<Scalar>& all, std::span<const Index> list, Listed listed)
+      : all_(all), list_(list), listed_(listed) {}
+
+  [[nodiscard]] Index rows() const override {
+    return listed_ == chosen ? std::ssize(list_) : all_.rows();
+  }
+  [[nodiscard]] bool is_weighted() const override { return all_.is_weighted(); }
+
+  void read(Index first, Block<Scalar> to, Wide<Scalar>* weights) const override {
+    if (listed_ == omitted) {
+      all_.read(first, to, weights);
+      auto row = std::lower_bound(list_.begin(), list_.end(), first);
+      for (; row != list_.end() && *row < first + to.rows(); ++row) to.row(*row - first).setZero();
+      return;
+    }
+    for (Index i = 0; i < to.rows(); ++i) {
+      all_.read(list_.data()[first + i], block_at(to.data() + i, 1, to.cols(), to.outerStride()),
+                weights + i);
+    }
+  }
+
+ private:
+  const RowSource<Scalar>& all_;
+  std::span<const Index> list_;
+  Listed listed_;
+};
+
+/// For each row: its weight, and what the factor of the other rows says.
+template <Real T>
+struct HeldOut {
+  Vector<T> weights;
+  Vector<T> means;
+  Vector<T> residuals;
+  Vector<T> forms;    ///< φᵀA⁻¹φ
+  Vector<T> squares;  ///< the residual sum of squares
+
+  explicit HeldOut(Index rows)
+      : weights(Vector<T>::Ones(rows)), means(rows), residuals(rows), forms(rows), squares(rows) {}
+};
+
+/// What `factor` says of each row of the source.
+template <Real T, Real Scalar>
+HeldOut<T> read_rows(ConstTriangleView<T> factor, const RowSource<Scalar>& source) {
+  const Index last = factor.size() - 1;
+  HeldOut<T> rows(source.rows());
+  Vector<T> targets(source.rows());
+  PanelReader<T, Scalar> reader(source, factor.size());
+  alignas(cache_line) std::array<T, panel_rows<T>> forms;
+  for (Index first = 0; first < source.rows();) {
+    const Index count = reader.read(first, source.rows());
+    targets.segment(first, count) = reader.panel().block().col(last);
+    if (reader.is_weighted()) rows.weights.segment(first, count) = reader.weights();
+    reader.panel().block().col(last).setZero();
+    solve_panel(factor, reader.panel(), last, forms.data());
+    rows.means.segment(first, count) = T{0} - reader.panel().block().col(last).array();
+    rows.forms.segment(first, count) = ConstValues<T>(forms.data(), count);
+    first += count;
+  }
+  rows.residuals = targets - rows.means;
+  rows.squares.setConstant(factor.pivots()[last]);
+  return rows;
+}
+
+/// Takes each row out by the closed form, and returns those for which it would lose a digit. There
+/// are hardly more than D of them, because leverages sum to at most D.
+template <Real T>
+std::vector<Index> hold_out(HeldOut<T>& rows) {
+  constexpr T least_share = T{1} / 16;
+  std::vector<Index> delicate;
+  for (Index i = 0; i < rows.means.size(); ++i) {
+    const T weight = rows.weights(i);
+    const T rest = 1 - weight * rows.forms(i);
+    const T squares = rows.squares(i) - weight * rows.residuals(i) * rows.residuals(i) / rest;
+    if (rest < least_share || squares < least_share * rows.squares(i)) delicate.push_back(i);
+    rows.residuals(i) /= rest;
+    rows.means(i) -= weight * rows.forms(i) * rows.residuals(i);
+    rows.forms(i) /= rest;
+    rows.squares(i) = squares;
+  }
+  return delicate;
+}
+
+template <Real Scalar>
+struct Refitter {
+  using T = Wide<Scalar>;
+  using Subset = RowSubset<Scalar>;
+
+  const RowSource<Scalar>& source;
+  Index flat_count;
+  Index count;
+
+  [[nodiscard]] Triangle<T> with(ConstTriangleView<T> start, const RowSource<Scalar>& rows) const {
+    Triangle<T> factor(start);
+    if (!absorb_batch(factor.view(), rows)) raise(leave_one_out_name, sums_overflow);
+    return factor;
+  }
+
+  /// `others` has every row but the listed ones. Halving the list takes in each row only log times.
+  void refit(const Triangle<T>& others, std::span<const Index> list, HeldOut<T>& rows) const {
+    if (list.size() > 1) {
+      const auto left = list.first(list.size() / 2);
+      const auto right = list.subspan(left.size());
+      refit(with(others.view(), Subset(source, right, Subset::chosen)), left, rows);
+      refit(with(others.view(), Subset(source, left, Subset::chosen)), right, rows);
+      return;
+    }
+    const Index i = list.front();
+    if (!has_full_rank<Scalar, T>(others.view(), flat_count, count - 1)) {
+      raise(leave_one_out_name, Fault{Status::undetermined, "the prediction of y", std::nullopt,
+                                      "it is undetermined, because that row alone fixes a weight "
+                                      "with a flat prior, so use a proper prior"}
+                                    .at(i));
+    }
+    const HeldOut<T> row = read_rows<T>(others.view(), Subset(source, list, Subset::chosen));
+    rows.means(i) = row.means(0);
+    rows.residuals(i) = row.residuals(0);
+    rows.forms(i) = row.forms(0);
+    rows.squares(i) = row.squares(0);
+  }
+};
+
+}  // namespace blr::detail
