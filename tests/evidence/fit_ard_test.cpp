@@ -140,17 +140,18 @@ TEST_CASE("fit_ard's model belongs to the variances that it reports, also when s
 
 TEST_CASE("fit_ard finds three features among more than there are rows, and zeroes the rest") {
   std::mt19937 rng(4);
-  const MatrixXd X = gaussian(40, 150, rng);
-  const double noise = GENERATE(0.0, 1e-9, 0.1);
+  const auto [rows, noise] =
+      GENERATE(std::pair{40, 0.0}, std::pair{40, 1e-9}, std::pair{40, 0.1}, std::pair{260, 0.1});
+  const MatrixXd X = gaussian(rows, 300, rng);
   const auto fitted = ard(X, sparse_targets(X, noise, rng));
   CHECK(fitted.kept == Indices{1, 2, 3});
   CHECK(fitted.status == (noise == 0 ? FitStatus::exact_fit : FitStatus::ok));
   const VectorXd slopes = slopes_of(fitted);
   CHECK((slopes.head(3) - Eigen::Vector3d(3, -2, 1)).norm() < noise + 1e-13);
-  CHECK(slopes.tail(147).isZero(0));
+  CHECK(slopes.tail(297).isZero(0));
   const MatrixXd covariance = fitted.model.posterior().covariance();
-  CHECK(covariance.rows() == 151);
-  CHECK(covariance.bottomRows(147).isZero(0));
+  CHECK(covariance.rows() == 301);
+  CHECK(covariance.bottomRows(297).isZero(0));
 }
 
 TEST_CASE("fit_ard does not depend on any column's units or origin") {

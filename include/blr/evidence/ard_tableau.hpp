@@ -130,6 +130,7 @@ class ArdTableau {
     std::vector<Index> columns = kept_;
     columns.push_back(last_);
     Triangle<T> factor(std::ssize(columns));
+    if (kept_.empty()) return factor;  // nothing of it is read, and a batch needs a feature
     std::copy(precisions.begin(), precisions.end(), factor.view().pivots());
     factor.view().trace() = precisions.sum();
     // Columns of length 1 cannot overflow.
