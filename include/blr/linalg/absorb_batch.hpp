@@ -1,10 +1,13 @@
 #pragma once
 
 // A += XᵀWX for a batch. This chooses the route for each stretch of rows: rotations for a few,
-// the Gram matrix for many where it is accurate, and reflections otherwise.
+// a Gram matrix for many where it is accurate, as they are or preconditioned, and else reflections.
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <concepts>
+#include <type_traits>
 
 #include "blr/linalg/conditioning.hpp"
 #include "blr/linalg/gram_route.hpp"
@@ -74,7 +77,6 @@ template <KernelBackend Backend, Real T, Real Scalar>
                                    Index targets) {
   // A few rows understate the independence of many.
   constexpr T hope = 4;
-
   const Index features = factor.size() - targets;
   const bool has_history = factor.pivots()[features] > 0;
   // Centring is skipped only where it could not save a whole digit.
@@ -100,16 +102,52 @@ template <KernelBackend Backend, Real T, Real Scalar>
   const Index rows = source.rows();
   const Index fewest_gram_rows = std::max(size, panel_rows<T>) + 1;
   PanelReader<T, Scalar> reader(source, size);
+  if (size == targets) return take_stable_route<Backend>(factor, reader, 0, rows);
   // A short first stretch finds the slopes and the conditioning, if the batch can afford it.
   Index length = round_up(2 * size, panel_rows<T>);
   if (rows < 4 * length) length = rows;
+  bool rows_are_alike = targets == 1;
   for (Index first = 0; first < rows;) {
     const Index end = rows - first < 2 * length ? rows : first + length;
-    const bool done = end - first >= fewest_gram_rows &&
-                      try_gram_routes<Backend>(factor, source, reader, first, end, targets);
+    bool done = end - first >= fewest_gram_rows &&
+                try_gram_routes<Backend>(factor, source, reader, first, end, targets);
+    // The first stretch gives the preconditioner. One failure shows that the rows drift.
+    if (!done && first > 0 && rows_are_alike) {
+      done = rows_are_alike = try_preconditioned_route<Backend>(factor, reader, first, end);
+    }
     if (!done && !take_stable_route<Backend>(factor, reader, first, end)) return false;
     first = end;
     length = std::min(length * stretch_growth, longest_stretch);
+  }
+  return true;
+}
+
+template <Real T>
+bool has_exact_pivot(ConstTriangleView<T> factor) {
+  return std::any_of(factor.pivots(), factor.pivots() + factor.size(),
+                     [](T d) { return std::isinf(d); });
+}
+
+/// `absorb_triangle`, by reflections where the factor is too large for rotations to stay in the
+/// cache.
+template <KernelBackend Backend = Fastest, Real T>
+[[nodiscard]] bool merge_triangles(TriangleView<T> factor,
+                                   std::type_identity_t<ConstTriangleView<T>> other) {
+  const Index size = factor.size();
+  const T trace = factor.trace() + other.trace();
+  if (size <= 2 * panel_rows<T> || has_exact_pivot<T>(factor) || !(trace <= max_trace<T>)) {
+    return absorb_triangle<Backend>(factor, other);
+  }
+  // Reflections need pivots that grow little, so the lighter factor goes into the heavier.
+  const bool is_heavier = factor.trace() >= other.trace();
+  const Triangle<T> lighter(is_heavier ? other : factor);
+  Panel<T> panel(panel_rows<T>, size);
+  Scratch<T> row(padded_size(size));
+  if (!is_heavier) copy_triangle(other, factor);
+  factor.trace() = trace;
+  for (Index first = 0; first < size; first += panel_rows<T>) {
+    write_root_rows(lighter.view(), first, panel.start(std::min(panel_rows<T>, size - first)));
+    absorb_counted_panel<Backend>(factor, panel, row.data(), Prefetcher(), first);
   }
   return true;
 }
@@ -120,8 +158,7 @@ template <KernelBackend Backend, Real T, Real Scalar>
 template <KernelBackend Backend = Fastest, Real T, Real Scalar>
 [[nodiscard]] bool absorb_batch(TriangleView<T> factor, const RowSource<Scalar>& source,
                                 Index targets = 1) {
-  const T* const pivots = factor.pivots();
-  if (std::any_of(pivots, pivots + factor.size(), [](T d) { return d > max_trace<T>; })) {
+  if (has_exact_pivot<T>(factor)) {
     // Only rotations can pass an infinite pivot.
     Triangle<T> alone(factor.size());
     return absorb_stretches<Backend>(alone.view(), source, targets) &&

@@ -79,8 +79,9 @@ class Centring {
     }
   }
 
-  void apply(Columns<Work> panel) const {
+  void apply(Panel<Work>& rows) const {
     if (features_ == 0) return;
+    const Columns<Work> panel = rows.columns();
     const Work* const shifts = shifts_.data();
     const Work* const slopes = slopes_.data();
     Backend::template run<Work>(

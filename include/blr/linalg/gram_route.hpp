@@ -5,12 +5,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <concepts>
+#include <utility>
 
 #include "blr/linalg/centring.hpp"
 #include "blr/linalg/conditioning.hpp"
 #include "blr/linalg/gram.hpp"
 #include "blr/linalg/panel.hpp"
+#include "blr/linalg/preconditioning.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
@@ -50,29 +52,23 @@ void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor, Index featu
   }
 }
 
-/// Absorbs rows `first` to `end` - 1 through panels of Work. Returns false, with A unchanged, if
-/// that would lose digits, or a value is not finite. No pivot may be infinite.
-template <KernelBackend Backend, Real Work, Real Scalar, Real T>
-[[nodiscard]] bool try_gram_route(TriangleView<T> factor, PanelReader<Work, Scalar>& reader,
-                                  Index first, Index end, bool centre = true, Index targets = 1) {
+/// Absorbs rows `first` to `end` - 1 in changed columns. Returns false, with A unchanged, if those
+/// turn out less independent than `least`, or a value is not finite. No pivot may be infinite.
+template <KernelBackend Backend, Real Work, Real Scalar, Real T, std::copy_constructible Change>
+[[nodiscard]] bool absorb_changed(TriangleView<T> factor, PanelReader<Work, Scalar>& reader,
+                                  Index first, Index end, Index features, const Change& change,
+                                  double least) {
   const Index size = factor.size();
-  const Index features = size - targets;
-  Index next = first + reader.read(first, end);
-  reader.apply_weights();
-  using Change = Centring<Work, T, Backend>;
-  const Change centring = centre ? Change(factor, features, reader.panel().block()) : Change();
   Triangle<T> outcome(factor);
-  centring.apply(outcome.view());
+  change.apply(outcome.view());
   Gram<T, Backend> gram(size);
   add_factor<T>(gram, outcome.view(), features);
-
-  // Weights come after the shift, which is exact on the values as they were given.
-  if (reader.is_weighted()) reader.read(first, end);
-  for (;; next += reader.read(next, end)) {
-    centring.apply(reader.panel().columns());
+  for (Index next = first; next < end;) {
+    next += reader.read(next, end);
+    // Weights come second, since a shift is exact on the values as they were given.
+    change.apply(reader.panel());
     reader.apply_weights();
     gram.add(reader.panel().columns(), 0, reader.upcoming(next));
-    if (next == end) break;
   }
 
   const T floor = static_cast<T>(end - first) * min_reliable<Work>;
@@ -80,11 +76,35 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T>
     if (!(gram.row(i)[i] >= floor && gram.row(i)[i] <= max_trace<T>)) return false;
   }
   if (!gram.factor_into(outcome.view(), features)) return false;
-  if (independence<T>(outcome.view(), 0, size) < min_gram_independence<Work>) return false;
-  centring.undo(outcome.view());
+  if (independence<T>(outcome.view(), 0, size) < least) return false;
+  change.undo(outcome.view());
   if (!recompute_trace(outcome.view())) return false;
   copy_triangle(outcome.view(), factor);
   return true;
+}
+
+/// `absorb_changed` through panels of Work, with centred columns or the columns as they are.
+template <KernelBackend Backend, Real Work, Real Scalar, Real T>
+[[nodiscard]] bool try_gram_route(TriangleView<T> factor, PanelReader<Work, Scalar>& reader,
+                                  Index first, Index end, bool centre = true, Index targets = 1) {
+  const Index features = factor.size() - targets;
+  Centring<Work, T, Backend> centring;
+  if (centre) {
+    reader.read(first, end);
+    reader.apply_weights();
+    centring = {factor, features, reader.panel().block()};
+  }
+  return absorb_changed<Backend>(factor, reader, first, end, features, centring,
+                                 min_gram_independence<Work>);
+}
+
+/// `absorb_changed` with preconditioned columns, for one target. Its error is that of reflections
+/// over the root of the independence, hence the strict bound.
+template <KernelBackend Backend, Real Scalar, Real T>
+[[nodiscard]] bool try_preconditioned_route(TriangleView<T> factor, PanelReader<T, Scalar>& reader,
+                                            Index first, Index end) {
+  return absorb_changed<Backend>(factor, reader, first, end, factor.size() - 1,
+                                 Preconditioning<T, Backend>(factor), 1.0 / 32);
 }
 
 }  // namespace blr::detail

@@ -157,13 +157,13 @@ BLR_INLINE Index reflect_columns(TriangleView<T> factor, Columns<T> panel, Index
 }
 
 /// Absorbs a panel whose squares the trace already counts, and destroys it. `row` is padded room
-/// for one row. No pivot may be infinite.
+/// for one row. No pivot may be infinite. Columns before `first`, which starts a group, count as
+/// zero.
 template <KernelBackend Backend, Real T>
-void absorb_counted_panel(TriangleView<T> factor, Panel<T>& panel, T* row,
-                          const Prefetcher& ahead) {
+void absorb_counted_panel(TriangleView<T> factor, Panel<T>& panel, T* row, const Prefetcher& ahead,
+                          Index first = 0) {
   const Index size = factor.size();
   const Columns<T> columns = panel.columns();
-  Index first = 0;
   for (Index rotated = 0; rotated < panel.rows();) {
     const Index stop = Backend::template run<T>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       return reflect_columns<P>(factor, columns, first, ahead);

@@ -13,6 +13,7 @@
 
 #include "blr/core/scratch.hpp"
 #include "blr/core/types.hpp"
+#include "blr/linalg/block.hpp"
 
 namespace blr::detail {
 
@@ -137,14 +138,22 @@ template <Real T>
   return trace <= max_trace<T>;
 }
 
-/// The first `size` rows and columns of the upper-triangular R = diag(√d) U, for which RᵀR = A.
+/// Rows of the upper-triangular R = diag(√d) U, for which RᵀR = A, from row `first` on.
+template <Real T>
+void write_root_rows(ConstTriangleView<T> factor, Index first, Block<T> rows) {
+  const Index size = rows.cols();
+  rows.rightCols(size - first).setZero();
+  for (Index i = first; i < first + rows.rows(); ++i) {
+    const T root = rows(i - first, i) = std::sqrt(factor.pivots()[i]);
+    if (!factor.is_exact(i)) rows.row(i - first).tail(size - i - 1) = root * factor.tail(i, size);
+  }
+}
+
+/// The first `size` rows and columns of R.
 template <Real T>
 Matrix<T> dense_root(ConstTriangleView<T> factor, Index size) {
-  Matrix<T> root = Matrix<T>::Zero(size, size);
-  for (Index i = 0; i < size; ++i) {
-    root(i, i) = std::sqrt(factor.pivots()[i]);
-    if (!factor.is_exact(i)) root.row(i).tail(size - i - 1) = root(i, i) * factor.tail(i, size);
-  }
+  Matrix<T> root(size, size);
+  write_root_rows(factor, 0, block_at(root.data(), size, size, size));
   return root;
 }
 
