@@ -60,8 +60,13 @@ struct Entries {
     PanelReader<Scalar, Scalar> reader(source, factor.size());
     return try_gram_route<Backend>(factor, reader, 0, source.rows());
   }
+  static bool preconditioned(View factor, const Mat& rows, const Vec& weights) {
+    const Rows<double> source(rows, weights);
+    PanelReader<double, double> reader(source, factor.size());
+    return try_preconditioned_route<Backend>(factor, reader, 0, source.rows());
+  }
   static bool triangle(View factor, const Factor& other) {
-    return absorb_triangle<Backend>(factor, other.view());
+    return merge_triangles<Backend>(factor, other.view());
   }
 
   // Both solves return each row's z, followed by its quadratic form.
@@ -103,7 +108,7 @@ using Solve = Mat (*)(const Factor&, const Mat&);
 
 struct Kernels {
   const char* name;
-  Absorb by_rows, by_float_rows, stable, gram, float_gram, batch, float_batch;
+  Absorb by_rows, by_float_rows, stable, gram, float_gram, preconditioned, batch, float_batch;
   bool (*triangle)(View, const Factor&);
   Solve solve_rows, solve_all;
   std::array<Mat (*)(const Mat&, Index, Index), 2> transposes;
@@ -128,6 +133,7 @@ void add_if_supported(std::vector<Kernels>& all, const char* name) {
                  E::stable,
                  E::template gram<double>,
                  E::template gram<float>,
+                 E::preconditioned,
                  E::template batch<double>,
                  E::template batch<float>,
                  E::triangle,

@@ -169,8 +169,46 @@ TEST_CASE("The Gram route declines nearly dependent columns and changes nothing"
   }
 }
 
+TEST_CASE("The preconditioned route keeps a tiny pivot, and declines rows of another kind") {
+  for (const Index size : {Index{5}, Index{18}, run + 6}) {
+    Random random(1);
+    Mat rows = random.normal(4 * panel + 3, size);
+    const Mat unlike = rows.bottomRows(3 * panel);
+    rows.col(3) = rows.col(2) - rows.col(1) + 1e-7L * rows.col(3);
+    rows = as<Exact>(as<double>(rows));
+    const Vec pivots = rows.householderQr().matrixQR().diagonal().cwiseAbs2();
+    for (const Kernels& set : instruction_sets()) {
+      CAPTURE(size, set.name);
+      Factor factor(size);
+      REQUIRE(set.stable(factor.view(), rows.topRows(panel + 3), {}));
+      Factor declined = factor;
+      CHECK_FALSE(set.preconditioned(declined.view(), unlike, {}));
+      CHECK(refusal::contents(declined.view()) == refusal::contents(factor.view()));
+      REQUIRE(set.preconditioned(factor.view(), rows.bottomRows(3 * panel), {}));
+      CHECK((pivots_of(factor).array() / pivots.array() - 1).abs().maxCoeff() < 1e-8L);
+      CHECK(error(matrix_of(factor), outer_products(rows, {})) < rounding);
+      CHECK(has_clean_padding(factor));
+    }
+  }
+}
+
+TEST_CASE("Large factors merge, whichever is the heavier") {
+  Random random(1);
+  const Factor light = random_factor(random, 2 * panel + 11);
+  Factor heavy = random_factor(random, light.size());
+  for (Index i = 0; i < heavy.size(); ++i) heavy.view().pivots()[i] *= i == 300 ? 1e-9 : 10;
+  REQUIRE(recompute_trace(heavy.view()));
+  const Mat sum = matrix_of(light) + matrix_of(heavy);
+  for (const bool into_heavy : {true, false}) {
+    Factor factor = into_heavy ? heavy : light;
+    REQUIRE(merge_triangles(factor.view(), (into_heavy ? light : heavy).view()));
+    CHECK(error(matrix_of(factor), sum) < rounding);
+    CHECK(has_clean_padding(factor));
+  }
+}
+
 TEST_CASE("A batch is added whole, however it is cut into stretches") {
-  for (const Index size : {2, 9, 14}) {
+  for (const Index size : {1, 2, 9, 14}) {
     for (const Index height :
          {Index{5}, panel, panel + 1, 4 * panel - 1, 4 * panel, 33 * panel + 1}) {
       check_absorbs(&Kernels::batch, size, height);
