@@ -3,11 +3,11 @@
 // Bayesian linear regression on Eigen. Start at models/bayesian_linear_regression.hpp.
 
 #include "blr/evidence/compare.hpp"
+#include "blr/evidence/fit.hpp"
 #include "blr/evidence/fit_ard.hpp"
 #include "blr/evidence/leave_one_out.hpp"
 #include "blr/evidence/tune_parameter.hpp"
 #include "blr/evidence/weight_table.hpp"
-#include "blr/evidence/fit.hpp"
 #include "blr/features/maps.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
 #include "blr/models/multi_output_regression.hpp"

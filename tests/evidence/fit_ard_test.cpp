@@ -130,6 +130,7 @@ TEST_CASE("fit_ard's model belongs to the variances that it reports, also when s
   const bool stops = GENERATE(false, true);
   const auto fitted = ard(X, y, {.max_steps = stops ? 2 : 100'000});
   CHECK(fitted.converged == !stops);
+  CHECK((fitted.status == blr::FitStatus::not_converged) == stops);
   if (!stops) CHECK(fitted.selection == (is_dense ? ArdSelection::shared : ArdSelection::thinned));
   const Dense dense(X, y, ratios_of(fitted));
   CHECK(slopes_of(fitted).isApprox(dense.slopes, 1e-9));

@@ -78,6 +78,7 @@ T used_degrees(const ArdTableau<T>& tableau, T subset_cost) {
 template <Real T>
 FitStatus status_of(const CentredData<T>& data, const ArdAscent<T>& ascent, bool has_known_noise) {
   if (data.has_constant_target()) return FitStatus::constant_target;
+  if (ascent.ran_out()) return FitStatus::not_converged;
   if (ascent.kept_count() == 0) return FitStatus::no_signal;
   return ascent.is_exact() && !has_known_noise ? FitStatus::exact_fit : FitStatus::ok;
 }

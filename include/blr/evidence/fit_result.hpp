@@ -13,6 +13,7 @@ enum class FitStatus {
   constant_target,  ///< y does not vary (with no intercept: y is 0), so there is no noise either
   exact_fit,        ///< the features explain y to within rounding; the noise is negligible
   interpolating,    ///< the features could fit any y, so a weak prior parts noise from signal
+  not_converged,    ///< `fit_ard` used up its steps; the model is that of the last one
 };
 
 /// A model, and the hyper-parameters that it was built from.
