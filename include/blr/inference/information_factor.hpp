@@ -95,7 +95,7 @@ class InformationFactor {
   /// `other` is another object of the same size.
   [[nodiscard]] bool absorb(const InformationFactor& other) {
     if (other.peaks_.size() > 0) make_room_for_peaks();
-    if (!absorb_triangle(triangle(), other.triangle())) return false;
+    if (!merge_triangles(triangle(), other.triangle())) return false;
     if (other.peaks_.size() > 0) peaks_ += other.peaks_;
     tally_.add(other.tally_);
     return true;
