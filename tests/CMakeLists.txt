@@ -61,7 +61,8 @@ endforeach()
 # every file must stand alone, as for linting. The many model types go unoptimised, for the same
 # reason; the kernel and accuracy tests cover the optimised code.
 if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
-  set_target_properties(test_inference test_models PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  set_target_properties(test_evidence test_features test_inference test_models
+    PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
 target_compile_options(test_models PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
 
