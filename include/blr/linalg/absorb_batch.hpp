@@ -18,7 +18,7 @@
 
 namespace blr::detail {
 
-inline constexpr Index fewest_reflected_rows = 8;
+inline constexpr Index fewest_reflected_rows = 14;
 
 /// Stretches grow, so that little is lost when the Gram route fails, and little spent on checks.
 inline constexpr Index stretch_growth = 16;

@@ -21,8 +21,9 @@
 
 namespace blr::detail {
 
-/// A reflection drowns what a pivot knew in the rounding of rows that dwarf it. Rotations do not.
-inline constexpr int max_reflected_growth = 1 << 20;
+/// A reflection drowns what a pivot knew in the rounding of rows that dwarf it, by the root of the
+/// growth. Rotations do not.
+inline constexpr int max_reflected_growth = 128;
 
 /// With g = xᵀX(j), the new u(j) and the multiple of x that X(j) loses are both linear in u(j)
 /// and g. As constructed, it does nothing.

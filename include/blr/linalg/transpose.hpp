@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "blr/core/types.hpp"
 #include "blr/linalg/dispatch.hpp"
 #include "blr/linalg/pack.hpp"
+#include "blr/linalg/prefetch.hpp"
 
 namespace blr::detail {
 
@@ -46,8 +48,14 @@ BLR_INLINE void transpose_tiles(const T* from, Index from_stride, T* to, Index t
   // The last tile each way overlaps the one before it, so there is no remainder.
   for (Index next_row = 0; next_row < rows; next_row += lanes) {
     const Index row = std::min(next_row, rows - lanes);
+    // The next rows are usually in the second-level cache by now; this brings them to the first.
+    constexpr std::uintptr_t lead_bytes = 2048;
+    PrefetchStream ahead{reinterpret_cast<std::uintptr_t>(from + row * from_stride) + lead_bytes,
+                         cache_line};
     for (Index next_column = 0; next_column < columns; next_column += lanes) {
       const Index column = std::min(next_column, columns - lanes);
+      unrolled<sizeof(P) * P::lanes / cache_line>([&](auto)
+                                                      BLR_INLINE_LAMBDA { ahead.advance<3>(); });
       std::array<P, P::lanes> tile;
       const T* source = from + row * from_stride + column;
       BLR_UNROLL
