@@ -1,18 +1,49 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <random>
 
 #include "blr/core/checks.hpp"
 #include "blr/core/containers.hpp"
 #include "blr/distributions/joint.hpp"
+#include "blr/distributions/normal_pair.hpp"
 #include "blr/distributions/shape.hpp"
 #include "blr/distributions/univariate.hpp"
+#include "blr/linalg/prefetch.hpp"
 #include "blr/linalg/projection.hpp"
 #include "blr/linalg/solve.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr {
+namespace detail {
+
+/// A draw from the Weights that these arguments would make, in one solve. It is not yet rounded to
+/// Scalar, since its terms may cancel in a sum.
+template <int Size, Real T, Shape S, std::uniform_random_bit_generator Rng>
+Vector<T, Size> draw_weights(ConstTriangleView<T> factor, T squared_scale, const S& shape,
+                             Rng& rng) {
+  const Index size = Size == Dynamic ? factor.size() - 1 : Size;
+  const T scale = stretch(std::sqrt(squared_scale), shape.draw_scale(rng));
+  // Among many small models the factor is not in the cache. It arrives while the variates are made.
+  constexpr Index lines_per_pair = 8;
+  constexpr Index line = cache_line / sizeof(T);
+  Index lines = TriangleView<T>::storage(size + 1) / line;
+  PrefetchStream stream{reinterpret_cast<std::uintptr_t>(factor.data()), cache_line};
+  Vector<T, Size> draw = Vector<T, Size>::Zero(size);
+  for (Index i = 0; i < size; i += 2, lines -= lines_per_pair) {
+    if (lines > 0) unrolled<lines_per_pair>([&](auto) { stream.advance<3>(); });
+    const auto [first, second] = normal_pair<T>(rng);
+    draw(i) = scale * first;
+    if (i + 1 < size) draw(i + 1) = scale * second;
+  }
+  draw.array() /= ConstValues<T>(factor.pivots(), size).array().sqrt();
+  for (Index i = 0; i < size; ++i) draw(i) += factor.row(i)[size];
+  solve_backward(factor, draw.data(), size);
+  return draw;
+}
+
+}  // namespace detail
 
 /// The distribution of a model's D weights, held as the Cholesky factor of their precision. It is
 /// a copy, so it does not follow later updates. At a fixed size up to 128, making one, `mean`,
@@ -112,20 +143,8 @@ class Weights {
   /// O(D²).
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Values sample(Rng& rng) const {
-    return wide_sample(rng).template cast<Scalar>();
-  }
-
-  /// A draw before it is rounded to Scalar, for sums in which its terms cancel.
-  template <std::uniform_random_bit_generator Rng>
-  [[nodiscard]] Vector<T, Size> wide_sample(Rng& rng) const {
-    std::normal_distribution<T> normal;
-    const T scale = detail::stretch(std::sqrt(squared_scale_), shape_.draw_scale(rng));
-    Vector<T, Size> draw = unset();
-    for (Index i = 0; i < size(); ++i) {
-      draw(i) = factor().row(i)[size()] + scale * normal(rng) / std::sqrt(factor().pivots()[i]);
-    }
-    detail::solve_backward(factor(), draw.data(), size());
-    return draw;
+    return detail::draw_weights<Size>(factor(), squared_scale_, shape_, rng)
+        .template cast<Scalar>();
   }
 
   /// The arguments from which this was made.

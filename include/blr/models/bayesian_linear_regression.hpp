@@ -119,6 +119,19 @@ class BayesianLinearRegression
   }
   [[nodiscard]] Posterior prior() const { return weights("prior", state().prior("prior")); }
 
+  /// The draw that `posterior().sample(rng)` gives, in O(D²), without copying the posterior.
+  template <std::uniform_random_bit_generator Rng>
+  [[nodiscard]] Vector<Scalar, fixed_size<Map>> sample_weights(Rng& rng) const {
+    constexpr const char* function = "sample_weights";
+    auto draw = wide_sample(function, rng);
+    if (!draw.template cast<Scalar>().allFinite()) detail::raise(function, detail::result_overflow);
+    if constexpr (std::same_as<Scalar, T>) {
+      return draw;
+    } else {
+      return draw.template cast<Scalar>();
+    }
+  }
+
   /// σ² if it is known, and otherwise its estimate bN / aN.
   [[nodiscard]] Scalar noise_variance() const {
     return static_cast<Scalar>(state().noise_variance("noise_variance"));
@@ -195,8 +208,7 @@ class BayesianLinearRegression
   /// x ↦ φ(x)ᵀθ, with θ drawn from the posterior.
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Function<Scalar, Map> sample_function(Rng& rng) const {
-    return {feature_map(),
-            unchecked_weights(state().posterior("sample_function")).wide_sample(rng)};
+    return {feature_map(), wide_sample("sample_function", rng)};
   }
 
   /// k(x, x') = φ(x)ᵀSNφ(x'), the covariance of f(x) and f(x'); and the same with S0.
@@ -264,6 +276,12 @@ class BayesianLinearRegression
     Posterior result = unchecked_weights(reading);
     detail::require(function, check_weights(result));
     return result;
+  }
+
+  template <std::uniform_random_bit_generator Rng>
+  Vector<T, fixed_size<Map>> wide_sample(const char* function, Rng& rng) const {
+    const auto [factor, variance, shape] = state().posterior(function);
+    return detail::draw_weights<fixed_size<Map>>(factor, variance, shape, rng);
   }
 
   template <InputFor<Map> X>
