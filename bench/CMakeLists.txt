@@ -36,6 +36,9 @@ add_library(blr_bench_peers SHARED ${peer_sources})
 set_target_properties(blr_bench_peers PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(blr_bench_peers PUBLIC include peers)
+# For blr's normal variates alone: linking blr::blr would bring its Eigen.
+set_source_files_properties(peers/eigen_thompson.cpp PROPERTIES
+  INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/include")
 target_compile_features(blr_bench_peers PUBLIC cxx_std_20)
 target_compile_definitions(blr_bench_peers PRIVATE NDEBUG)
 target_compile_options(blr_bench_peers PRIVATE ${BLR_BENCH_NATIVE_FLAGS})

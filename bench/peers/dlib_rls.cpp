@@ -8,11 +8,10 @@
 
 namespace blr::bench::peers {
 
-Contenders<Regression<double>> dlib_rls() {
+Contenders<Regression<double>> dlib_rls([[maybe_unused]] double forgetting) {
 #ifdef BLR_DLIB_VERSION
-  const auto prepare = [](const Regression<double>& data) {
-    const double no_forgetting = 1;
-    const auto state = std::make_shared<dlib::rls>(no_forgetting, 1 / data.prior_precision);
+  const auto prepare = [forgetting](const Regression<double>& data) {
+    const auto state = std::make_shared<dlib::rls>(forgetting, 1 / data.prior_precision);
     return Task{[state, &data] {
                   const double* row = data.row_major.data();
                   for (const double target : data.targets) {

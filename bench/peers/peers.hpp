@@ -35,7 +35,10 @@ BLR_PEER Contenders<Regression<Scalar>> cholesky_update(int fixed_size);
 template <class Scalar>
 BLR_PEER Contenders<Regression<Scalar>> sherman_morrison(int fixed_size);
 
-/// Empty without dlib.
-BLR_PEER Contenders<Regression<double>> dlib_rls();
+/// Empty without dlib. A factor below 1 forgets the data but not the prior, as is dlib's default.
+BLR_PEER Contenders<Regression<double>> dlib_rls(double forgetting = 1);
+
+/// The pass of thompson.hpp, with a new Cholesky factor for each draw.
+BLR_PEER Contenders<Regression<double>> refactoring_thompson(Index features);
 
 }  // namespace blr::bench::peers
