@@ -111,13 +111,13 @@ std::vector<Index> hold_out(HeldOut<T>& rows) {
 template <Real Scalar>
 struct Refitter {
   using T = Wide<Scalar>;
-  using Subset = RowSubset<Scalar>;
+  using Subset = RowSubset<T>;
 
-  const RowSource<Scalar>& source;
+  const RowSource<T>& source;
   Index flat_count;
   Index count;
 
-  [[nodiscard]] Triangle<T> with(ConstTriangleView<T> start, const RowSource<Scalar>& rows) const {
+  [[nodiscard]] Triangle<T> with(ConstTriangleView<T> start, const RowSource<T>& rows) const {
     Triangle<T> factor(start);
     if (!absorb_batch(factor.view(), rows)) raise(leave_one_out_name, sums_overflow);
     return factor;

@@ -71,7 +71,7 @@ auto leave_one_out_of(const BayesianLinearRegression<Scalar, Map, Noise>& model,
                       const Y& targets, const PrecisionWeight<W>& weights) {
   using T = Wide<Scalar>;
   constexpr const char* function = leave_one_out_name;
-  using Source = TrainingSource<Scalar, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
+  using Source = TrainingSource<T, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
                                 decltype(read_weights<T>(weights.value))>;
   const Source source(function, model.feature_map(), inputs, targets, weights.value);
   const Tally<T> tally = source.tally();
@@ -82,11 +82,11 @@ auto leave_one_out_of(const BayesianLinearRegression<Scalar, Map, Noise>& model,
 
   const auto& belief = model.belief();
   const ConstTriangleView<T> factor = belief.determined_factor(function);
-  HeldOut<T> rows = read_rows<T, Scalar>(factor, source);
+  HeldOut<T> rows = read_rows<T, T>(factor, source);
   if (!rows.residuals.allFinite() || !rows.forms.allFinite()) source.blame();
   const std::vector<Index> delicate = hold_out(rows);
 
-  using Subset = RowSubset<Scalar>;
+  using Subset = RowSubset<T>;
   const Refitter<Scalar> refitter{source, belief.flat_count(), model.count()};
   const Triangle<T> others =
       refitter.with(belief.prior_factor(), Subset(source, delicate, Subset::omitted));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <limits>
 
 #include "blr/core/types.hpp"
 #include "blr/features/basis_kernel.hpp"
@@ -17,13 +18,23 @@ struct HarmonicFormula {
   double period;
   double frequency;
 
-  /// The remainder is exact, so a timestamp has as sharp a phase as a small number. Dividing last
-  /// keeps sines that vanish at every input, such as harmonic 6 of monthly data, exactly 0.
+  /// The remainder is exact, so a timestamp has as sharp a phase as a small number. A phase that
+  /// only the rounding of x parts from a quarter turn is that turn. So a wave that vanishes at
+  /// every input, such as harmonic 6 of monthly data in years, is exactly 0 and not noise to be
+  /// fitted.
   template <Packed P>
   [[nodiscard]] BLR_INLINE P add(const P& /*zero*/, const P& x, const P& harmonic,
                                  Index /*k*/) const {
-    const P cycles = nearby_integer(x * filled<P>(frequency));
-    return exact_add_product(x, filled<P>(-period), cycles) * harmonic / filled<P>(period);
+    constexpr double rounding = 4 * std::numeric_limits<double>::epsilon();
+    constexpr double widest_snap = 1e-10;
+    const P cycles = x * filled<P>(frequency);
+    const P turns = exact_add_product(x, filled<P>(-period), nearby_integer(cycles)) * harmonic /
+                    filled<P>(period);
+    const P quarter = nearby_integer(turns * filled<P>(4)) * filled<P>(0.25);
+    const P offset = difference(turns, quarter);
+    const P blur =
+        at_most(magnitude(cycles) * harmonic * filled<P>(rounding), filled<P>(widest_snap));
+    return quarter + zero_below(magnitude(offset), blur, offset);
   }
 
   template <Packed P>

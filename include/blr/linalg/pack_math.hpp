@@ -53,14 +53,19 @@ BLR_INLINE P difference(const P& a, const P& b) {
 #if defined(__clang__)
 #pragma clang fp reassociate(off)
 #elif defined(__ASSOCIATIVE_MATH__) && __GNUC__ >= 12
-  return {__builtin_assoc_barrier(__builtin_assoc_barrier(a.value) - __builtin_assoc_barrier(b.value))};
+  return {
+      __builtin_assoc_barrier(__builtin_assoc_barrier(a.value) - __builtin_assoc_barrier(b.value))};
 #endif
   return {a.value - b.value};
 }
 
-template <DoublePack P>
+template <Packed P>
 BLR_INLINE P magnitude(const P& x) {
-  return same_bits<P>(BitsOf<P>{same_bits<BitsOf<P>>(x).value & ~sign_bit});
+  if constexpr (P::lanes == 1) {
+    return {std::abs(x.value)};
+  } else {
+    return same_bits<P>(BitsOf<P>{same_bits<BitsOf<P>>(x).value & ~sign_bit});
+  }
 }
 
 /// Negates the lanes whose top bit is set in `signs`.
@@ -79,13 +84,13 @@ BLR_INLINE P choose(const BitsOf<P>& choice, const P& even, const P& odd) {
 }
 
 /// The smaller of the two; NaN in x stays.
-template <DoublePack P>
+template <Packed P>
 BLR_INLINE P at_most(const P& x, const P& limit) {
   return {limit.value < x.value ? limit.value : x.value};
 }
 
 /// `value`, but 0 in the lanes where x < limit.
-template <DoublePack P>
+template <Packed P>
 BLR_INLINE P zero_below(const P& x, const P& limit, const P& value) {
   return {x.value < limit.value ? P::zero().value : value.value};
 }

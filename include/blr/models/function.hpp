@@ -47,10 +47,10 @@ class Function {
 
   template <detail::PlainlyInputFor<Map> X = detail::BracedInput<Map, Scalar>>
   [[nodiscard]] Scalar operator()(const X& x) const {
-    detail::Scratch<Scalar> memory(weights_.size());
+    detail::Scratch<T> memory(weights_.size());
     detail::require(name, detail::evaluate_one(map_, x, memory.data()));
-    const Eigen::Map<const Vector<Scalar, size>> features(memory.data(), weights_.size());
-    const auto value = static_cast<Scalar>(features.template cast<T>().dot(weights_));
+    const Eigen::Map<const Vector<T, size>> features(memory.data(), weights_.size());
+    const auto value = static_cast<Scalar>(features.dot(weights_));
     if (!std::isfinite(value)) detail::blame_query<Map>(name, memory.data(), weights_.size());
     return value;
   }
@@ -66,13 +66,12 @@ class Function {
     const auto reader = detail::read_features(map_, inputs);
     detail::require(name, reader.check_shape());
     Vector<Scalar> values(reader.rows());
-    detail::Panel<Scalar> panel(std::min(reader.rows(), detail::rows_per_read), weights_.size());
+    detail::Panel<T> panel(std::min(reader.rows(), detail::rows_per_read), weights_.size());
     for (Index first = 0; first < values.size(); first += detail::rows_per_read) {
-      const Block<Scalar> features =
-          panel.start(std::min(detail::rows_per_read, values.size() - first));
+      const Block<T> features = panel.start(std::min(detail::rows_per_read, values.size() - first));
       detail::require(name, reader.read(first, features));
       auto part = values.segment(first, features.rows());
-      part = (features.template cast<T>() * weights_).template cast<Scalar>();
+      part = (features * weights_).template cast<Scalar>();
       if (!part.allFinite()) {
         detail::raise(name, detail::find_bad_features<Map>(detail::read_only(features), first)
                                 .value_or(detail::result_overflow));

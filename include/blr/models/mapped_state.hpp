@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <concepts>
 #include <cstdint>
 
+#include <limits>
 #include <utility>
 
 #include "blr/core/checks.hpp"
@@ -68,7 +71,7 @@ class MappedState {
   template <InputFor<Map> X, Numbers Y, std::invocable<const Fault&> Refuse>
   BLR_INLINE void learn(const X& x, const Y& targets, T weight, Row& row, const Refuse& refuse) {
     if (const MaybeFault fault = load(x, targets, weight, row)) return refuse(*fault);
-    if (weight > 0 && state_.absorb(row, weight)) [[likely]] {
+    if (weight > 0 && is_in_range(row) && state_.absorb(row, weight)) [[likely]] {
       return;
     }
     if (const MaybeFault fault = blame(row, targets)) return refuse(*fault);
@@ -85,16 +88,29 @@ class MappedState {
 
   template <BatchFor<Map> X, Table Y, class W>
   void learn_batch(const X& inputs, const Y& targets, const PrecisionWeight<W>& weights) {
-    using Source = TrainingSource<Scalar, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
+    using Read = decltype(batch_scalar<Scalar, Map, X, Y>());
+    using Source = TrainingSource<Read, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
                                   decltype(read_weights<T>(weights.value))>;
-    const Source source("update_batch", map_, inputs, targets, weights.value, state_.targets());
+    const Source source("update_batch", map_, inputs, targets, weights.value, state_.targets(),
+                        largest<Read>);
     const Tally<T> tally = source.tally();
-    if (source.rows() > 0 && !state_.absorb(static_cast<const RowSource<Scalar>&>(source), tally)) {
+    if (source.rows() > 0 && !state_.absorb(static_cast<const RowSource<Read>&>(source), tally)) {
       source.blame();
     }
   }
 
  private:
+  /// A value that only the wider state can hold would make every later result overflow.
+  template <Real Read>
+  static constexpr Read largest = std::same_as<Read, Scalar> ? std::numeric_limits<Read>::infinity()
+                                                             : std::numeric_limits<Scalar>::max();
+
+  BLR_INLINE bool is_in_range([[maybe_unused]] Row& row) const {
+    return std::same_as<T, Scalar> ||
+           std::none_of(row.values(), row.values() + row_size(),
+                        [](T value) { return std::abs(value) > largest<T>; });
+  }
+
   static Index checked_size(const char* function, const Map& map) {
     require(function, check_count("the number of features", feature_count(map), 1, max_dimension));
     return feature_count(map);

@@ -17,17 +17,17 @@
 namespace blr::detail {
 
 template <Real Scalar, FeatureMap Map>
-using RowFor = RowBuffer<Scalar, add_sizes(fixed_size<Map>, 1)>;
+using RowFor = RowBuffer<Wide<Scalar>, add_sizes(fixed_size<Map>, 1)>;
 
 /// Leaves z = U⁻ᵀ(φ(x), 0) in `row.wide()`, and φᵀA⁻¹φ in `form`.
-template <Real Scalar, FeatureMap Map, InputFor<Map> X, Real T, int Size>
+template <FeatureMap Map, InputFor<Map> X, Real T, int Size>
 BLR_INLINE MaybeFault solve_at(const Map& map, ConstTriangleView<T> factor, const X& x,
-                               RowBuffer<Scalar, Size>& row, T& form) {
+                               RowBuffer<T, Size>& row, T& form) {
   const Index size = feature_count(map);
   if (const MaybeFault fault = evaluate_one(map, x, row.values())) return fault;
   row.values()[size] = 0;
   if (factor.size() > size + 1) {
-    std::fill(row.values() + size, row.values() + factor.size(), Scalar{0});
+    std::fill(row.values() + size, row.values() + factor.size(), T{0});
   }
   form = solve_forward(factor, row.values(), row.wide(), size);
   if (std::isfinite(form)) return std::nullopt;
@@ -46,7 +46,7 @@ std::vector<Moments<Scalar>> moments_of_targets(const char* function, const Map&
                                                 ConstTriangleView<T> factor, const X& inputs,
                                                 const T* scales, T offset) {
   const Index size = feature_count(map);
-  const QuerySource<Scalar, Map, FeaturesOf<Map, X>> source(function, map, inputs);
+  const QuerySource<T, Map, FeaturesOf<Map, X>> source(function, map, inputs);
   std::vector<Moments<Scalar>> result(static_cast<std::size_t>(factor.size() - size));
   for (Moments<Scalar>& target : result) {
     target = {Vector<Scalar>(source.rows()), Vector<Scalar>(source.rows())};
@@ -75,7 +75,7 @@ Moments<Scalar> moments_at(const char* function, const Map& map, ConstTriangleVi
 template <Real Scalar, FeatureMap Map, BatchFor<Map> X, Real T>
 Projection<T> projection_at(const char* function, const Map& map, ConstTriangleView<T> factor,
                             const X& inputs, T scale) {
-  const QuerySource<Scalar, Map, FeaturesOf<Map, X>> source(function, map, inputs);
+  const QuerySource<T, Map, FeaturesOf<Map, X>> source(function, map, inputs);
   require(function, check_count("the number of points", source.rows(), 0, max_dimension));
   Projection<T> projection = project_jointly(factor, source, scale);
   if (!projection.root.allFinite()) source.blame_result();

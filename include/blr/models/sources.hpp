@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <limits>
 #include <type_traits>
 
 #include "blr/core/checks.hpp"
@@ -83,7 +84,20 @@ auto read_weights(const Weights& weights) {
   }
 }
 
-/// Features, targets and weights.
+/// The scalar in which a batch is read. Float is faster, but must not round what the user gave or
+/// what a map computes: a double timestamp, or the square of a year.
+template <Real Scalar, FeatureMap Map, BatchFor<Map> X, Table Y>
+constexpr auto batch_scalar() {
+  if constexpr (KeepsInputs<Map>) {
+    constexpr bool is_exact =
+        std::same_as<ElementOf<X>, Scalar> && std::same_as<ElementOf<Y>, Scalar>;
+    return std::conditional_t<is_exact, Scalar, Wide<Scalar>>{};
+  } else {
+    return Wide<Scalar>{};
+  }
+}
+
+/// Features, targets and weights. A value past `largest` is refused as an overflow.
 template <Real Scalar, FeatureMap Map, std::destructible Features, std::destructible Targets,
           std::destructible Weights>
 class TrainingSource final : public QuerySource<Scalar, Map, Features> {
@@ -93,16 +107,19 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   using Base::function;
   using Base::size;
   static constexpr const char* one_for_each_row = "it must equal the number of inputs in X,";
+  static constexpr Scalar infinity = std::numeric_limits<Scalar>::infinity();
   static constexpr bool shares_weight = std::same_as<Weights, SharedWeight<T>>;
 
  public:
   template <BatchFor<Map> X, Table Y, class W>
   requires Number<W> || Numbers<W> TrainingSource(const char* caller, const Map& map,
                                                   const X& inputs, const Y& targets,
-                                                  const W& weights, Index outputs = 1)
+                                                  const W& weights, Index outputs = 1,
+                                                  Scalar largest = infinity)
       : Base(caller, map, inputs),
         targets_(make_reader(targets, outputs == 1)),
-        weights_(read_weights<T>(weights)) {
+        weights_(read_weights<T>(weights)),
+        largest_(largest) {
     if constexpr (Numbers<Y>) {
       if (outputs == 1) require_one_for_each_row("y", "the size of y", targets);
     }
@@ -125,6 +142,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   void read(Index first, Block<Scalar> to, T* weights) const override {
     require(function(), features().read(first, columns_of(to, 0, size())));
     require(function(), targets_.read(first, columns_of(to, size(), targets_.cols())));
+    if (largest_ < infinity && to.cwiseAbs().maxCoeff() > largest_) blame();
     if constexpr (!shares_weight) {
       require(function(), weights_.read(first, block_at(weights, to.rows(), 1, to.rows())));
     } else if (is_weighted()) {
@@ -188,6 +206,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
 
   Targets targets_;
   Weights weights_;
+  Scalar largest_;
 };
 
 }  // namespace blr::detail

@@ -1,0 +1,66 @@
+// Large offsets and exact zeros, where a rounding that seems harmless changes the answer.
+
+#include <vector>
+
+#include "blr/blr.hpp"
+#include "support/catch.hpp"
+
+namespace offsets {
+namespace {
+
+using Catch::Matchers::WithinAbs;
+using Eigen::VectorXd;
+
+TEST_CASE("A float model keeps the digits of double timestamps") {
+  for (const int rows : {60, 3000}) {
+    const VectorXd y = VectorXd::LinSpaced(rows, 0, rows - 1);
+    const VectorXd t = y.array() + 1.7e9;
+    blr::BayesianLinearRegression<float, blr::Affine<>> batch(
+        blr::prior::isotropic_variance(1).with_flat_intercept(), blr::noise::stddev(0.01),
+        blr::Affine<>(1));
+    auto stream = batch;
+    batch.update_batch(t, y);
+    for (int i = 0; i < rows; ++i) stream.update(t(i), y(i));
+    for (const auto& model : {batch, stream}) {
+      CHECK_THAT(model.posterior().mean()(1), WithinAbs(1, 1e-6));
+      CHECK_THAT(model.predict(1.7e9 + 7).mean(), WithinAbs(7, 1e-4));
+      CHECK_THAT(model.predict_batch(t).mean()(9), WithinAbs(9, 1e-4));
+      CHECK_THAT(model.mean_function()(1.7e9 + 7), WithinAbs(7, 1e-4));
+    }
+  }
+}
+
+// Rounding 1.7e9 against a spread of 1 allows about 4e-7 on any path.
+TEST_CASE("One heavy row at the end of a batch of timestamps costs no digits") {
+  for (const int rows : {100, 240, 1000}) {
+    for (double heavy = 10; heavy < 2e9; heavy *= 10) {
+      CAPTURE(rows, heavy);
+      const VectorXd offset =
+          VectorXd::NullaryExpr(rows, [](blr::Index i) { return static_cast<double>(i % 4); });
+      VectorXd weights = VectorXd::Ones(rows);
+      weights(rows - 1) = heavy;
+      blr::BayesianLinearRegression<double, blr::Affine<>> model(
+          blr::prior::flat(), blr::noise::variance(1), blr::Affine<>(1));
+      model.update_batch(VectorXd(offset.array() + 1.7e9), VectorXd(2 * offset),
+                         blr::precision_weight(weights));
+      CHECK_THAT(model.posterior().mean()(1) / 2, WithinAbs(1, 4e-6));
+    }
+  }
+}
+
+TEST_CASE("A harmonic that vanishes at every input is exactly zero, also for months in years") {
+  for (const double start : {0.0, 2000.0}) {
+    std::vector<double> starts;
+    std::vector<double> middles;
+    for (int month = 0; month < 48; ++month) {
+      starts.push_back(start + month / 12.0);
+      middles.push_back(start + (month + 0.5) / 12);
+    }
+    const blr::Fourier<> waves(1, 6);
+    CHECK(blr::design_matrix<double>(waves, starts).col(11).isZero(0));
+    CHECK(blr::design_matrix<double>(waves, middles).col(10).isZero(0));
+  }
+}
+
+}  // namespace
+}  // namespace offsets
