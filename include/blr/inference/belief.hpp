@@ -109,10 +109,12 @@ class Belief {
   [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits) {
     limits.residual_floor = noise_.residual_floor();
     limits.least_pivots = prior_.view().pivots();
-    const MaybeFault fault = factor_.remove(row, weight, limits);
-    if (!fault) review();
-    return fault;
+    if (const MaybeFault fault = factor_.remove(row, weight, limits)) return fault;
+    if (tally().count() == 0) factor_.restart(prior_factor());
+    review();
+    return std::nullopt;
   }
+  void make_room_for_peaks() { factor_.make_room_for_peaks(); }
 
   [[nodiscard]] BLR_INLINE MaybeFault check_determined() const {
     if (is_determined_) return std::nullopt;

@@ -46,13 +46,15 @@ void forget_direction(TriangleView<T> factor, ConstTriangleView<T> prior, T kept
     known.tail(size - i - 1) -= pulled * prior.tail(i, size);
   }
   // Below this, what the data know along v is the rounding of the prior.
-  if (!(share > std::sqrt(std::numeric_limits<T>::epsilon()))) return;
+  const T margin = std::sqrt(std::numeric_limits<T>::epsilon()) * (1 - share);
+  if (!(share > margin)) return;
 
   row.values()[size] = 0;
   const T known_form = solve_forward(ConstTriangleView<T>(factor), row.values(), row.wide(), size);
   row.wide()[size] = 0;
-  // The slack is share / (1 - kept) - known_form, where known_form <= share.
-  const T slack = share * kept / (1 - kept) + std::max(share - known_form, T{0});
+  // The slack is share / (1 - kept) - known_form, where known_form <= share. With less than the
+  // margin left, each step would magnify the rounding of the last, and eat into the prior.
+  const T slack = std::max(share * kept / (1 - kept), margin) + std::max(share - known_form, T{0});
   downdate(factor, row.wide(), size, slack, row.values());
 }
 

@@ -47,7 +47,7 @@ class InformationFactor {
   static constexpr int columns = add_sizes(Size, 1);
 
  public:
-  using Row = RowBuffer<Scalar, columns>;
+  using Row = RowBuffer<T, columns>;
 
   explicit InformationFactor(Index features, Index targets = 1)
       : triangle_(features + targets), targets_(targets) {
@@ -117,12 +117,16 @@ class InformationFactor {
   }
 
   /// The row is finite, its weight is positive, and there is one target.
-  [[nodiscard]] MaybeFault remove(Row& row, T weight, const RemovalLimits<T>& limits) {
+  [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits) {
     if (count() == 0) return never_added;
     if (tally_.has_forgotten()) {
       return Fault{Status::unsupported, "the row cannot be removed", std::nullopt,
                    "forgetting has already taken an unknown part of it"};
     }
+    const T* const prior = limits.least_pivots;
+    limits.leaves_one_row_per_weight =
+        count() - 1 == size() &&
+        (!prior || std::all_of(prior, prior + size(), [](T pivot) { return pivot == 0; }));
     make_room_for_peaks();
     RowBuffer<T, columns> work(size() + 1);
     const MaybeFault fault = remove_row(triangle(), row.values(), weight, limits, peaks_.data(),
@@ -131,13 +135,21 @@ class InformationFactor {
     return fault;
   }
 
+  /// The first removal does this, which at a dynamic size allocates.
+  void make_room_for_peaks() {
+    if (peaks_.size() == 0) peaks_.setZero(triangle_.size());
+  }
+
+  /// Back to `base`, with no rows.
+  void restart(ConstTriangleView<T> base) {
+    copy_triangle(base, triangle());
+    tally_ = {};
+    peaks_.setZero();
+  }
+
  private:
   BLR_INLINE void settle() {
     if (targets() > 1) separate_targets(triangle(), size());
-  }
-
-  void make_room_for_peaks() {
-    if (peaks_.size() == 0) peaks_.setZero(triangle_.size());
   }
 
   Triangle<T, columns> triangle_;

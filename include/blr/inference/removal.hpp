@@ -29,12 +29,17 @@ struct RemovalLimits {
   T max_loss;                       ///< the largest ratio of a pivot's peak to its value
   T residual_floor = 0;             ///< a sum of squares beside which the residual's error counts
   const T* least_pivots = nullptr;  ///< the prior's, if there is one
+  bool leaves_one_row_per_weight = false;  ///< counting the rows of the prior
 };
 
-/// The sum of squares that rounding alone can put into the residual.
+/// The square of the relative error that an entry of the factor may have.
 template <Real T>
-T residual_rounding(ConstTriangleView<T> factor) {
-  constexpr T rounding = 64 * std::numeric_limits<T>::epsilon();
+inline constexpr T squared_rounding =
+    4096 * std::numeric_limits<T>::epsilon() * std::numeric_limits<T>::epsilon();
+
+/// The part of the targets' sum of squares that is not in the residual.
+template <Real T>
+T explained_squares(ConstTriangleView<T> factor) {
   const Index last = factor.size() - 1;
   T squares = 0;
   for (Index i = 0; i < last; ++i) {
@@ -42,7 +47,17 @@ T residual_rounding(ConstTriangleView<T> factor) {
       squares += factor.pivots()[i] * factor.row(i)[last] * factor.row(i)[last];
     }
   }
-  return rounding * rounding * squares;
+  return squares;
+}
+
+/// Why a row leaves too little slack. A huge one can overshoot by its own rounding alone.
+template <Real T, Real Scalar>
+BLR_COLD Fault explain_slack(ConstTriangleView<T> factor, const Scalar* row, T slack, T allowed) {
+  for (Index i = 0; i + 1 < factor.size(); ++i) {
+    const T pivot = factor.pivots()[i];
+    if (pivot > 0) allowed += squared_rounding<T> * row[i] * (row[i] / pivot);
+  }
+  return slack > -allowed ? digits_lost : never_added;
 }
 
 /// Removes the row (features, target) with a positive weight, or changes nothing. `z` and `work`
@@ -56,8 +71,9 @@ MaybeFault remove_row(TriangleView<T> factor, const Scalar* row, T weight,
   solve_forward(ConstTriangleView<T>(factor), row, z, 0);
   T slack = 1 / weight;
   for (Index i = 0; i < last; ++i) slack -= z[i] == 0 ? 0 : z[i] * (z[i] / pivots[i]);
-  if (!(slack * weight > -tolerance)) return never_added;
-  if (slack * weight < tolerance) return digits_lost;
+  if (!(slack * weight >= tolerance)) {
+    return explain_slack<T>(factor, row, slack, tolerance / weight);
+  }
 
   MaybeFault fault;
   for_each_downdated_pivot(pivots, z, last, slack, [&](Index i, T pivot, T /*t*/) {
@@ -69,12 +85,18 @@ MaybeFault remove_row(TriangleView<T> factor, const Scalar* row, T weight,
   });
   if (fault) return fault;
 
-  const T residual = pivots[last] - z[last] * (z[last] / slack);
-  const T floor = limits.residual_floor + residual_rounding<T>(factor);
+  T residual = pivots[last] - z[last] * (z[last] / slack);
+  const T explained = explained_squares<T>(factor);
+  const T rounding = squared_rounding<T> * explained;
   const T peak = std::max(peaks[last], pivots[last]);
-  if (!(residual >= -tolerance * (peak + limits.residual_floor) -
-                        residual_rounding<T>(factor) / (slack * weight))) {
-    return never_added;
+  const T error = tolerance * (peak + limits.residual_floor) + rounding / (slack * weight);
+  if (!(residual >= -error)) return never_added;
+  T floor = limits.residual_floor + rounding;
+  if (limits.leaves_one_row_per_weight && residual <= error &&
+      std::find(pivots, pivots + last, T{0}) == pivots + last) {
+    // The rows that are left are fitted exactly, so only their targets have digits to lose.
+    residual = 0;
+    floor += explained + pivots[last] - weight * row[last] * row[last];
   }
   if (std::max(residual, T{0}) + floor < tolerance * peak) return digits_lost;
 

@@ -25,7 +25,8 @@ class SlidingWindow {
   static constexpr Index max_values = (Index{1} << 30) + ((Index{1} << 30) - 1);
 
  public:
-  /// The model must have no data, and length · (D + 2) must be below 2³¹. Only this allocates.
+  /// The model must have no data, and length · (D + 2) must be below 2³¹. Up to 128 features,
+  /// only this allocates.
   SlidingWindow(Model empty_model, Index length)
       : model_(std::move(empty_model)), empty_(model_.state()), length_(length) {
     detail::require(name,
@@ -36,6 +37,8 @@ class SlidingWindow {
                      "it must be empty, so to start from its data make posterior() the prior"});
     }
     rows_.resize(model_.size() + 2, length);
+    empty_.make_room_for_peaks();
+    model_.state() = empty_;
   }
 
   /// Adds an observation, and drops the oldest from a full window. A weight of 0 does neither. The
