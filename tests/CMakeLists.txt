@@ -39,6 +39,10 @@ endfunction()
 
 # <folder>/*_test.cpp make the program test_<folder>, and each of its cases is a CTest test.
 file(GLOB test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*_test.cpp)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(STATUS "models/heap_test.cpp is left out: it needs the linker option --wrap")
+  list(REMOVE_ITEM test_sources models/heap_test.cpp)
+endif()
 list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 if(NOT BLR_BUILD_EXAMPLES)
@@ -65,6 +69,19 @@ if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
     PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
 target_compile_options(test_models PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
+target_link_options(test_models PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--wrap=malloc>)
+
+# The firmware example on this machine, which also shows that <blr/blr.hpp> needs neither
+# exceptions nor RTTI.
+add_executable(firmware "${PROJECT_SOURCE_DIR}/examples/firmware/main.cpp")
+target_link_libraries(firmware PRIVATE blr::blr blr_warnings)
+target_compile_options(firmware PRIVATE
+  $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0 -fno-exceptions -fno-rtti>)
+add_test(NAME firmware COMMAND firmware)
+
+add_executable(float_soak EXCLUDE_FROM_ALL soak/float_soak.cpp)
+target_link_libraries(float_soak PRIVATE blr::blr blr_warnings)
+target_include_directories(float_soak PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 
 if(TARGET test_examples)
   target_link_libraries(test_examples PRIVATE blr_example_support)
