@@ -109,5 +109,17 @@ TEST_CASE("The weights refuse bad arguments, and a density where there is none")
   CHECK_REFUSED(not_positive_definite, "singular", sparse.log_pdf({0, 0, 0, 0}));
 }
 
+TEST_CASE("A model's own draw is that of its posterior") {
+  const Problem<> problem(8);
+  const auto model = problem.model();
+  std::mt19937 rng(1);
+  std::mt19937 twin(1);
+  CHECK(model.sample_weights(rng) == model.posterior().sample(twin));
+  CHECK(dense::standard_errors(problem.posterior(), [&] { return model.sample_weights(rng); }) <=
+        4);
+  const Model<> flat(blr::prior::flat(), blr::noise::variance(2), Problem<>::map());
+  CHECK_REFUSED(undetermined, "sample_weights", flat.sample_weights(rng));
+}
+
 }  // namespace
 }  // namespace weights

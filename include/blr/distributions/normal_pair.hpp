@@ -23,7 +23,7 @@ BLR_INLINE std::array<T, 2> normal_pair(Rng& rng) {
     const T u = uniform();
     const T v = uniform();
     const T square = u * u + v * v;
-    if (square > 0 && square < 1) {
+    if (square > T{0} && square < T{1}) {
       const T root = std::sqrt(-2 * std::log(square)) * (1 / std::sqrt(square));
       return {u * root, v * root};
     }

@@ -63,8 +63,10 @@ void flush_decayed(TriangleView<T> factor) {
     const bool is_gone = factor.pivots()[i] < min_reliable<T>;
     if (is_gone) factor.pivots()[i] = 0;
     T* const row = factor.row(i);
-    for (Index j = i + 1; j < factor.size(); ++j) {
-      if (is_gone || std::abs(row[j]) < std::numeric_limits<T>::min()) row[j] = 0;
+    const T least = is_gone ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::min();
+    constexpr Index chunk = 4;  // A fixed count, which compilers vectorise.
+    for (Index j = (i + 1) & -chunk; j < factor.size(); j += chunk) {
+      for (Index k = 0; k < chunk; ++k) row[j + k] = std::abs(row[j + k]) < least ? 0 : row[j + k];
     }
   }
 }

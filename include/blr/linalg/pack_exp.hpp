@@ -17,7 +17,8 @@ inline constexpr auto exp_series = [] {
   return terms;
 }();
 
-/// x - n log(2) for a small integer n. The first part of log(2) has 32 bits, so its product is exact.
+/// x - n log(2) for a small integer n. The first part of log(2) has 32 bits, so its product is
+/// exact.
 template <DoublePack P>
 BLR_INLINE P less_multiple_of_log2(const P& x, const P& n) {
 #if defined(__clang__)

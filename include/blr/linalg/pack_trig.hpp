@@ -31,7 +31,8 @@ BLR_INLINE std::array<P, 2> cos_sin_of_turns(const P& turns) {
     using Bits = BitsOf<P>;
     // Past 2^52 all turns are whole, and what is left of them here is 0 or a larger integer.
     const P fraction = difference(turns, nearby_integer(turns));
-    const P quarters = zero_below(P::broadcast(0.75), magnitude(fraction), fraction) * P::broadcast(4);
+    const P quarters =
+        zero_below(P::broadcast(0.75), magnitude(fraction), fraction) * P::broadcast(4);
     // Rounding leaves the quadrant in the two low bits.
     const P shift = P::broadcast(first_coarse + 4);
     const P rounded = quarters + shift;

@@ -33,8 +33,9 @@ class Preconditioning {
   void undo(TriangleView<T> factor) const {
     const Index size = factor.size();
     for (Index i = 0; i < size; ++i) {
-      for (Index k = size - 2; k > i; --k)
+      for (Index k = size - 2; k > i; --k) {
         factor.tail(i, size).tail(size - k - 1) += factor.row(i)[k] * factor_.tail(k, size);
+      }
       factor.tail(i, size) += factor_.tail(i, size);
     }
   }

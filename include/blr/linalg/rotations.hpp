@@ -112,7 +112,7 @@ BLR_INLINE T rotate_pivot(TriangleView<T> factor, T* x, Index i, T weight) {
   return remaining;
 }
 
-/// x is zero before `first`, which starts a group. It is destroyed.
+/// x is zero before `first`, which starts a pack. It is destroyed.
 template <Packed P, Real T>
 BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_weight) {
   const Index last = factor.size() - 1;
@@ -134,7 +134,7 @@ BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_we
 
 /// A += weight · x xᵀ for a positive weight. Returns false, with A unchanged, if x is not finite
 /// or the trace would pass its limit. x and `work` are padded as in a RowBuffer. With no x, the row
-/// is in `work` from the start of a group, `first`, on, and the trace counts it already.
+/// is in `work`, is zero from the start of the group of `first` to it, and is in the trace already.
 template <KernelBackend Backend = Fastest, Real T, Real Scalar>
 [[nodiscard]] BLR_INLINE bool absorb_row(TriangleView<T> factor, const Scalar* x, T* work, T weight,
                                          Index first = 0) {
@@ -144,7 +144,7 @@ template <KernelBackend Backend = Fastest, Real T, Real Scalar>
       if (!(trace <= max_trace<T> && weight <= max_trace<T>)) return false;
       factor.trace() = trace;
     }
-    rotate_row<P>(factor, work, first, weight);
+    rotate_row<P>(factor, work, first & -P::lanes, weight);
     return true;
   });
 }
@@ -166,7 +166,7 @@ void absorb_counted_triangle(TriangleView<T> factor,
     const Index first = i & -row_group;
     std::copy(other.row(i) + first, other.row(i) + padded, row.data() + first);
     row.data()[i] = 1;
-    absorb_counted_row<Backend>(factor, row.data(), first, scale * other.pivots()[i]);
+    absorb_counted_row<Backend>(factor, row.data(), i, scale * other.pivots()[i]);
   }
 }
 

@@ -136,12 +136,42 @@ BLR_INLINE T solve_forward(ConstTriangleView<T> factor, const Scalar* x, T* z, I
   });
 }
 
+template <Packed P, Real T>
+BLR_INLINE void substitute_backward(ConstTriangleView<T> factor, T* x, Index count) {
+  const Index whole = count & -P::lanes;
+  for (Index j = count - 1; j >= whole; --j) {
+    for (Index i = 0; i < j; ++i) x[i] -= factor.row(i)[j] * x[j];
+  }
+  for (Index i = whole - P::lanes; i >= 0; i -= P::lanes) {
+    const T* rows = factor.row(i);
+    const Index stride = factor.stride(i);
+    std::array<P, P::lanes> sums;
+    unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA { sums[k] = P::zero(); });
+    // From the right, so that only the last step waits for the block before.
+    for (Index j = whole - P::lanes; j > i; j -= P::lanes) {
+      const P solved = P::load(x + j);
+      unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA {
+        sums[k] = add_product(sums[k], P::load(rows + k * stride + j), solved);
+      });
+    }
+    std::array<T, P::lanes> block;
+    unrolled<P::lanes>([&](auto from_end) BLR_INLINE_LAMBDA {
+      constexpr int k = P::lanes - 1 - from_end;
+      block[k] = x[i + k] - sums[k].sum();
+      unrolled<P::lanes - 1 - k>([&](auto done) BLR_INLINE_LAMBDA {
+        constexpr int j = P::lanes - 1 - done;
+        block[k] -= rows[k * stride + i + j] * block[j];
+      });
+    });
+    P::load(block.data()).store(x + i);
+  }
+}
+
 /// Replaces the `count` entries of x by U⁻¹x, for the leading block of U.
 template <Real T>
 void solve_backward(ConstTriangleView<T> factor, T* x, Index count) {
-  for (Index i = count - 2; i >= 0; --i) {
-    x[i] -= factor.tail(i, count).dot(Eigen::Map<const Vector<T>>(x + i + 1, count - i - 1));
-  }
+  Fastest::run<T, 32>([=]<Packed P>(Registers<P>)
+                          BLR_INLINE_LAMBDA { substitute_backward<P>(factor, x, count); });
 }
 
 /// The least-squares coefficients of column `target` on the first `count` columns.
