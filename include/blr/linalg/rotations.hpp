@@ -10,6 +10,8 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <type_traits>
+#include <utility>
 
 #include "blr/core/scratch.hpp"
 #include "blr/linalg/dispatch.hpp"
@@ -134,7 +136,7 @@ BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_we
 
 /// A += weight · x xᵀ for a positive weight. Returns false, with A unchanged, if x is not finite
 /// or the trace would pass its limit. x and `work` are padded as in a RowBuffer. With no x, the row
-/// is in `work`, is zero from the start of the group of `first` to it, and is in the trace already.
+/// is in `work` from the start of a group, `first`, on, and the trace counts it already.
 template <KernelBackend Backend = Fastest, Real T, Real Scalar>
 [[nodiscard]] BLR_INLINE bool absorb_row(TriangleView<T> factor, const Scalar* x, T* work, T weight,
                                          Index first = 0) {
@@ -144,7 +146,7 @@ template <KernelBackend Backend = Fastest, Real T, Real Scalar>
       if (!(trace <= max_trace<T> && weight <= max_trace<T>)) return false;
       factor.trace() = trace;
     }
-    rotate_row<P>(factor, work, first & -P::lanes, weight);
+    rotate_row<P>(factor, work, first, weight);
     return true;
   });
 }
@@ -154,20 +156,29 @@ void absorb_counted_row(TriangleView<T> factor, T* x, Index first, T weight) {
   static_cast<void>(absorb_row<Backend, T, T>(factor, nullptr, x, weight, first));
 }
 
+/// A pack read from here can have its one in any lane.
+template <Real T>
+inline constexpr std::array<T, 2 * row_group> unit_lanes{0, 0, 0, 0, 0, 0, 0, 0, 1};
+
 /// A += scale · B, in size³ / 3 multiply-adds, leaving the trace to the caller. B is another
 /// object. Any infinite pivot of B must be one of A too.
 template <KernelBackend Backend = Fastest, Real T>
 void absorb_counted_triangle(TriangleView<T> factor,
                              std::type_identity_t<ConstTriangleView<T>> other, T scale) {
-  const Index padded = padded_size(factor.size());
-  Scratch<T, padded_size(max_inline_size + 1)> row(padded);
-  for (Index i = 0; i < factor.size(); ++i) {
-    if (other.pivots()[i] == 0 || other.is_exact(i)) continue;
-    const Index first = i & -row_group;
-    std::copy(other.row(i) + first, other.row(i) + padded, row.data() + first);
-    row.data()[i] = 1;
-    absorb_counted_row<Backend>(factor, row.data(), i, scale * other.pivots()[i]);
-  }
+  const Index size = factor.size();
+  Scratch<T, padded_size(max_inline_size + 1)> memory(padded_size(size));
+  T* const x = memory.data();
+  run_for_row<Backend, T>(size, [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+    for (Index i = 0; i < size; ++i) {
+      if (other.pivots()[i] == 0 || other.is_exact(i)) continue;
+      const Index first = i & -P::lanes;
+      const T* const row = other.row(i);
+      (P::load(row + first) + P::load(unit_lanes<T>.data() + row_group - (i - first)))
+          .store(x + first);
+      for (Index j = first + P::lanes; j < size; j += P::lanes) P::load(row + j).store(x + j);
+      rotate_row<P>(factor, x, first, scale * other.pivots()[i]);
+    }
+  });
 }
 
 /// A += B. Returns false, with A unchanged, if the trace would pass its limit.
