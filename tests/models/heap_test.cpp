@@ -119,6 +119,9 @@ TEST_CASE("A fixed-size model never allocates, whatever its prior and noise") {
   check("precision", [&] { return prior::precision({1, 2, 3, 4}, matrix).with_flat_intercept(); });
   check("diagonal", [&] { return prior::diagonal_variance(mean, mean); });
   check("sparse", [] { return prior::sparse_variance(Eigen::Vector4d(1, 0, 3, 4)); });
+  check("braces", [] { return prior::diagonal_variance({0, 1, 0, 1}, {1, 2, 3, 4}); });
+  check("sparse braces", [] { return prior::sparse_variance({1, 0, 3, 4}); });
+  check("array", [] { return prior::sparse_variance(std::array{1, 0, 3, 4}); });
   check("isotropic", [] { return prior::isotropic_variance(2).with_flat_intercept(); });
   check("flat", [] { return prior::flat(); });
   CHECK(allocations_in([] {

@@ -3,7 +3,9 @@
 // The Gaussian prior on the weights. Each function is named after its parameterisation, and
 // refuses bad arguments at once. With UnknownNoise, every variance here is in units of σ².
 
+#include <array>
 #include <cmath>
+#include <cstddef>
 #include <initializer_list>
 #include <limits>
 #include <utility>
@@ -19,6 +21,9 @@ namespace detail {
 template <Numbers Values>
 inline constexpr int fixed_length =
     std::remove_cvref_t<decltype(as_eigen(std::declval<const Values&>()))>::SizeAtCompileTime;
+
+template <Number T, std::size_t Size>
+inline constexpr int fixed_length<std::array<T, Size>> = Size;
 
 /// At least double, and as wide as either argument.
 template <Number A, Number B>
@@ -91,8 +96,7 @@ template <Numbers Mean = std::initializer_list<double>, class Derived>
 }
 
 /// Independent weights, each with its own mean and positive variance.
-template <Numbers Mean = std::initializer_list<double>,
-          Numbers Variances = std::initializer_list<double>>
+template <Numbers Mean = std::initializer_list<double>, Numbers Variances>
 [[nodiscard]] auto diagonal_variance(const Mean& mean, const Variances& variances) {
   using T = detail::PriorScalar<detail::ElementOf<Mean>, detail::ElementOf<Variances>>;
   constexpr int size = detail::fixed_length<Variances>;
@@ -107,7 +111,7 @@ template <Numbers Mean = std::initializer_list<double>,
 }
 
 /// Independent weights with mean zero. A variance of zero fixes its weight at exactly zero.
-template <Numbers Variances = std::initializer_list<double>>
+template <Numbers Variances>
 [[nodiscard]] auto sparse_variance(const Variances& variances) {
   using T = detail::PriorScalar<double, detail::ElementOf<Variances>>;
   constexpr int size = detail::fixed_length<Variances>;
@@ -116,6 +120,19 @@ template <Numbers Variances = std::initializer_list<double>>
   detail::require(function, detail::check_each("variance", values, detail::check_not_negative<T>));
   return detail::diagonal_prior<T, size>(function, Vector<T, size>::Zero(values.size()), values);
 }
+
+// Only a built-in array takes its size from braces, which keeps such a prior off the heap.
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+template <Numbers Mean = std::initializer_list<double>, std::size_t Size>
+[[nodiscard]] auto diagonal_variance(const Mean& mean, const double (&variances)[Size]) {
+  return diagonal_variance(mean, std::to_array(variances));
+}
+
+template <std::size_t Size>
+[[nodiscard]] auto sparse_variance(const double (&variances)[Size]) {
+  return sparse_variance(std::to_array(variances));
+}
+// NOLINTEND(modernize-avoid-c-arrays)
 
 /// N(0, I / alpha), of any size.
 template <Number Value>
