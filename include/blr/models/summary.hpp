@@ -12,6 +12,9 @@
 #include "blr/models/learner.hpp"
 
 namespace blr {
+namespace detail {
+struct Summarizer;
+}  // namespace detail
 
 /// All that a regression needs of its data, with no prior, in O(D²) memory for any number of rows.
 /// Fill it with `update` and `update_batch`; give it to a model's `update`, or to `fit`.
@@ -23,11 +26,12 @@ class Summary
 
  public:
   Summary() requires std::default_initializable<Map> : Summary(Map()) {}
-  explicit Summary(Map map) : Summary::Learner("Summary", std::move(map)) {}
+  explicit Summary(Map map) : Summary("Summary", std::move(map)) {}
 
   /// From sums made elsewhere over `count` unweighted rows: ΦᵀΦ, Φᵀy and yᵀy, with the column of
   /// ones in Φ if the map has an intercept. O(D³). Moments that no data could give are an error.
-  /// Sums of products hold only half the digits of their rows, so subtract large offsets first.
+  /// Sums of products hold only half the digits of their rows, so subtract large offsets first:
+  /// it is an error if their rounding hides a signal. A residual is never put below that rounding.
   template <class Derived, Numbers Cross>
   [[nodiscard]] static Summary from_moments(Map map, const Eigen::EigenBase<Derived>& gram,
                                             const Cross& cross, T target_squares,
@@ -57,7 +61,8 @@ class Summary
       detail::raise(function, {Status::out_of_range, "ΦᵀΦ(0, 0)", moments(0, 0),
                                "with an intercept it must equal the count,", rows});
     }
-    const Matrix<T> equivalent = detail::rows_with_moments(function, moments, count, epsilon);
+    const Matrix<T> equivalent =
+        detail::rows_with_moments(function, moments, count, has_intercept<Map>, epsilon);
     if (!summary.state().absorb(detail::MatrixSource<T>(equivalent), detail::Tally<T>(count))) {
       detail::raise(function, detail::sums_overflow);
     }
@@ -72,6 +77,11 @@ class Summary
   }
 
   [[nodiscard]] const Factor& factor() const { return this->state(); }
+
+ private:
+  friend detail::Summarizer;
+
+  Summary(const char* function, Map map) : Summary::Learner(function, std::move(map)) {}
 };
 
 }  // namespace blr
