@@ -23,12 +23,14 @@ struct ArdProblem {
   Matrix<T> rows;
   Vector<T> multipliers;  ///< what each column, y's too, was multiplied by
   Vector<T> rounding;
-  T count;  ///< n: the rows, less one for an intercept
+  T count;  ///< n: the rows, less one for an intercept and, with unknown noise, less any copies
   Index max_rank;
   std::optional<T> known_noise;
 
   ArdProblem(const CentredData<T>& data, std::optional<T> noise)
-      : count(data.evidence.rows), max_rank(data.max_rank), known_noise(noise) {
+      : count(noise ? data.evidence.rows : data.distinct_rows()),
+        max_rank(data.max_rank),
+        known_noise(noise) {
     const Vector<T> lengths = data.root.colwise().norm();
     multipliers = (lengths.array() > 0).select(lengths.cwiseInverse(), 1);
     std::vector<Index> filled;
@@ -45,7 +47,8 @@ struct ArdProblem {
 
   /// A maximum needs no more features than rows, and unknown noise needs a row of its own.
   [[nodiscard]] Index most_kept() const {
-    return std::min(slopes(), known_noise ? 2 * max_rank : max_rank - 1);
+    // After forgetting the count is not whole, and half a row must do.
+    return std::min(slopes(), known_noise ? 2 * max_rank : static_cast<Index>(count - T{0.5}));
   }
 };
 

@@ -23,7 +23,7 @@ namespace blr {
 
 /// Each vector has an entry for each candidate, in the order given.
 struct ModelComparison {
-  Vector<double> log_evidence;
+  Vector<double> log_evidence;   ///< infinite for an exact fit with unknown noise
   Vector<double> probabilities;  ///< given y; they sum to 1
   Index best;                    ///< the most probable candidate, or the first of equals
 };
@@ -43,8 +43,19 @@ template <class Candidates>
 concept ModelRange = std::ranges::sized_range<const Candidates> &&
     ModelOrFit<std::ranges::range_value_t<const Candidates>>;
 
-inline ModelComparison compare_records(const char* function,
-                                       const std::vector<EvidenceRecord>& records,
+/// The model of an exact fit has no status, but is known by having the very same evidence.
+inline void share_exactness(std::vector<EvidenceRecord>& records) {
+  for (const EvidenceRecord& exact : records) {
+    if (!exact.exact_parameters) continue;
+    for (EvidenceRecord& other : records) {
+      if (!other.exact_parameters && other.log_evidence == exact.log_evidence) {
+        other.exact_parameters = exact.exact_parameters;
+      }
+    }
+  }
+}
+
+inline ModelComparison compare_records(const char* function, std::vector<EvidenceRecord> records,
                                        const Vector<double>& prior) {
   const Index count = std::ssize(records);
   require(function,
@@ -52,6 +63,7 @@ inline ModelComparison compare_records(const char* function,
   require(function, check_size("the number of prior probabilities", prior.size(),
                                "it must equal the number of candidates,", count));
   require(function, check_each("prior probability", prior, check_positive<double>));
+  share_exactness(records);
   const EvidenceRecord* leader = records.data();
   for (Index i = 0; const EvidenceRecord& record : records) {
     if (const MaybeFault fault = check_comparable(records.front(), record)) {
@@ -64,7 +76,8 @@ inline ModelComparison compare_records(const char* function,
   ModelComparison result{Vector<double>(count), Vector<double>(count), 0};
   Vector<double> scores = prior.array().log();
   for (Index i = 0; const EvidenceRecord& record : records) {
-    result.log_evidence(i) = record.log_evidence;
+    result.log_evidence(i) =
+        record.exact_parameters ? std::numeric_limits<double>::infinity() : record.log_evidence;
     if (!leader->exact_parameters) {
       scores(i) += record.log_evidence - leader->log_evidence;
     } else if (leader->beats(record)) {
@@ -89,6 +102,22 @@ std::vector<EvidenceRecord> records_of(const char* function, const Candidates& c
 inline ModelComparison compare_as_equals(const char* function,
                                          const std::vector<EvidenceRecord>& records) {
   return compare_records(function, records, Vector<double>::Ones(std::ssize(records)));
+}
+
+template <class Maps, class... Arguments>
+concept FitsEach = std::ranges::sized_range<Maps> &&
+    requires(const std::ranges::range_value_t<Maps>& map, const Arguments&... arguments) {
+  fit(map, arguments..., FitOptions());
+};
+
+template <std::ranges::sized_range Maps, class... Arguments>
+auto fit_and_compare(const Maps& maps, const Arguments&... arguments) {
+  using Result = decltype(fit(*std::ranges::begin(maps), arguments...));
+  std::vector<Result> fits;
+  fits.reserve(std::ranges::size(maps));
+  for (const auto& map : maps) fits.push_back(fit(map, arguments...));
+  ModelComparison comparison = compare_as_equals("compare_maps", records_of("compare_maps", fits));
+  return MapComparison<Result>{std::move(comparison), std::move(fits)};
 }
 
 }  // namespace detail
@@ -121,19 +150,27 @@ template <detail::ModelRange Candidates, Numbers Prior = std::initializer_list<d
   return detail::compare_records(function, detail::records_of(function, candidates), prior);
 }
 
-/// Calls `fit(map, arguments...)` for each map in a container, and compares the results.
-template <std::ranges::sized_range Maps, class... Arguments>
-requires requires(const std::ranges::range_value_t<Maps>& map, const Arguments&... arguments) {
-  fit(map, arguments...);
+/// Calls `fit` with each map in a container and the other arguments, and compares the results.
+template <class Maps, class X, class Y>
+requires detail::FitsEach<Maps, X, Y>
+[[nodiscard]] auto compare_maps(const Maps& maps, const X& inputs, const Y& targets,
+                                FitOptions options = {}) {
+  return detail::fit_and_compare(maps, inputs, targets, options);
 }
-[[nodiscard]] auto compare_maps(const Maps& maps, const Arguments&... arguments) {
-  using Result = decltype(fit(*std::ranges::begin(maps), arguments...));
-  std::vector<Result> fits;
-  fits.reserve(std::ranges::size(maps));
-  for (const auto& map : maps) fits.push_back(fit(map, arguments...));
-  ModelComparison comparison =
-      detail::compare_as_equals("compare_maps", detail::records_of("compare_maps", fits));
-  return MapComparison<Result>{std::move(comparison), std::move(fits)};
+
+template <class Maps, class X, class Y, class WeightsOrNoise>
+requires detail::FitsEach<Maps, X, Y, WeightsOrNoise>
+[[nodiscard]] auto compare_maps(const Maps& maps, const X& inputs, const Y& targets,
+                                const WeightsOrNoise& given, FitOptions options = {}) {
+  return detail::fit_and_compare(maps, inputs, targets, given, options);
+}
+
+template <class Maps, class X, class Y, class W>
+requires detail::FitsEach<Maps, X, Y, PrecisionWeight<W>, KnownNoise>
+[[nodiscard]] auto compare_maps(const Maps& maps, const X& inputs, const Y& targets,
+                                const PrecisionWeight<W>& weights, const KnownNoise& noise,
+                                FitOptions options = {}) {
+  return detail::fit_and_compare(maps, inputs, targets, weights, noise, options);
 }
 
 }  // namespace blr

@@ -65,9 +65,10 @@ EvidenceRecord record_of(const char* function,
                         .count = model.count(),
                         .has_flat_intercept = belief.flat_count() > 0,
                         .has_jeffreys_noise = belief.noise().check({}).has_value()};
-  {
-    if (log_evidence == std::numeric_limits<T>::infinity())
-      record.exact_parameters = model.size() - belief.flat_count();
+  if (log_evidence == std::numeric_limits<T>::infinity()) {
+    Index free = -belief.flat_count();
+    for (Index i = 0; i < model.size(); ++i) free += after.is_exact(i) ? 0 : 1;
+    record.exact_parameters = free;
   }
   const Measured<T> log_weights =
       measured_log_weights<Scalar>(belief.factor().log_weight_sum(), rows);
@@ -90,10 +91,10 @@ EvidenceRecord record_of(const char* function,
 template <IsFit Result>
 EvidenceRecord record_of(const char* function, const Result& fitted) {
   EvidenceRecord record = record_of(function, fitted.model);
-  const bool is_exact =
-      fitted.status == FitStatus::exact_fit || fitted.status == FitStatus::constant_target;
-  if (is_exact && record.has_jeffreys_noise) {
-    record.log_evidence = static_cast<double>(fitted.log_evidence);
+  // Rows learnt since the fit change the evidence, and the status says nothing of them.
+  const bool is_current =
+      record.exact_parameters || fitted.model.log_evidence() == fitted.log_evidence;
+  if (is_noise_free(fitted.status) && record.has_jeffreys_noise && is_current) {
     record.exact_parameters = std::lround(fitted.effective_parameters);
   }
   return record;

@@ -97,7 +97,8 @@ ArdTuning<T> read_search(const CentredData<T>& data, const ArdProblem<T>& proble
       problem.multipliers.head(data.slopes()).cwiseProduct(data.multipliers);
   return {tableau.ratios().cwiseProduct(multipliers).cwiseProduct(multipliers),
           freedom,
-          std::min(used_degrees(tableau, search.cost()), problem.count - fewest_degrees),
+          data.evidence.rows - problem.count +
+              std::min(used_degrees(tableau, search.cost()), problem.count - fewest_degrees),
           known_noise
               ? data.evidence.with_known_noise(tableau.log_determinant(), misfit, *known_noise)
               : data.evidence.with_unknown_noise(tableau.log_determinant(), misfit),
@@ -108,29 +109,38 @@ ArdTuning<T> read_search(const CentredData<T>& data, const ArdProblem<T>& proble
 
 /// The data are standardised.
 template <Real Scalar, Real T>
-ArdTuning<T> tune_ard(const CentredData<T>& data, std::optional<T> known_noise,
-                      ArdOptions options) {
+ArdTuning<T> search_ard(const CentredData<T>& data, std::optional<T> known_noise,
+                        ArdOptions options) {
   const ArdProblem<T> problem(data, known_noise);
   const ArdSearch<T> search(problem, options.max_steps, options.guard_few_rows);
   ArdTuning<T> sparse = read_search(data, problem, search, known_noise);
   const bool is_settled = !sparse.converged || sparse.status == FitStatus::exact_fit;
   if (!search.is_thinned() || is_settled) return sparse;
 
-  const Tuning<T> shared = tune<Scalar>(data, known_noise);
+  const Tuning<T> shared = tune<Scalar>("fit_ard", data, known_noise);
   const EvidencePoint<T> best = shared.curve.best();
   if (best.log_evidence <= sparse.log_evidence - search.cost()) return sparse;
   return {best.variance_ratio * shared.multipliers.cwiseAbs2(),
           best.effective_parameters,
-          shared.status == FitStatus::interpolating ? 0 : best.effective_parameters,
+          shared.discount,
           best.log_evidence,
           shared.status,
           ArdSelection::shared,
           true};
 }
 
+template <Real Scalar, Real T>
+ArdTuning<T> tune_ard(CentredData<T> data, std::optional<T> known_noise, ArdOptions options) {
+  ArdTuning<T> tuning = search_ard<Scalar>(data, known_noise, options);
+  const bool is_suspect = tuning.status == FitStatus::exact_fit &&
+                          data.suspect_repeats((tuning.ratios.array() > 0).count());
+  return is_suspect ? search_ard<Scalar>(data, known_noise, options) : tuning;
+}
+
 template <Real Scalar, FeatureMap Map, NoiseModel Noise>
 ArdFit<Scalar, Map, Noise> fit_ard_summary(const Summary<Scalar, Map>& summary, const Noise& noise,
-                                           ArdOptions options) {
+                                           ArdOptions options,
+                                           std::optional<Index> repeats = std::nullopt) {
   using T = Wide<Scalar>;
   constexpr const char* function = "fit_ard";
   require(function,
@@ -140,11 +150,9 @@ ArdFit<Scalar, Map, Noise> fit_ard_summary(const Summary<Scalar, Map>& summary, 
     known_noise = NoiseReading<T, Noise>(function, noise).prior_scale();
   }
   const ArdTuning<T> tuning =
-      tune_ard<Scalar>(centre(function, summary, true), known_noise, options);
-  require(function,
-          check_each("prior variance / noise variance", tuning.ratios, check_no_overflow<T>));
+      tune_ard<Scalar>(centre(function, summary, true, repeats), known_noise, options);
 
-  auto model = tuned_model(summary, tuning.ratios * known_noise.value_or(1), noise);
+  auto model = tuned_model(function, summary, tuning.ratios, noise);
   if constexpr (std::same_as<Noise, UnknownNoise>) {
     model.discount_degrees_of_freedom(tuning.discount);
   }
@@ -154,14 +162,14 @@ ArdFit<Scalar, Map, Noise> fit_ard_summary(const Summary<Scalar, Map>& summary, 
       Vector<Scalar>::Constant(summary.size(), std::numeric_limits<Scalar>::infinity());
   std::vector<Index> kept;
   for (Index j = intercepts<Map>; const T ratio : tuning.ratios) {
-    variances(j) = static_cast<Scalar>(ratio * noise_variance);
-    require(function, check_no_overflow("a prior variance", variances(j)));
+    variances(j) = reported_prior_variance<Scalar>(function, ratio, noise_variance);
     if (ratio > 0) kept.push_back(j);
     ++j;
   }
+  const T log_evidence = reported_evidence(model, tuning.status, tuning.log_evidence);
   return {{std::move(model), static_cast<Scalar>(noise_variance), std::move(variances),
-           static_cast<Scalar>(tuning.effective_parameters),
-           static_cast<Scalar>(tuning.log_evidence), tuning.status},
+           static_cast<Scalar>(tuning.effective_parameters), static_cast<Scalar>(log_evidence),
+           tuning.status},
           std::move(kept),
           tuning.selection,
           tuning.converged};
@@ -191,21 +199,24 @@ template <Real Scalar, FeatureMap Map>
 template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
           Numbers Y = std::initializer_list<double>>
 [[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets, ArdOptions options = {}) {
-  return fit_ard(detail::summarize(std::move(map), inputs, targets), options);
+  const auto rows = detail::Summarizer::read("fit_ard", std::move(map), inputs, targets);
+  return detail::fit_ard_summary(rows.summary, noise::jeffreys(), options, rows.repeats);
 }
 
 template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
           Numbers Y = std::initializer_list<double>>
 [[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets, const KnownNoise& noise,
                            ArdOptions options = {}) {
-  return fit_ard(detail::summarize(std::move(map), inputs, targets), noise, options);
+  const auto rows = detail::Summarizer::read("fit_ard", std::move(map), inputs, targets);
+  return detail::fit_ard_summary(rows.summary, noise, options, rows.repeats);
 }
 
 template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
           Numbers Y = std::initializer_list<double>, class W>
 [[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets,
                            const PrecisionWeight<W>& weights, ArdOptions options = {}) {
-  return fit_ard(detail::summarize(std::move(map), inputs, targets, weights), options);
+  const auto rows = detail::Summarizer::read("fit_ard", std::move(map), inputs, targets, weights);
+  return detail::fit_ard_summary(rows.summary, noise::jeffreys(), options, rows.repeats);
 }
 
 template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
@@ -213,7 +224,8 @@ template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
 [[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets,
                            const PrecisionWeight<W>& weights, const KnownNoise& noise,
                            ArdOptions options = {}) {
-  return fit_ard(detail::summarize(std::move(map), inputs, targets, weights), noise, options);
+  const auto rows = detail::Summarizer::read("fit_ard", std::move(map), inputs, targets, weights);
+  return detail::fit_ard_summary(rows.summary, noise, options, rows.repeats);
 }
 
 }  // namespace blr

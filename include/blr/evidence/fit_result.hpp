@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <iosfwd>
 
 #include "blr/core/types.hpp"
 
@@ -10,11 +11,45 @@ namespace blr {
 enum class FitStatus {
   ok,               ///< at a maximum of the evidence
   no_signal,        ///< the best prior variance is 0, so every slope is fixed at 0
-  constant_target,  ///< y does not vary (with no intercept: y is 0), so there is no noise either
+  constant_target,  ///< y does not vary (with no intercept: y is 0)
   exact_fit,        ///< the features explain y to within rounding; the noise is negligible
   interpolating,    ///< the features could fit any y, so a weak prior parts noise from signal
   not_converged,    ///< `fit_ard` used up its steps; the model is that of the last one
 };
+
+/// The enumerator's name, such as "exact_fit".
+[[nodiscard]] constexpr const char* to_string(FitStatus status) {
+  switch (status) {
+    case FitStatus::ok:
+      return "ok";
+    case FitStatus::no_signal:
+      return "no_signal";
+    case FitStatus::constant_target:
+      return "constant_target";
+    case FitStatus::exact_fit:
+      return "exact_fit";
+    case FitStatus::interpolating:
+      return "interpolating";
+    case FitStatus::not_converged:
+      return "not_converged";
+  }
+  return "unknown";
+}
+
+/// A template, so that only a file that prints needs <ostream>.
+template <class Traits>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
+                                             FitStatus status) {
+  return out << to_string(status);
+}
+
+namespace detail {
+
+constexpr bool is_noise_free(FitStatus status) {
+  return status == FitStatus::exact_fit || status == FitStatus::constant_target;
+}
+
+}  // namespace detail
 
 /// A model, and the hyper-parameters that it was built from.
 template <std::copy_constructible Model, Real Scalar, std::copyable PriorVariance = Scalar>

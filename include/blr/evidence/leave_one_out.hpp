@@ -71,6 +71,10 @@ auto leave_one_out_of(const BayesianLinearRegression<Scalar, Map, Noise>& model,
                       const Y& targets, const PrecisionWeight<W>& weights) {
   using T = Wide<Scalar>;
   constexpr const char* function = leave_one_out_name;
+  if (model.belief().tally().has_forgotten()) {
+    raise(function, {Status::unsupported, "the model has forgotten part of its rows", std::nullopt,
+                     "no row can be left out, so score each prediction before its update instead"});
+  }
   using Source = TrainingSource<T, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
                                 decltype(read_weights<T>(weights.value))>;
   const Source source(function, model.feature_map(), inputs, targets, weights.value);
@@ -106,7 +110,7 @@ auto leave_one_out_of(const BayesianLinearRegression<Scalar, Map, Noise>& model,
 
 /// Equals refitting N times with the model's prior, in O(N D²). A tuned prior is not tuned again.
 /// Errors: rows that are not those the model has learnt; a row without which a flat weight or the
-/// noise is undetermined; and those of `update_batch`.
+/// noise is undetermined; a model that has forgotten; and those of `update_batch`.
 template <ModelOrFit Candidate, class X = std::initializer_list<double>,
           Numbers Y = std::initializer_list<double>, class W = int>
 requires BatchFor<

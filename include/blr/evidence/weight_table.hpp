@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdio>
 #include <iosfwd>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -87,6 +89,11 @@ concept HasMarginals = requires(const Distribution& weights) {
   weights.interval(0.5).lower(0);
 };
 
+template <class Names>
+concept NameRange =
+    std::ranges::random_access_range<const Names> && std::ranges::sized_range<const Names> &&
+    std::constructible_from<std::string, std::ranges::range_reference_t<const Names>>;
+
 }  // namespace detail
 
 template <Real Scalar>
@@ -121,13 +128,12 @@ struct WeightTable {
 
 /// Of `posterior()`, `original_weights(model)` or any joint distribution, in O(D³). The default
 /// names are w0, w1 and so on. Errors: another number of names; a probability outside [0, 1].
-template <detail::HasMarginals Distribution>
-[[nodiscard]] auto weight_table(const Distribution& weights,
-                                const std::vector<std::string>& names = {},
+template <detail::HasMarginals Distribution, detail::NameRange Names = std::vector<std::string>>
+[[nodiscard]] auto weight_table(const Distribution& weights, const Names& names = {},
                                 double probability = 0.95) {
   constexpr const char* function = "weight_table";
   detail::require(function, detail::check_probability(probability));
-  if (!names.empty()) {
+  if (!std::ranges::empty(names)) {
     detail::require(function,
                     detail::check_size("the number of names", std::ssize(names),
                                        "with the intercept's, it must equal the number of weights,",
@@ -137,26 +143,33 @@ template <detail::HasMarginals Distribution>
   const auto [lower, upper] = weights.interval(probability);
   WeightTable<typename decltype(stddevs)::Scalar> table{{}, probability};
   for (Index j = 0; j < weights.size(); ++j) {
-    table.rows.push_back(
-        {names.empty() ? "w" + std::to_string(j) : names[static_cast<std::size_t>(j)],
-         weights.mean()(j),
-         stddevs(j),
-         {lower(j), upper(j)}});
+    table.rows.push_back({std::ranges::empty(names) ? "w" + std::to_string(j)
+                                                    : std::string(std::ranges::begin(names)[j]),
+                          weights.mean()(j),
+                          stddevs(j),
+                          {lower(j), upper(j)}});
   }
   return table;
 }
 
 /// Of a model's or a fit's posterior. An intercept's default name is "intercept".
-template <ModelOrFit Candidate>
-[[nodiscard]] auto weight_table(const Candidate& candidate,
-                                const std::vector<std::string>& names = {},
+template <ModelOrFit Candidate, detail::NameRange Names = std::vector<std::string>>
+[[nodiscard]] auto weight_table(const Candidate& candidate, const Names& names = {},
                                 double probability = 0.95) {
   const auto& model = detail::model_of(candidate);
   auto table = weight_table(model.posterior(), names, probability);
-  if (names.empty() && has_intercept<std::remove_cvref_t<decltype(model.feature_map())>>) {
+  if (std::ranges::empty(names) &&
+      has_intercept<std::remove_cvref_t<decltype(model.feature_map())>>) {
     table.rows.front().name = "intercept";
   }
   return table;
+}
+
+/// With the default names.
+template <class Source, std::floating_point Probability>
+requires ModelOrFit<Source> || detail::HasMarginals<Source>
+[[nodiscard]] auto weight_table(const Source& source, Probability probability) {
+  return weight_table(source, {}, static_cast<double>(probability));
 }
 
 }  // namespace blr
