@@ -3,6 +3,7 @@
 // and drops a row. For the standardised cases X was first divided by its standard deviations.
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <string>
@@ -19,7 +20,7 @@ using Eigen::VectorXd;
 
 /// Eight inputs, then the target.
 MatrixXd read_table(const std::string& name, blr::Index rows) {
-  std::ifstream file(std::string(BLR_REFERENCE_DATA) + "/" + name);
+  std::ifstream file(std::filesystem::path(BLR_REFERENCE_DATA) / name);
   std::string line;
   REQUIRE(std::getline(file, line));
   MatrixXd table(rows, 9);

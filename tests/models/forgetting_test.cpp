@@ -95,6 +95,40 @@ TEST_CASE("Under a flat prior a faded direction is undetermined, until data retu
   CHECK(Fit(PriorKind::flat, rows).error_of(model) <= tolerance<>);
 }
 
+TEST_CASE("Under a flat prior a stall is refused before it can wind up the mean") {
+  auto model = empty<Model<>>(PriorKind::flat);
+  const auto plane = [](const VectorXd& x) { return 1 + x.sum(); };
+  for (const Observation& row : observations(8)) model.update(row.x, plane(row.x));
+  const VectorXd stalled{{0.3, 0.7, -0.1}};
+  const VectorXd elsewhere{{1, -1, 2}};
+  std::optional<Model<>::Prediction> answer;
+  int answers = 0;
+  for (int step = 0; step < 1000; ++step) {
+    model.forget(0.9);
+    model.update(stalled, plane(stalled) + 0.1);
+    model.update(stalled, plane(stalled) - 0.1);
+    if (model.try_latent(elsewhere, answer) != Status::ok) continue;
+    ++answers;
+    REQUIRE(error(answer->mean(), plane(elsewhere)) <= 1e-5);
+  }
+  CHECK(answers > 100);
+  CHECK_REFUSED(undetermined, "forgetting", model.posterior());
+}
+
+TEST_CASE("Directional forgetting still follows a change after a long run") {
+  auto model = unit_model(3);
+  dense::Random random(5);
+  for (int step = 0; step < 20'500; ++step) {
+    const VectorXd x{{1, 5 + static_cast<double>(random.normal(1)(0)),
+                      static_cast<double>(random.normal(1)(0))}};
+    model.forget_along(x, 0.9);
+    model.update(x, x(2) * (step < 20'000 ? 2 : 4));
+  }
+  // Each of three directions is discounted a third of the time, so 500 steps leave e^-17 of the
+  // past.
+  CHECK(error(model.posterior().mean()(2), 4) <= 1e-3);
+}
+
 TEST_CASE("A bad factor or direction is refused, and changes nothing") {
   Model<> model = Problem<>(9).model();
   Summary summary(Problem<>::map());

@@ -95,8 +95,15 @@ TEST_CASE("A model of several targets refuses bad input, and changes nothing") {
   auto many = Known::empty_model(PriorKind::flat_intercept);
   CHECK_REFUSED(undetermined, "mean", many.mean());
   CHECK_REFUSED(undetermined, "predict", many.predict(data.problem.query(0)));
+  std::optional<Known::Many::Predictions> forecast;
+  std::optional<double> evidence;
+  CHECK(many.try_predict(data.problem.query(0), forecast) == Status::undetermined);
+  CHECK(many.try_log_evidence(evidence) == Status::undetermined);
+  CHECK_FALSE((forecast || evidence));
   const auto weights = precision_weight(data.problem.weights);
   many.update_batch(data.problem.X, data.values, weights);
+  REQUIRE(many.try_latent(data.problem.query(0), forecast) == Status::ok);
+  CHECK(forecast->variance() == many.latent(data.problem.query(0)).variance());
 
   const VectorXd x = data.problem.query(0);
   VectorXd y = VectorXd::Ones(Known::targets);

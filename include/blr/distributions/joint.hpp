@@ -28,9 +28,7 @@ Vector<T, Size> density_argument(const Values& values, Index size) {
   require("log_pdf", check_is_vector("the argument", values));
   require("log_pdf", check_size("the size of the argument", as_eigen(values).size(),
                                 "it must equal the size of the distribution,", size));
-  Vector<T, Size> point;
-  point.resize(size);
-  copy_vector(values, point.data());
+  Vector<T, Size> point = as_eigen(values).reshaped().template cast<T>();
   require("log_pdf", check_all_finite("the argument", point));
   return point;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <set>
 #include <type_traits>
 #include <utility>
@@ -60,18 +59,11 @@ struct Summarizer {
   static auto read(const char* function, Map map, const X& inputs, const Y& targets,
                    const PrecisionWeight<W>& weights = {1}) {
     using Scalar = DataScalar<X, Y>;
-    using Read = decltype(batch_scalar<Scalar, Map, X, Y>());
-    using Source = TrainingSource<Read, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
-                                  decltype(read_weights<Wide<Scalar>>(weights.value))>;
-    constexpr Read largest = std::is_same_v<Read, Scalar> ? std::numeric_limits<Read>::infinity()
-                                                          : std::numeric_limits<Scalar>::max();
     Summary<Scalar, Map> summary(function, std::move(map));
-    const Source source(function, summary.feature_map(), inputs, targets, weights.value, 1,
-                        largest);
-    const RowSource<Read>& rows = source;
-    const auto tally = source.tally();
-    if (rows.rows() > 0 && !summary.state().absorb(rows, tally)) source.blame();
-    const Index repeats = count_repeats(rows, summary.size(), summary.count());
+    Index repeats = 0;
+    summary.learn_batch(function, inputs, targets, weights, [&](const auto& rows) {
+      repeats = count_repeats(rows, summary.size(), summary.count());
+    });
     return SummarizedRows<Scalar, Map>{std::move(summary), repeats};
   }
 };

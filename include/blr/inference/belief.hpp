@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
+#include <utility>
 
 #include "blr/core/checks.hpp"
 #include "blr/distributions/weights.hpp"
@@ -94,15 +96,15 @@ class Belief {
   }
 
   /// See directional.hpp. The residuals are discounted too, which keeps their mean square.
-  void forget_along(T kept, T form, const T* z) {
+  void forget_along(T kept, Row& row) {
     if (tally().count() == 0) return;
-    RowBuffer<T, add_sizes(Size, 1)> row(size() + 1);
-    forget_direction(factor_.triangle(), prior_factor(), kept, form, z, row);
+    if (!history_) history_.emplace(std::as_const(factor_).triangle());
+    forget_direction(factor_.triangle(), prior_factor(), history_->view(), kept, row);
     factor_.triangle().pivots()[size()] *= kept;
     flush_decayed(factor_.triangle());
     factor_.tally().forget(kept, static_cast<T>(flat_count_));
     noise_.forget(kept);
-    has_evidence_ = false;
+
     review();
   }
 
@@ -180,7 +182,7 @@ class Belief {
       return Fault{Status::undetermined, "the prior is flat", std::nullopt,
                    "the evidence needs a proper prior on every weight but the intercept"};
     }
-    if (!has_evidence_) {
+    if (history_) {
       return Fault{Status::unsupported, "there is no evidence after forget_along", std::nullopt,
                    "what is left is not the posterior of any weighted rows"};
     }
@@ -212,7 +214,8 @@ class Belief {
     const auto remembered = static_cast<Index>(std::min<T>(factor_.effective_count(), 1 << 30));
     is_determined_ = tally().count() >= flat_count_ &&
                      has_full_rank<Scalar, T>(factor_.triangle(), flat_count_,
-                                              std::max(remembered, flat_count_));
+                                              std::max(remembered, flat_count_)) &&
+                     !factor_.has_faded(flat_count_);
   }
 
   // A noise variance may underflow only if it is also lost in the rounding of the targets.
@@ -238,6 +241,11 @@ class Belief {
               reported(tally().count()),
               "use a proper prior, or as many rows as it has flat weights,", reported(flat_count_)};
     }
+    if (tally().has_forgotten()) {
+      return {Status::undetermined, "the weights are undetermined", std::nullopt,
+              "forgetting has left too little of some direction in which the prior is flat, so add "
+              "varied rows or use a proper prior"};
+    }
     return {Status::undetermined, "the weights are undetermined", std::nullopt,
             "under a flat prior no feature may be, within rounding, a combination of the "
             "others, so add varied rows, centre the inputs or use a proper prior"};
@@ -246,9 +254,9 @@ class Belief {
   NoiseReading<T, Noise> noise_;
   Index flat_count_ = 0;
   bool is_determined_ = false;
-  bool has_evidence_ = true;
   Factor factor_;
   Triangle<T, add_sizes(Size, 1)> prior_;
+  std::optional<Triangle<T, add_sizes(Size, 1)>> history_;  // from the first forget_along on
 };
 
 }  // namespace blr::detail

@@ -1,50 +1,63 @@
 #pragma once
 
-// Directional forgetting, after Kulhavý (1987) and Cao and Schwartz (2000). Let B = A - A0 be what
-// the data know, and v = A⁻¹φ the direction in which an observation at φ would move the weights.
-// B loses a share of B v vᵀB / vᵀB v, which is all that it knows along v, and nothing else. So B
-// stays positive semi-definite: the prior is never discounted. No step depends on units.
+// Directional forgetting, after Cao and Schwartz (2000). Let B = A - A0 be what the data know. For
+// a direction v, B loses a share of B v vᵀB / vᵀB v, which is all that it knows along v, and
+// nothing else. So B stays positive semi-definite: the prior is never discounted.
+//
+// Here v = H⁻¹φ, where H is the precision had nothing been forgotten. Their v = φ would depend on
+// units. Kulhavý's v = A⁻¹φ turns away from whatever is best known, which is then never forgotten.
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
 #include "blr/linalg/downdate.hpp"
+#include "blr/linalg/rotations.hpp"
 #include "blr/linalg/solve.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
 
-/// z is U⁻ᵀφ, `form` is φᵀA⁻¹φ, and `row` is working room. `kept` is below 1. The mean stays.
+/// Adds sign · A v to `product`, and returns vᵀA v. Entries of v at infinite pivots are zero.
+template <Real T>
+T add_product_with(ConstTriangleView<T> factor, const Eigen::Map<Vector<T>>& v, T sign,
+                   Eigen::Map<Vector<T>>& product) {
+  const Index size = v.size();
+  T form = 0;
+  for (Index i = 0; i < size; ++i) {
+    if (factor.is_exact(i)) continue;
+    const T along = v(i) + factor.tail(i, size).dot(v.tail(size - i - 1));
+    const T pulled = factor.pivots()[i] * along;
+    form += pulled * along;
+    product(i) += sign * pulled;
+    product.tail(size - i - 1) += (sign * pulled) * factor.tail(i, size);
+  }
+  return form;
+}
+
+/// `history` is the factor of H, which gains φ. `row` holds (φ, 0), and is destroyed. `kept` is
+/// below 1. The mean stays.
 template <Real T, int Size>
-void forget_direction(TriangleView<T> factor, ConstTriangleView<T> prior, T kept, T form,
-                      const T* z, RowBuffer<T, Size>& row) {
+void forget_direction(TriangleView<T> factor, ConstTriangleView<T> prior, TriangleView<T> history,
+                      T kept, RowBuffer<T, Size>& row) {
   using Values = Eigen::Map<Vector<T>>;
   const Index size = factor.size() - 1;
-  if (form < min_reliable<T>) return;
-
-  // Scaled so that vᵀA v = 1. Then `known` is B v = A v - A0 v, and `share` is vᵀB v.
+  // A history that is about to overflow can stay as it is.
+  static_cast<void>(absorb_row(history, row.values(), row.wide(), T{1}));
+  const T reach = solve_forward(ConstTriangleView<T>(history), row.values(), row.wide(), size);
+  if (reach < min_reliable<T>) return;
   Values v(row.wide(), size);
+  v.array() /= Values(history.pivots(), size).array();
+  solve_backward<T>(history, v.data(), size);
+  v /= std::sqrt(reach);
+
+  // `known` is B v and `share` is vᵀB v, scaled so that vᵀA v = 1.
   Values known(row.values(), size);
-  const T root = std::sqrt(form);
   known.setZero();
-  for (Index i = 0; i < size; ++i) {
-    const T scaled = z[i] / root;
-    v(i) = scaled / factor.pivots()[i];
-    if (factor.is_exact(i)) continue;
-    known(i) += scaled;
-    known.tail(size - i - 1) += scaled * factor.tail(i, size);
-  }
-  solve_backward<T>(factor, v.data(), size);
-  T share = 1;
-  for (Index i = 0; i < size; ++i) {
-    if (prior.is_exact(i)) continue;
-    const T along = v(i) + prior.tail(i, size).dot(v.tail(size - i - 1));
-    const T pulled = prior.pivots()[i] * along;
-    share -= pulled * along;
-    known(i) -= pulled;
-    known.tail(size - i - 1) -= pulled * prior.tail(i, size);
-  }
+  const T whole = add_product_with<T>(factor, v, 1, known);
+  if (!(whole >= min_reliable<T>)) return;
+  const T share = 1 - add_product_with<T>(prior, v, -1, known) / whole;
+  known /= std::sqrt(whole);
   // Below this, what the data know along v is the rounding of the prior.
   const T margin = std::sqrt(std::numeric_limits<T>::epsilon()) * (1 - share);
   if (!(share > margin)) return;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 
 #include "blr/core/types.hpp"
 #include "blr/inference/removal.hpp"
@@ -103,6 +104,8 @@ class InformationFactor {
 
   /// Multiplies everything by `kept`, in (0, 1).
   void forget(T kept) {
+    make_room_for_peaks();
+    peaks_ = peaks_.cwiseMax(Eigen::Map<const Vector<T>>(triangle().pivots(), peaks_.size()));
     rescale(triangle(), kept);
     flush_decayed(triangle());
     tally_.forget(kept);
@@ -116,12 +119,24 @@ class InformationFactor {
     settle();
   }
 
+  /// Whether forgetting has left the first `count` columns so nearly dependent that the rounding
+  /// of new rows, times their residuals, would wind up the weights. Columns that were always as
+  /// dependent, such as timestamps and a constant, have not faded.
+  [[nodiscard]] bool has_faded(Index count) const {
+    if (!tally_.has_forgotten() || peaks_.size() == 0) return false;
+    constexpr T margin = 1 << 20;
+    constexpr T faint = margin * std::numeric_limits<T>::epsilon();
+    const Eigen::Map<const Vector<T>> pivots(triangle().pivots(), count);
+    return (pivots.array() < peaks_.head(count).array() / margin).any() &&
+           independence(triangle(), 0, count) < faint;
+  }
+
   /// The row is finite, its weight is positive, and there is one target.
   [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits) {
     if (count() == 0) return never_added;
     if (tally_.has_forgotten()) {
       return Fault{Status::unsupported, "the row cannot be removed", std::nullopt,
-                   "forgetting has already taken an unknown part of it"};
+                   "after forgetting, the model cannot tell what is left of its weight"};
     }
     const T* const prior = limits.least_pivots;
     limits.leaves_one_row_per_weight =
@@ -135,7 +150,7 @@ class InformationFactor {
     return fault;
   }
 
-  /// The first removal does this, which at a dynamic size allocates.
+  /// The first removal or forgetting does this, which at a dynamic size allocates.
   void make_room_for_peaks() {
     if (peaks_.size() == 0) peaks_.setZero(triangle_.size());
   }

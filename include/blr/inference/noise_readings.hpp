@@ -69,7 +69,8 @@ class NoiseReading<T, UnknownNoise> {
   [[nodiscard]] BLR_INLINE MaybeFault check(Residuals<T> seen) const {
     if (degrees_of_freedom(seen) > 0) return std::nullopt;
     return Fault{Status::undetermined, "the noise is undetermined", std::nullopt,
-                 "no residual degree of freedom is left, so add rows or use noise::inverse_gamma"};
+                 "no residual degree of freedom is left, so add rows, forget less or use "
+                 "noise::inverse_gamma"};
   }
 
   /// bN / aN, the reciprocal of the expected noise precision.

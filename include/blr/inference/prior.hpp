@@ -34,8 +34,7 @@ Vector<T, Size> prior_vector(const char* function, const char* subject, const Va
   const Index size = as_eigen(values).size();
   require(function, check_is_vector(subject, values));
   require(function, check_count("the size of the prior", size, 1, max_dimension));
-  Vector<T, Size> vector = Vector<T, Size>::Zero(size);
-  copy_vector(values, vector.data());
+  Vector<T, Size> vector = as_eigen(values).reshaped().template cast<T>();
   require(function, check_all_finite(subject, vector));
   return vector;
 }

@@ -295,7 +295,7 @@ class BayesianLinearRegression
     if (state().check_determined() && (!fault || fault->status == Status::overflow)) {
       return std::nullopt;
     }
-    if (!fault && factor < 1) state().forget_along(factor, form, row.wide());
+    if (!fault && factor < 1) state().forget_along(factor, row);
     return fault;
   }
 

@@ -52,7 +52,7 @@ class Learner : public MappedState<Scalar, Map, State> {
   template <BatchFor<Map> X = BracedBatch<Map, Scalar>, Numbers Y = std::initializer_list<T>,
             class W = int>
   void update_batch(const X& inputs, const Y& targets, const PrecisionWeight<W>& weights = {1}) {
-    this->learn_batch(inputs, targets, weights);
+    this->learn_batch("update_batch", inputs, targets, weights);
   }
 
   /// Takes back an observation, given as it was added, in O(D²). It is refused if the data cannot

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstdint>
 
+#include <functional>
 #include <limits>
 #include <utility>
 
@@ -86,17 +87,19 @@ class MappedState {
     return fault && values.size() == 1 ? fault->at(-1) : fault;
   }
 
-  template <BatchFor<Map> X, Table Y, class W>
-  void learn_batch(const X& inputs, const Y& targets, const PrecisionWeight<W>& weights) {
+  /// `afterwards` may read the rows again.
+  template <BatchFor<Map> X, Table Y, class W, std::copy_constructible Afterwards = std::identity>
+  void learn_batch(const char* function, const X& inputs, const Y& targets,
+                   const PrecisionWeight<W>& weights, const Afterwards& afterwards = {}) {
     using Read = decltype(batch_scalar<Scalar, Map, X, Y>());
     using Source = TrainingSource<Read, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
                                   decltype(read_weights<T>(weights.value))>;
-    const Source source("update_batch", map_, inputs, targets, weights.value, state_.targets(),
+    const Source source(function, map_, inputs, targets, weights.value, state_.targets(),
                         largest<Read>);
     const Tally<T> tally = source.tally();
-    if (source.rows() > 0 && !state_.absorb(static_cast<const RowSource<Read>&>(source), tally)) {
-      source.blame();
-    }
+    const RowSource<Read>& rows = source;
+    if (rows.rows() > 0 && !state_.absorb(rows, tally)) source.blame();
+    static_cast<void>(afterwards(rows));
   }
 
  private:

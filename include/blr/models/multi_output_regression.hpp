@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -54,7 +55,7 @@ class MultiOutputRegression
   /// Y has a row for each input and a column for each target. A weight is for a whole row.
   template <BatchFor<Map> X = Many, Table Y = std::initializer_list<Values>, class W = int>
   void update_batch(const X& inputs, const Y& targets, const PrecisionWeight<W>& weights = {1}) {
-    this->learn_batch(inputs, targets, weights);
+    this->learn_batch("update_batch", inputs, targets, weights);
   }
 
   /// A copy of one target's model, in O(D²), for every other query.
@@ -75,12 +76,12 @@ class MultiOutputRegression
 
   /// The sum over the targets.
   [[nodiscard]] Scalar log_evidence() const {
-    T sum = 0;
-    for (Index k = 0; k < targets(); ++k) {
-      detail::require("log_evidence", state().check_evidence(has_intercept<Map>, k));
-      sum += state().log_evidence(k);
-    }
-    return static_cast<Scalar>(sum);
+    std::optional<Scalar> result;
+    detail::require("log_evidence", sum_evidence(result));
+    return *result;
+  }
+  [[nodiscard]] Status try_log_evidence(std::optional<Scalar>& result) const {
+    return detail::status_of(sum_evidence(result));
   }
 
   /// Element k is target k at x: a new observation, or the noise-free value.
@@ -89,8 +90,16 @@ class MultiOutputRegression
     return at_one("predict", x, 1);
   }
   template <InputFor<Map> X = One>
+  [[nodiscard]] Status try_predict(const X& x, std::optional<Predictions>& result) const {
+    return detail::status_of(at_one(x, 1, result));
+  }
+  template <InputFor<Map> X = One>
   [[nodiscard]] Predictions latent(const X& x) const {
     return at_one("latent", x, 0);
+  }
+  template <InputFor<Map> X = One>
+  [[nodiscard]] Status try_latent(const X& x, std::optional<Predictions>& result) const {
+    return detail::status_of(at_one(x, 0, result));
   }
 
   /// Element k is target k at every input.
@@ -122,32 +131,54 @@ class MultiOutputRegression
     return refusal;
   }
 
-  [[nodiscard]] Vector<T> noise_variances(const char* function) const {
-    Vector<T> variances(targets());
+  MaybeFault sum_evidence(std::optional<Scalar>& result) const {
+    T sum = 0;
     for (Index k = 0; k < targets(); ++k) {
-      variances(k) = state().posterior(function, k).noise_variance;
+      if (const MaybeFault fault = state().check_evidence(has_intercept<Map>, k)) return fault;
+      sum += state().log_evidence(k);
     }
-    return variances;
+    result = static_cast<Scalar>(sum);
+    return std::nullopt;
+  }
+
+  MaybeFault read_noise(Vector<T>& variances) const {
+    for (Index k = 0; k < targets(); ++k) {
+      if (const MaybeFault fault = state().check_posterior(k)) return fault;
+      variances(k) = state().reading(k).noise_variance;
+    }
+    return std::nullopt;
+  }
+
+  template <InputFor<Map> X>
+  MaybeFault at_one(const X& x, T noise_share, std::optional<Predictions>& result) const {
+    Vector<T> variances(targets());
+    if (const MaybeFault fault = read_noise(variances)) return fault;
+    const auto reading = state().reading();
+    typename Belief::Row row(this->row_size());
+    T form = 0;
+    if (const MaybeFault fault = detail::solve_at(feature_map(), reading.factor, x, row, form)) {
+      return fault;
+    }
+    Vector<Scalar> mean = (T{0} - detail::ConstValues<T>(row.wide() + size(), targets()).array())
+                              .template cast<Scalar>();
+    Vector<Scalar> spread = ((form + noise_share) * variances).template cast<Scalar>();
+    if (!mean.allFinite() || !spread.allFinite()) return detail::result_overflow;
+    result.emplace(std::move(mean), std::move(spread), reading.shape);
+    return std::nullopt;
   }
 
   template <InputFor<Map> X>
   [[nodiscard]] Predictions at_one(const char* function, const X& x, T noise_share) const {
-    const Vector<T> variances = noise_variances(function);
-    const auto reading = state().reading();
-    typename Belief::Row row(this->row_size());
-    T form = 0;
-    detail::require(function, detail::solve_at(feature_map(), reading.factor, x, row, form));
-    Vector<Scalar> mean = (T{0} - detail::ConstValues<T>(row.wide() + size(), targets()).array())
-                              .template cast<Scalar>();
-    Vector<Scalar> spread = ((form + noise_share) * variances).template cast<Scalar>();
-    if (!mean.allFinite() || !spread.allFinite()) detail::raise(function, detail::result_overflow);
-    return {std::move(mean), std::move(spread), reading.shape};
+    std::optional<Predictions> result;
+    detail::require(function, at_one(x, noise_share, result));
+    return *std::move(result);
   }
 
   template <BatchFor<Map> X>
   [[nodiscard]] std::vector<Predictions> at_each(const char* function, const X& inputs,
                                                  T noise_share) const {
-    const Vector<T> variances = noise_variances(function);
+    Vector<T> variances(targets());
+    detail::require(function, read_noise(variances));
     const auto reading = state().reading();
     std::vector<Predictions> result;
     for (auto& [mean, spread] : detail::moments_of_targets<Scalar>(
