@@ -31,10 +31,11 @@ struct MomentElimination {
       Index pivot = 0;
       if (resolved.head(is_intercept ? 1 : last).maxCoeff(&pivot) == 0) break;
       const T doubt = rounding(pivot) / left(pivot);
-      columns.col(rank) =
-          (scaled.col(pivot) - columns.leftCols(rank) * columns.row(pivot).head(rank).transpose()) /
-          std::sqrt(left(pivot));
-      const Vector<T> taken = columns.col(rank).cwiseAbs2();
+      auto column = columns.col(rank);
+      column = scaled.col(pivot);
+      for (Index k = 0; k < rank; ++k) column -= columns(pivot, k) * columns.col(k);
+      column /= std::sqrt(left(pivot));
+      const Vector<T> taken = column.cwiseAbs2();
       left -= taken;
       left(pivot) = 0;
       rounding = rounding.cwiseMax(doubt * taken);
