@@ -43,6 +43,9 @@ target_compile_features(blr_bench_peers PUBLIC cxx_std_20)
 target_compile_definitions(blr_bench_peers PRIVATE NDEBUG)
 target_compile_options(blr_bench_peers PRIVATE ${BLR_BENCH_NATIVE_FLAGS})
 target_link_libraries(blr_bench_peers PRIVATE blr_warnings)
+# GCC 12 finds these in its own AVX-512 intrinsics, wherever Eigen inlines them.
+target_compile_options(blr_bench_peers PRIVATE
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
 if(BLR_PEER_EIGEN)
   target_include_directories(blr_bench_peers SYSTEM PRIVATE "${BLR_PEER_EIGEN}")
 else()
