@@ -1,0 +1,7 @@
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  blr_add_test_folder(models)
+  target_link_options(test_models PRIVATE LINKER:--wrap=malloc)
+else()
+  message(STATUS "models/heap_test.cpp is left out: it needs the linker option --wrap")
+  blr_add_test_folder(models EXCEPT heap_test.cpp)
+endif()
