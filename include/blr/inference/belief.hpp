@@ -69,6 +69,18 @@ class Belief {
     prior_.view().trace() = all.prior_factor().trace();
   }
 
+  /// A copy with more weights at the end, whose features were zero in every row so far. Each has
+  /// the prior mean 0 and this pivot. There is one target. O(D²).
+  [[nodiscard]] Belief widened(Index features, T pivot) const requires(Size == Dynamic) {
+    Belief wider = *this;
+    wider.factor_ = Factor(features);
+    wider.factor_.tally() = tally();
+    wider.prior_ = Triangle<T>(features + 1);
+    copy_widened<T>(factor_.triangle(), pivot, wider.factor_.triangle());
+    copy_widened<T>(prior_.view(), pivot, wider.prior_.view());
+    return wider;
+  }
+
   [[nodiscard]] Index size() const { return factor_.size(); }
   [[nodiscard]] Index targets() const { return factor_.targets(); }
   [[nodiscard]] const Tally<T>& tally() const { return factor_.tally(); }
@@ -203,6 +215,8 @@ class Belief {
   }
 
  private:
+  friend struct Layout;
+
   [[nodiscard]] BLR_INLINE Residuals<T> residuals(Index target) const {
     return {factor_.effective_count() - static_cast<T>(flat_count_),
             factor_.triangle().pivots()[size() + target]};

@@ -38,6 +38,21 @@ void copy_target(ConstTriangleView<T> from, Index features, Index target, Triang
   std::fill(to.pivots() + features, to.pivots() + to.size(), from.pivots()[target]);
 }
 
+/// Copies a factor into a larger, empty one, with new columns of this pivot before the target.
+template <Real T>
+void copy_widened(ConstTriangleView<T> from, T pivot, TriangleView<T> to) {
+  const Index old = from.size() - 1;
+  const Index target = to.size() - 1;
+  for (Index i = 0; i < old; ++i) {
+    to.pivots()[i] = from.pivots()[i];
+    to.tail(i, old) = from.tail(i, old);
+    to.row(i)[target] = from.row(i)[old];
+  }
+  std::fill(to.pivots() + old, to.pivots() + target, pivot);
+  to.pivots()[target] = from.pivots()[old];
+  to.trace() = from.trace() + (std::isinf(pivot) ? 0 : pivot * static_cast<T>(target - old));
+}
+
 /// The factor of [Φ y]ᵀW[Φ y], on top of whatever it starts from, and the tally of its rows. A
 /// target's pivot is its residual sum of squares. Several targets need a dynamic size. Each
 /// `absorb` returns false, and changes nothing, if a value is not finite or the sums would
@@ -163,6 +178,8 @@ class InformationFactor {
   }
 
  private:
+  friend struct Layout;
+
   BLR_INLINE void settle() {
     if (targets() > 1) separate_targets(triangle(), size());
   }

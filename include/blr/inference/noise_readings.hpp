@@ -49,6 +49,8 @@ class NoiseReading<T, KnownNoise> {
   }
 
  private:
+  friend struct Layout;
+
   T variance_;
 };
 
@@ -108,6 +110,8 @@ class NoiseReading<T, UnknownNoise> {
   }
 
  private:
+  friend struct Layout;
+
   [[nodiscard]] T shape_after(Residuals<T> seen) const { return shape_ + seen.count / 2; }
   [[nodiscard]] T scale_after(Residuals<T> seen) const { return scale_ + seen.squares / 2; }
 

@@ -65,6 +65,8 @@ class Tally {
   }
 
  private:
+  friend struct Layout;
+
   std::int64_t count_ = 0;
   T effective_count_ = 0;
   T log_weights_ = 0;
