@@ -8,6 +8,10 @@ target_precompile_headers(blr_example_support PRIVATE <Eigen/Dense> <iostream> <
 
 find_program(BLR_GNUPLOT gnuplot DOC "If found, the examples' tests also demand their pictures")
 
+# Started without mpirun, Open MPI would launch a daemon and probe the network.
+set(blr_one_rank
+  OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_plm=isolated OMPI_MCA_pml=ob1 OMPI_MCA_btl=self)
+
 # NAME.cpp makes the program example_NAME and the test examples/NAME.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 set(run_all "")
@@ -15,13 +19,21 @@ foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(example_${name} "${source}")
   target_link_libraries(example_${name} PRIVATE blr_example_support)
-  target_precompile_headers(example_${name} REUSE_FROM blr_example_support)
-  list(APPEND run_all COMMAND example_${name} COMMAND "${CMAKE_COMMAND}" -E echo)
+  if(name STREQUAL "last_layer" AND TARGET blr::mpi)
+    target_link_libraries(example_${name} PRIVATE blr::mpi)
+    target_compile_definitions(example_${name} PRIVATE BLR_EXAMPLE_MPI)
+  else()
+    target_precompile_headers(example_${name} REUSE_FROM blr_example_support)
+  endif()
+  list(APPEND run_all
+    COMMAND "${CMAKE_COMMAND}" -E env ${blr_one_rank} $<TARGET_FILE:example_${name}>
+    COMMAND "${CMAKE_COMMAND}" -E echo)
   if(BLR_BUILD_TESTS)
     add_test(NAME examples/${name}
       COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${source}" "-DPROGRAM=$<TARGET_FILE:example_${name}>"
               "-DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/checks/${name}" "-DGNUPLOT=${BLR_GNUPLOT}"
               -P "${PROJECT_SOURCE_DIR}/cmake/check_example.cmake")
+    set_tests_properties(examples/${name} PROPERTIES ENVIRONMENT "${blr_one_rank}")
   endif()
 endforeach()
 

@@ -4,6 +4,7 @@ if(NOT BLR_REFERENCE_DATA)
 elseif(NOT IS_DIRECTORY "${BLR_REFERENCE_DATA}")
   message(FATAL_ERROR "BLR_REFERENCE_DATA is ${BLR_REFERENCE_DATA}, which is not a folder.")
 endif()
+set(BLR_TEST_FILTER "." CACHE STRING "Build only the files of tests/ that match this expression")
 
 include("${PROJECT_SOURCE_DIR}/cmake/test_programs.cmake")
 
@@ -12,8 +13,13 @@ set(optimized_folders distributions evidence features inference linalg)
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
   */*_test.cpp */CMakeLists.txt)
+list(FILTER folders INCLUDE REGEX "${BLR_TEST_FILTER}")
 list(TRANSFORM folders REPLACE "/.*" "")
 list(REMOVE_DUPLICATES folders)
+if(NOT TARGET blr::mpi)
+  message(STATUS "MPI was not found: tests/mpi is left out")
+  list(REMOVE_ITEM folders mpi)
+endif()
 foreach(folder IN LISTS folders)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
@@ -26,11 +32,13 @@ endforeach()
 
 # The firmware example on this machine, which also shows that <blr/blr.hpp> needs neither
 # exceptions nor RTTI.
-add_executable(firmware "${PROJECT_SOURCE_DIR}/examples/firmware/main.cpp")
-target_link_libraries(firmware PRIVATE blr::blr blr_warnings blr_unoptimized)
-target_compile_options(firmware PRIVATE
-  $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-fno-exceptions -fno-rtti>)
-add_test(NAME firmware COMMAND firmware)
+if("firmware/" MATCHES "${BLR_TEST_FILTER}")
+  add_executable(firmware "${PROJECT_SOURCE_DIR}/examples/firmware/main.cpp")
+  target_link_libraries(firmware PRIVATE blr::blr blr_warnings blr_unoptimized)
+  target_compile_options(firmware PRIVATE
+    $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-fno-exceptions -fno-rtti>)
+  add_test(NAME firmware COMMAND firmware)
+endif()
 
 add_executable(float_soak EXCLUDE_FROM_ALL soak/float_soak.cpp)
 target_link_libraries(float_soak PRIVATE blr_test_support)
@@ -40,7 +48,9 @@ if(NOT MSVC)
   set(include_dirs "$<TARGET_PROPERTY:blr,INTERFACE_INCLUDE_DIRECTORIES>")
   set(compile "${CMAKE_CXX_COMPILER}" ${CMAKE_CXX20_STANDARD_COMPILE_OPTION} -fsyntax-only
       "-I${CMAKE_CURRENT_SOURCE_DIR}" "-I$<JOIN:${include_dirs},$<SEMICOLON>-I>")
-  file(GLOB sources CONFIGURE_DEPENDS compile_errors/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" compile_errors/*.cpp)
+  list(FILTER sources INCLUDE REGEX "${BLR_TEST_FILTER}")
+  list(TRANSFORM sources PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/")
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM name)
     add_test(NAME compile_errors/${name}
