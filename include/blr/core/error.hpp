@@ -24,7 +24,30 @@ enum class Status {
   too_large,              ///< a size past a stated limit
   unsupported,            ///< the request has no meaning for this model
   digits_lost,            ///< the answer would be mostly rounding
+  corrupt,                ///< saved bytes that are cut short, damaged or impossible
+  type_mismatch,          ///< saved bytes of another class, scalar, noise or map
+  io_failure,             ///< a file, a stream or MPI failed
 };
+
+/// The name of the enumerator, for a log.
+constexpr const char* to_string(Status status) {
+  constexpr std::array names{"ok",
+                             "not_finite",
+                             "overflow",
+                             "size_mismatch",
+                             "out_of_range",
+                             "not_symmetric",
+                             "not_positive_definite",
+                             "undetermined",
+                             "too_large",
+                             "unsupported",
+                             "digits_lost",
+                             "corrupt",
+                             "type_mismatch",
+                             "io_failure"};
+  static_assert(names.size() == static_cast<std::size_t>(Status::io_failure) + 1);
+  return names[static_cast<std::size_t>(status)];
+}
 
 /// What every refused call throws. The object that was called is unchanged.
 class Error : public std::runtime_error {

@@ -14,6 +14,9 @@ inline constexpr int Dynamic = Eigen::Dynamic;
 /// The most features in a model, and the most points in a joint distribution.
 inline constexpr Index max_dimension = 32768;
 
+/// The most features in a WideRegression.
+inline constexpr Index max_wide_dimension = Index{1} << 24;
+
 /// The scalars that a model can have: float, double and long double.
 template <class T>
 concept Real = std::floating_point<T>;

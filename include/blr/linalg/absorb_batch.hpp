@@ -158,6 +158,9 @@ template <KernelBackend Backend = Fastest, Real T>
 template <KernelBackend Backend = Fastest, Real T, Real Scalar>
 [[nodiscard]] bool absorb_batch(TriangleView<T> factor, const RowSource<Scalar>& source,
                                 Index targets = 1) {
+  if constexpr (std::same_as<T, Wide<Scalar>>) {
+    if (source.try_absorb(factor, targets)) return true;
+  }
   if (has_exact_pivot<T>(factor)) {
     // Only rotations can pass an infinite pivot.
     Triangle<T> alone(factor.size());

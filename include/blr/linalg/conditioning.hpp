@@ -30,6 +30,10 @@ T independence(ConstTriangleView<T> factor, Index first, Index end) {
   T forward = 0;
   // Inverse iteration, from signs that are chosen as it goes to make the solution grow.
   for (Index i = first; i < end; ++i) {
+    if (factor.is_exact(i)) {
+      norms(i) = x(i) = 0;
+      continue;
+    }
     const auto row = factor.tail(i, end);
     const T root = std::sqrt(pivots[i]);
     least = std::min(least, pivots[i] / (norms(i) + pivots[i]));
@@ -40,6 +44,7 @@ T independence(ConstTriangleView<T> factor, Index first, Index end) {
     forward += (z / root) * (z / root);
     x(i) = z / pivots[i];
   }
+  if (forward == 0) return 1;
   solve_backward(factor, x.data(), end);
   const T estimate = forward / x.cwiseProduct(norms).tail(end - first).squaredNorm();
   return estimate >= 0 ? std::min(least, estimate) : 0;

@@ -45,6 +45,13 @@ class RowSource {
   virtual void read(Index first, Block<Scalar> to, Wide<Scalar>* weights) const = 0;
   [[nodiscard]] virtual Prefetcher upcoming(Index /*first*/, Index /*count*/) const { return {}; }
 
+  /// Adds all the rows to a factor by a quicker way of the source's own, or returns false with
+  /// nothing changed. It may throw.
+  [[nodiscard]] virtual bool try_absorb(TriangleView<Wide<Scalar>> /*factor*/,
+                                        Index /*targets*/) const {
+    return false;
+  }
+
  protected:
   ~RowSource() = default;
 };
