@@ -33,7 +33,7 @@ template <Real T, int Size, Numbers Values>
 Vector<T, Size> prior_vector(const char* function, const char* subject, const Values& values) {
   const Index size = as_eigen(values).size();
   require(function, check_is_vector(subject, values));
-  require(function, check_count("the size of the prior", size, 1, max_dimension));
+  require(function, check_count("the size of the prior", size, 1, max_wide_dimension));
   Vector<T, Size> vector = as_eigen(values).reshaped().template cast<T>();
   require(function, check_all_finite(subject, vector));
   return vector;
