@@ -12,6 +12,7 @@
 #include "blr/inference/information_factor.hpp"
 #include "blr/inference/noise_readings.hpp"
 #include "blr/inference/prior_forms.hpp"
+#include "blr/inference/resolution.hpp"
 #include "blr/linalg/conditioning.hpp"
 
 namespace blr::detail {
@@ -41,7 +42,10 @@ class Belief {
   requires PriorForm<Prior> || is_posterior<Prior, HasDegreesOfFreedom<S>> Belief(
       Index features, const Prior& prior, const Noise& noise, const char* function,
       Index targets = 1)
-      : noise_(function, noise), factor_(features, targets), prior_(features + targets) {
+      : noise_(function, noise),
+        resolution_(features),
+        factor_(features, targets),
+        prior_(features + targets) {
     if (targets == 1) {
       require(function, write_prior(prior, prior_.view(), noise_.prior_scale()));
     } else {
@@ -55,14 +59,15 @@ class Belief {
     }
     copy_triangle(prior_.view(), factor_.triangle());
     flat_count_ = std::count(prior_.view().pivots(), prior_.view().pivots() + features, T{0});
-    is_determined_ = flat_count_ == 0;
+    review();
   }
 
   /// One target of a belief that has several.
   Belief(Index features, const Belief<Scalar, Dynamic, Noise>& all, Index target)
       : noise_(all.noise_),
         flat_count_(all.flat_count_),
-        is_determined_(all.is_determined_),
+        verdict_(all.verdict_),
+        resolution_(features),
         factor_(all.factor_, target),
         prior_(features + 1) {
     copy_target(all.prior_factor(), features, features + target, prior_.view());
@@ -78,6 +83,7 @@ class Belief {
     wider.prior_ = Triangle<T>(features + 1);
     copy_widened<T>(factor_.triangle(), pivot, wider.factor_.triangle());
     copy_widened<T>(prior_.view(), pivot, wider.prior_.view());
+    wider.resolution_ = Resolution<T, Size>(features);
     return wider;
   }
 
@@ -90,12 +96,17 @@ class Belief {
   [[nodiscard]] Index flat_count() const { return flat_count_; }
 
   /// As in InformationFactor.
+  [[nodiscard]] BLR_INLINE bool absorb(Row& row, T weight) {
+    if (!factor_.absorb(row, weight)) return false;
+    if (!resolution_.survives_row(trace(), row.values(), weight)) review();
+    return true;
+  }
+
   template <class... Data>
-  requires requires(Factor factor, Data&&... data) { factor.absorb(data...); }
-  [[nodiscard]] BLR_INLINE bool absorb(Data&&... data) {
+  requires requires(Factor factor, const Data&... data) { factor.absorb(data...); }
+  [[nodiscard]] bool absorb(const Data&... data) {
     if (!factor_.absorb(data...)) return false;
-    // More rows cannot make determined weights undetermined.
-    if (!is_determined_) review();
+    if (!resolution_.survives_rows(trace())) review();
     return true;
   }
 
@@ -104,7 +115,7 @@ class Belief {
     if (tally().count() == 0) return;
     factor_.forget(kept, prior_factor());
     noise_.forget(kept);
-    review();
+    review_loss(kept);
   }
 
   /// See directional.hpp. The residuals are discounted too, which keeps their mean square.
@@ -116,27 +127,27 @@ class Belief {
     flush_decayed(factor_.triangle());
     factor_.tally().forget(kept, static_cast<T>(flat_count_));
     noise_.forget(kept);
-
-    review();
+    review_loss(kept);
   }
 
   [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits) {
     limits.residual_floor = noise_.residual_floor();
     limits.least_pivots = prior_.view().pivots();
-    if (const MaybeFault fault = factor_.remove(row, weight, limits)) return fault;
+    T kept = 1;
+    if (const MaybeFault fault = factor_.remove(row, weight, limits, &kept)) return fault;
     if (tally().count() == 0) factor_.restart(prior_factor());
-    review();
+    review_loss(kept);
     return std::nullopt;
   }
   void make_room_for_peaks() { factor_.make_room_for_peaks(); }
 
   [[nodiscard]] BLR_INLINE MaybeFault check_determined() const {
-    if (is_determined_) return std::nullopt;
-    return undetermined();
+    if (verdict_ == Status::ok) return std::nullopt;
+    return explain_verdict();
   }
 
   [[nodiscard]] BLR_INLINE MaybeFault check_posterior(Index target = 0) const {
-    if (!is_determined_) return undetermined();
+    if (verdict_ != Status::ok) return explain_verdict();
     const Residuals<T> seen = residuals(target);
     if (const MaybeFault fault = noise_.check(seen)) return fault;
     if (noise_.variance(seen) >= std::numeric_limits<Scalar>::min()) return std::nullopt;
@@ -222,14 +233,31 @@ class Belief {
             factor_.triangle().pivots()[size() + target]};
   }
 
-  // The flat directions come first. Rounding grows with the rows that are still remembered.
+  [[nodiscard]] BLR_INLINE T trace() const { return factor_.triangle().trace(); }
+
+  // Rounding grows with the rows that are still remembered.
+  [[nodiscard]] Index rounded_rows() const {
+    return static_cast<Index>(std::min<T>(factor_.effective_count(), most_rounded_rows));
+  }
+
+  // The flat directions come first in the factor.
+  [[nodiscard]] bool overcomes_flat_prior() const {
+    return flat_count_ == 0 || (tally().count() >= flat_count_ &&
+                                has_full_rank<Scalar, T>(factor_.triangle(), flat_count_,
+                                                         std::max(rounded_rows(), flat_count_)) &&
+                                !factor_.has_faded(flat_count_));
+  }
+
+  // More rows cannot undo the overcoming of a flat prior.
   BLR_NOINLINE void review() {
-    if (flat_count_ == 0) return;
-    const auto remembered = static_cast<Index>(std::min<T>(factor_.effective_count(), 1 << 30));
-    is_determined_ = tally().count() >= flat_count_ &&
-                     has_full_rank<Scalar, T>(factor_.triangle(), flat_count_,
-                                              std::max(remembered, flat_count_)) &&
-                     !factor_.has_faded(flat_count_);
+    if (verdict_ == Status::undetermined && !overcomes_flat_prior()) return resolution_.expire();
+    verdict_ =
+        resolution_.test(factor_.triangle(), rounded_rows()) ? Status::ok : Status::digits_lost;
+  }
+
+  void review_loss(T kept) {
+    if (!overcomes_flat_prior()) verdict_ = Status::undetermined;
+    if (verdict_ != Status::ok || !resolution_.survives_loss(trace(), kept)) review();
   }
 
   // A noise variance may underflow only if it is also lost in the rounding of the targets.
@@ -249,7 +277,12 @@ class Belief {
                  "choose units nearer to 1"};
   }
 
-  [[nodiscard]] BLR_COLD Fault undetermined() const {
+  [[nodiscard]] BLR_COLD Fault explain_verdict() const {
+    if (verdict_ == Status::digits_lost) {
+      return {Status::digits_lost, "rounding outweighs the prior in some direction", std::nullopt,
+              "the data nearly leave it open, so use a narrower prior, less extreme weights or "
+              "centred inputs, or drop a feature that is a combination of the others"};
+    }
     if (tally().count() < flat_count_) {
       return {Status::undetermined, "the weights are undetermined: the number of rows",
               reported(tally().count()),
@@ -267,7 +300,8 @@ class Belief {
 
   NoiseReading<T, Noise> noise_;
   Index flat_count_ = 0;
-  bool is_determined_ = false;
+  Status verdict_ = Status::undetermined;  // on the weights
+  Resolution<T, Size> resolution_;
   Factor factor_;
   Triangle<T, add_sizes(Size, 1)> prior_;
   std::optional<Triangle<T, add_sizes(Size, 1)>> history_;  // from the first forget_along on

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "blr/core/types.hpp"
+#include "blr/inference/offsets.hpp"
 #include "blr/inference/removal.hpp"
 #include "blr/inference/tally.hpp"
 #include "blr/linalg/absorb_batch.hpp"
@@ -66,7 +67,7 @@ class InformationFactor {
   using Row = RowBuffer<T, columns>;
 
   explicit InformationFactor(Index features, Index targets = 1)
-      : triangle_(features + targets), targets_(targets) {
+      : triangle_(features + targets), targets_(targets), offsets_(features) {
     peaks_.setZero();
   }
 
@@ -76,6 +77,8 @@ class InformationFactor {
     copy_target(all.triangle(), size(), size() + target, triangle());
     triangle().trace() = all.triangle().trace();
     tally_ = all.tally();
+    offsets_.is_active = all.offsets().is_active;
+    offsets_.remainders = all.offsets().remainders;
   }
 
   [[nodiscard]] Index targets() const { return Size == Dynamic ? targets_ : 1; }
@@ -83,6 +86,8 @@ class InformationFactor {
   [[nodiscard]] TriangleView<T> triangle() { return triangle_.view(); }
   [[nodiscard]] ConstTriangleView<T> triangle() const { return triangle_.view(); }
 
+  [[nodiscard]] Offsets<T, Size>& offsets() { return offsets_; }
+  [[nodiscard]] const Offsets<T, Size>& offsets() const { return offsets_; }
   [[nodiscard]] Tally<T>& tally() { return tally_; }
   [[nodiscard]] const Tally<T>& tally() const { return tally_; }
   [[nodiscard]] std::int64_t count() const { return tally_.count(); }
@@ -94,7 +99,12 @@ class InformationFactor {
 
   /// The row holds the features and then the targets. Its weight is positive.
   [[nodiscard]] BLR_INLINE bool absorb(Row& row, T weight) {
-    if (!absorb_row(triangle(), row.values(), row.wide(), weight)) return false;
+    // Offsets are looked for whenever the count has doubled.
+    if (offsets_.is_active || (count() & (count() - 1)) == 0) [[unlikely]] {
+      if (!absorb_minding_offsets(row, weight)) return false;
+    } else if (!absorb_row(triangle(), row.values(), row.wide(), weight)) {
+      return false;
+    }
     settle();
     tally_.add(weight);
     return true;
@@ -103,6 +113,7 @@ class InformationFactor {
   template <Real Given>
   [[nodiscard]] bool absorb(const RowSource<Given>& rows, const Tally<T>& tally) {
     if (!absorb_batch(triangle(), rows, targets())) return false;
+    offsets_.drop_remainders();
     settle();
     tally_.add(tally);
     return true;
@@ -112,6 +123,7 @@ class InformationFactor {
   [[nodiscard]] bool absorb(const InformationFactor& other) {
     if (other.peaks_.size() > 0) make_room_for_peaks();
     if (!merge_triangles(triangle(), other.triangle())) return false;
+    offsets_.drop_remainders();
     if (other.peaks_.size() > 0) peaks_ += other.peaks_;
     tally_.add(other.tally_);
     return true;
@@ -131,6 +143,7 @@ class InformationFactor {
     forget(kept);
     absorb_counted_triangle(triangle(), base, 1 - kept);
     triangle().trace() += (1 - kept) * base.trace();
+    if (base.pivots()[0] > 0) offsets_.drop_remainders();
     settle();
   }
 
@@ -146,8 +159,9 @@ class InformationFactor {
            independence(triangle(), 0, count) < faint;
   }
 
-  /// The row is finite, its weight is positive, and there is one target.
-  [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits) {
+  /// The row is finite, its weight is positive, and there is one target. No direction is left with
+  /// less than the share `kept`, if that is asked for.
+  [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits, T* kept = nullptr) {
     if (count() == 0) return never_added;
     if (tally_.has_forgotten()) {
       return Fault{Status::unsupported, "the row cannot be removed", std::nullopt,
@@ -156,13 +170,26 @@ class InformationFactor {
     const T* const prior = limits.least_pivots;
     limits.leaves_one_row_per_weight =
         count() - 1 == size() &&
-        (!prior || std::all_of(prior, prior + size(), [](T pivot) { return pivot == 0; }));
+        (prior == nullptr ||
+         std::all_of(prior, prior + size(), [](T pivot) { return pivot == 0; }));
     make_room_for_peaks();
-    RowBuffer<T, columns> work(size() + 1);
-    const MaybeFault fault = remove_row(triangle(), row.values(), weight, limits, peaks_.data(),
-                                        row.wide(), work.wide());
-    if (!fault) tally_.remove(weight);
-    return fault;
+    Row work(size() + 1);
+    Removal<T> outcome;
+    const auto step = [&](const T* values) {
+      outcome =
+          remove_row(triangle(), values, weight, limits, peaks_.data(), row.wide(), work.wide());
+    };
+    const bool is_shifted = offsets_.is_active && row.values()[0] == 1;
+    if (is_shifted) {
+      offsets_.measure_from(triangle().row(0), triangle(), row.values(), step);
+    } else {
+      step(row.values());
+    }
+    if (outcome.fault) return outcome.fault;
+    if (!is_shifted) offsets_.drop_remainders();
+    if (kept) *kept = outcome.kept;
+    tally_.remove(weight);
+    return std::nullopt;
   }
 
   /// The first removal or forgetting does this, which at a dynamic size allocates.
@@ -174,11 +201,35 @@ class InformationFactor {
   void restart(ConstTriangleView<T> base) {
     copy_triangle(base, triangle());
     tally_ = {};
+    offsets_.drop_remainders();
     peaks_.setZero();
   }
 
  private:
   friend struct Layout;
+
+  BLR_NOINLINE bool absorb_minding_offsets(Row& row, T weight) {
+    const TriangleView<T> factor = triangle();
+    const T* const values = row.values();
+    const bool is_due = (count() & (count() - 1)) == 0;
+    if (values[0] != 1 || (is_due && !offsets_.are_large(factor, values, weight))) {
+      if (!absorb_row(factor, values, row.wide(), weight)) return false;
+      offsets_.drop_remainders();
+      offsets_.is_active = false;
+      return true;
+    }
+    const T trace =
+        factor.trace() + weight * Eigen::Map<const Vector<T>>(values, factor.size()).squaredNorm();
+    if (!(trace <= max_trace<T> && weight <= max_trace<T>)) return false;
+    factor.trace() = trace;
+    offsets_.is_active = true;
+    // The new means lie nearer to whichever is heavier.
+    const T* const origin = weight > factor.pivots()[0] ? values : factor.row(0);
+    offsets_.measure_from(origin, factor, values, [&](T* shifted) {
+      absorb_counted_row<Fastest>(factor, shifted, 0, weight);
+    });
+    return true;
+  }
 
   BLR_INLINE void settle() {
     if (targets() > 1) separate_targets(triangle(), size());
@@ -187,6 +238,7 @@ class InformationFactor {
   Triangle<T, columns> triangle_;
   Index targets_;
   Tally<T> tally_;
+  Offsets<T, Size> offsets_;
   Vector<T, is_inline_size(Size) ? columns : Dynamic> peaks_;  // see removal.hpp
 };
 

@@ -32,6 +32,12 @@ struct RemovalLimits {
   bool leaves_one_row_per_weight = false;  ///< counting the rows of the prior
 };
 
+template <Real T>
+struct Removal {
+  MaybeFault fault = std::nullopt;
+  T kept = 1;  ///< the least share that is left of any direction
+};
+
 /// The square of the relative error that an entry of the factor may have.
 template <Real T>
 inline constexpr T squared_rounding =
@@ -63,7 +69,7 @@ BLR_COLD Fault explain_slack(ConstTriangleView<T> factor, const Scalar* row, T s
 /// Removes the row (features, target) with a positive weight, or changes nothing. `z` and `work`
 /// are padded as in a RowBuffer, and `peaks` has one entry for each pivot.
 template <Real T, Real Scalar>
-MaybeFault remove_row(TriangleView<T> factor, const Scalar* row, T weight,
+Removal<T> remove_row(TriangleView<T> factor, const Scalar* row, T weight,
                       const RemovalLimits<T>& limits, T* peaks, T* z, T* work) {
   const Index last = factor.size() - 1;
   T* const pivots = factor.pivots();
@@ -72,7 +78,7 @@ MaybeFault remove_row(TriangleView<T> factor, const Scalar* row, T weight,
   T slack = 1 / weight;
   for (Index i = 0; i < last; ++i) slack -= z[i] == 0 ? 0 : z[i] * (z[i] / pivots[i]);
   if (!(slack * weight >= tolerance)) {
-    return explain_slack<T>(factor, row, slack, tolerance / weight);
+    return {explain_slack<T>(factor, row, slack, tolerance / weight)};
   }
 
   MaybeFault fault;
@@ -83,14 +89,14 @@ MaybeFault remove_row(TriangleView<T> factor, const Scalar* row, T weight,
       fault = never_added;
     }
   });
-  if (fault) return fault;
+  if (fault) return {fault};
 
   T residual = pivots[last] - z[last] * (z[last] / slack);
   const T explained = explained_squares<T>(factor);
   const T rounding = squared_rounding<T> * explained;
   const T peak = std::max(peaks[last], pivots[last]);
   const T error = tolerance * (peak + limits.residual_floor) + rounding / (slack * weight);
-  if (!(residual >= -error)) return never_added;
+  if (!(residual >= -error)) return {never_added};
   T floor = limits.residual_floor + rounding;
   if (limits.leaves_one_row_per_weight && residual <= error &&
       std::find(pivots, pivots + last, T{0}) == pivots + last) {
@@ -98,12 +104,12 @@ MaybeFault remove_row(TriangleView<T> factor, const Scalar* row, T weight,
     residual = 0;
     floor += explained + pivots[last] - weight * row[last] * row[last];
   }
-  if (std::max(residual, T{0}) + floor < tolerance * peak) return digits_lost;
+  if (std::max(residual, T{0}) + floor < tolerance * peak) return {digits_lost};
 
   for (Index i = 0; i <= last; ++i) peaks[i] = std::max(peaks[i], pivots[i]);
   downdate(factor, z, last, slack, work);
   pivots[last] = std::max(residual, T{0});
-  return std::nullopt;
+  return {std::nullopt, slack * weight};
 }
 
 }  // namespace blr::detail

@@ -1,0 +1,98 @@
+#pragma once
+
+// Rounding acts as a little data. Along a direction that the rows leave open, it outweighs a prior
+// that is broad enough, and the variance there would be wrong. The test for that costs O(D²), so
+// each one also finds how much the factor may change before the next is due.
+
+#include <limits>
+
+#include "blr/core/types.hpp"
+#include "blr/linalg/conditioning.hpp"
+#include "blr/linalg/triangle.hpp"
+
+namespace blr::detail {
+
+/// Past this many rows, rounding is taken to grow no further.
+inline constexpr Index most_rounded_rows = 1 << 30;
+
+template <Real T, int Size>
+class Resolution {
+ public:
+  explicit Resolution(Index features) { inverse_diagonal_.setZero(features); }
+
+  /// Whether no direction's information could be the rounding of this many rows.
+  [[nodiscard]] bool test(ConstTriangleView<T> factor, Index rows) {
+    const Index size = inverse_diagonal_.size();
+    if (size == 0) return true;
+    auto& diagonal = inverse_diagonal_;
+    diagonal = Eigen::Map<const Vector<T>>(factor.pivots(), size);
+    for (Index i = 0; i < size; ++i) {
+      if (factor.is_exact(i)) continue;
+      const auto row = factor.tail(i, size);
+      diagonal.tail(row.size()) += (factor.pivots()[i] * row).cwiseProduct(row);
+    }
+    const T found = independence(factor, 0, size);
+    // The estimate may be ten times too high, and both allowances may be spent.
+    growth_left_ = found / (32 * least_independence(most_rounded_rows));
+    trusted_trace_ = growth_left_ < 1 ? -1 : growth_left_ * diagonal.minCoeff();
+    inverse_diagonal_ = diagonal.cwiseInverse();
+    const T most = least_independence(rows + size);
+    return found > most || (found < faintest_rounding && !has_pivot_of_rounding(factor, most));
+  }
+
+  void expire() {
+    trusted_trace_ = -1;
+    growth_left_ = 0;
+  }
+
+  /// Each says whether the last test still holds after a change, given the new trace.
+  [[nodiscard]] BLR_INLINE bool survives_rows(T trace) const { return trace <= trusted_trace_; }
+
+  [[nodiscard]] BLR_INLINE bool survives_row(T trace, const T* row, T weight) {
+    if (survives_rows(trace)) [[likely]] {
+      return true;
+    }
+    // The trace says little of columns in unlike units.
+    const Eigen::Map<const Vector<T>> features(row, inverse_diagonal_.size());
+    growth_left_ -= (weight * features).cwiseProduct(features).dot(inverse_diagonal_);
+    return growth_left_ >= 1;
+  }
+
+  /// At least the share `kept` is left of every direction.
+  [[nodiscard]] bool survives_loss(T trace, T kept) {
+    trusted_trace_ *= kept;
+    growth_left_ *= kept;
+    return survives_rows(trace) || growth_left_ >= 1;
+  }
+
+ private:
+  // What is far fainter than rounding has escaped it, as beside one row of a huge weight.
+  static constexpr T faintest_rounding =
+      std::numeric_limits<T>::epsilon() * std::numeric_limits<T>::epsilon() / (1 << 20);
+
+  // Rows of unlike sizes each leave their own rounding, so a pivot is held against each part of
+  // its column.
+  [[nodiscard]] bool has_pivot_of_rounding(ConstTriangleView<T> factor, T most) const {
+    const Index size = inverse_diagonal_.size();
+    for (Index i = 0; i < size; ++i) {
+      if (factor.is_exact(i)) continue;
+      for (Index j = i + 1; j < size; ++j) {
+        const T part = factor.pivots()[i] * factor.row(i)[j] * factor.row(i)[j];
+        const T pivot = factor.pivots()[j];
+        if (pivot <= most * part && pivot >= faintest_rounding * part) return true;
+      }
+    }
+    return false;
+  }
+
+  static T least_independence(Index rows) {
+    constexpr T rounding = 8 * std::numeric_limits<T>::epsilon();
+    return rounding * rounding * static_cast<T>(rows);
+  }
+
+  T trusted_trace_ = -1;
+  T growth_left_ = 0;  // of any diagonal entry, as a multiple of its value at the last test
+  Vector<T, is_inline_size(Size) ? Size : Dynamic> inverse_diagonal_;
+};
+
+}  // namespace blr::detail
