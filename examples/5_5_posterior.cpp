@@ -5,14 +5,14 @@
 
 #include "support/console.hpp"
 #include "support/plot.hpp"
+#include "support/textbook.hpp"
 
 using example::Colour;
 using example::print;
+using example::textbook::x, example::textbook::y;
 
 int main(int argc, char** argv) try {
   const double noise_variance = example::number_argument(argc, argv, "noise variance", 1);
-  const Eigen::VectorXd x{{0, 1, 2}};
-  const Eigen::VectorXd y{{1, 2, 2}};
 
   blr::BayesianLinearRegression<double, blr::Polynomial<1>> model(
       blr::prior::isotropic_variance(1.0), blr::noise::variance(noise_variance));

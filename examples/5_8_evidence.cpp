@@ -3,38 +3,33 @@
 #include <blr/blr.hpp>
 #include <iostream>
 #include <string>
+#include <vector>
 
 #include "support/console.hpp"
 #include "support/plot.hpp"
+#include "support/textbook.hpp"
 
 using example::Colour;
 using example::print;
+using example::textbook::x, example::textbook::y;
 
 int main(int argc, char** argv) try {
   const double noise_variance = example::number_argument(argc, argv, "noise variance", 1);
-  const Eigen::VectorXd x{{0, 1, 2}};
-  const Eigen::VectorXd y{{1, 2, 2}};
-
-  const auto fit_polynomial = [&](blr::Index degree) {
-    blr::BayesianLinearRegression<double, blr::Polynomial<>> model(
-        blr::prior::isotropic_variance(1.0), blr::noise::variance(noise_variance),
-        blr::Polynomial<>(degree));
-    model.update_batch(x, y);
-    return model;
-  };
   const int max_degree = 5;
-  Eigen::VectorXd log_evidence(max_degree + 1);
-  for (int d = 0; d <= max_degree; ++d) log_evidence(d) = fit_polynomial(d).log_evidence();
-  int best = 0;
-  const Eigen::VectorXd odds = (log_evidence.array() - log_evidence.maxCoeff(&best)).exp();
+  std::vector models{example::textbook::polynomial(0, noise_variance)};
+  for (int d = 1; d <= max_degree; ++d) {
+    models.push_back(example::textbook::polynomial(d, noise_variance));
+  }
+  // Each model's log_evidence(), and from them the probabilities.
+  const auto [log_evidence, probabilities, best] = blr::compare_models(models);
 
   std::cout << "Example 5.8: the evidence for polynomials of each degree\n";
   print("noise variance", noise_variance);
   for (int d = 0; d <= max_degree; ++d) {
     print("log evidence, degree " + std::to_string(d), log_evidence(d));
   }
-  print("probability of each degree", odds / odds.sum(), 3);
-  print("most probable degree", best);
+  print("probability of each degree", probabilities, 3);
+  print("most probable degree", static_cast<double>(best));
 
   const Eigen::VectorXd degrees = Eigen::VectorXd::LinSpaced(max_degree + 1, 0, max_degree);
   example::Panel scores({.title = "Evidence by degree",
@@ -44,10 +39,10 @@ int main(int argc, char** argv) try {
                          .legend = "top right"});
   scores.lines(degrees, log_evidence)
       .points(degrees, log_evidence)
-      .point({best, log_evidence(best)}, {"most probable", Colour::red, 1.3});
+      .point({degrees(best), log_evidence(best)}, {"most probable", Colour::red, 1.3});
 
   const Eigen::VectorXd grid = Eigen::VectorXd::LinSpaced(81, -0.5, 2.5);
-  const auto mean = [&](int degree) { return fit_polynomial(degree).latent_batch(grid).mean(); };
+  const auto mean = [&](std::size_t degree) { return models[degree].latent_batch(grid).mean(); };
   example::Panel fits({.title = "Posterior means", .y_range = {{0, 3.5}}});
   fits.lines(grid, mean(0), {"degree 0", Colour::grey})
       .lines(grid, mean(1), {"degree 1", Colour::red})

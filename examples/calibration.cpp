@@ -9,6 +9,7 @@
 
 #include "support/console.hpp"
 #include "support/plot.hpp"
+#include "support/scores.hpp"
 #include "support/simulator.hpp"
 
 using example::Colour;
@@ -16,10 +17,9 @@ using example::print;
 
 int main() try {
   const auto true_celsius = [](double v) { return -20 + v * (38 + v * (-9 + v * 1.2)); };
-  example::Simulator simulator(1);
   const Eigen::VectorXd volts = Eigen::VectorXd::LinSpaced(30, 0, 5);
-  Eigen::VectorXd celsius = volts.unaryExpr(true_celsius);
-  for (double& reading : celsius) reading += simulator.noise(1.5);
+  const Eigen::VectorXd celsius =
+      example::Simulator(1).add_noise(volts.unaryExpr(true_celsius), 1.5);
 
   // Unlike powers of the voltage, these are all of one size, as a shared prior variance assumes.
   std::vector<blr::Legendre<>> maps;
@@ -30,8 +30,7 @@ int main() try {
   std::cout << "A sensor calibration that picks its degree\n";
   Eigen::MatrixXd errors(maps.size(), 2);
   for (blr::Index degree = 0; const auto& fitted : comparison.fits) {
-    const Eigen::VectorXd residuals = celsius - fitted.model.predict_batch(volts).mean();
-    errors(degree, 0) = std::sqrt(residuals.array().square().mean());
+    errors(degree, 0) = example::rms_error(fitted.model.predict_batch(volts).mean(), celsius);
     errors(degree, 1) = std::sqrt(blr::leave_one_out(fitted, volts, celsius).mean_squared_error);
     print("probability of degree " + std::to_string(degree), comparison.probabilities(degree), 3);
     ++degree;
@@ -41,8 +40,8 @@ int main() try {
   const auto [lower, upper] = model.latent(3.3).interval(0.95);
   print("95% interval at 3.3 V", Eigen::RowVector2d(lower, upper), 4);
   print("truth at 3.3 V", true_celsius(3.3), 4);
-  std::vector<std::string> names;
-  for (blr::Index k = 0; k < model.size(); ++k) names.push_back("V^" + std::to_string(k));
+  std::vector<std::string> names(static_cast<std::size_t>(model.size()));
+  for (std::size_t k = 0; k < names.size(); ++k) names[k] = "V^" + std::to_string(k);
   std::cout << blr::weight_table(blr::monomial_coefficients(model), names).to_string(4);
 
   const Eigen::VectorXd grid = Eigen::VectorXd::LinSpaced(101, 0, 5);

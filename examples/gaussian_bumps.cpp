@@ -17,13 +17,7 @@ using example::print;
 
 int main() try {
   const auto sine = [](double x) { return std::sin(2 * std::numbers::pi * x); };
-  example::Simulator simulator(1);
-  Eigen::VectorXd x(25);
-  Eigen::VectorXd y(x.size());
-  for (blr::Index i = 0; i < x.size(); ++i) {
-    x(i) = simulator.uniform(0, 1);
-    y(i) = sine(x(i)) + simulator.noise(0.2);
-  }
+  const auto [x, y] = example::Simulator(1).observe(sine, 25, {0, 1}, 0.2);
 
   using Bumps = blr::GaussianBasis<>;
   const Bumps bumps = Bumps::grid(0, 1, 9);

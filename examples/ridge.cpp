@@ -26,10 +26,8 @@ Eigen::VectorXd ridge(const Eigen::MatrixXd& features, const Eigen::VectorXd& y,
 }
 
 int main() try {
-  example::Simulator simulator(2);
   const Eigen::VectorXd x = Eigen::VectorXd::LinSpaced(8, -1, 1);
-  Eigen::VectorXd y = (2 * x.array()).sin();
-  for (double& value : y) value += simulator.noise(0.2);
+  const Eigen::VectorXd y = example::Simulator(2).add_noise((2 * x.array()).sin(), 0.2);
 
   const double beta = 25;
   const auto learn = [&](const auto& prior) {

@@ -15,13 +15,8 @@ using example::print;
 
 int main() try {
   const Eigen::Vector2d truth(-0.3, 0.5);
-  example::Simulator simulator(3);
-  Eigen::VectorXd x(20);
-  Eigen::VectorXd y(x.size());
-  for (blr::Index i = 0; i < x.size(); ++i) {
-    x(i) = simulator.uniform(-1, 1);
-    y(i) = truth(0) + truth(1) * x(i) + simulator.noise(0.2);
-  }
+  const auto true_line = [&](double x) { return truth(0) + truth(1) * x; };
+  const auto [x, y] = example::Simulator(3).observe(true_line, 20, {-1, 1}, 0.2);
 
   blr::BayesianLinearRegression<double, blr::Polynomial<1>> model(
       blr::prior::isotropic_precision(2.0), blr::noise::precision(25.0));

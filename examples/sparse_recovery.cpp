@@ -2,7 +2,6 @@
 // signal over all the weights; a variance for each finds the six.
 
 #include <blr/blr.hpp>
-#include <cmath>
 #include <iostream>
 #include <string>
 #include <utility>
@@ -10,6 +9,7 @@
 
 #include "support/console.hpp"
 #include "support/plot.hpp"
+#include "support/scores.hpp"
 #include "support/simulator.hpp"
 
 using example::Colour;
@@ -25,9 +25,7 @@ int main() try {
   const auto simulate = [&](blr::Index rows) {
     Eigen::MatrixXd X(rows, features);
     for (double& x : X.reshaped()) x = simulator.noise(1);
-    Eigen::VectorXd y = X * truth;
-    for (double& target : y) target += simulator.noise(0.5);
-    return std::pair{X, y};
+    return std::pair{X, simulator.add_noise(X * truth, 0.5)};
   };
   const auto [X, y] = simulate(60);
   const auto test = simulate(1000);
@@ -44,12 +42,9 @@ int main() try {
   const Eigen::VectorXd index = Eigen::VectorXd::LinSpaced(features, 0, features - 1);
   const auto report = [&](const std::string& name, const auto& model) {
     const auto prediction = model.predict_batch(test.first);
-    const auto [lower, upper] = prediction.interval(0.95);
-    const auto actual = test.second.array();
-    const auto is_covered = lower.array() <= actual && actual <= upper.array();
-    print(name + ", error on new rows",
-          std::sqrt((prediction.mean().array() - actual).square().mean()), 3);
-    print(name + ", share inside the 95% interval", is_covered.template cast<double>().mean(), 3);
+    print(name + ", error on new rows", example::rms_error(prediction.mean(), test.second), 3);
+    print(name + ", share inside the 95% interval",
+          example::coverage(prediction.interval(0.95), test.second), 3);
 
     example::Panel panel({.title = name,
                           .x_label = "feature",

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <new>
 
 #include "semihosting.hpp"
@@ -12,7 +13,7 @@ extern "C" {
 extern std::uint32_t data_image[], data_begin[], data_end[], bss_end[], stack_top[];
 int program() asm("main");
 
-[[noreturn]] void abort() { semihosting::stop(false); }
+void abort() { semihosting::stop(false); }
 
 [[noreturn]] void reset() {
   auto& coprocessor_access = *reinterpret_cast<volatile std::uint32_t*>(0xE000ED88);

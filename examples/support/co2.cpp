@@ -8,6 +8,7 @@
 
 #include "support/console.hpp"
 #include "support/csv.hpp"
+#include "support/scores.hpp"
 
 namespace example {
 namespace {
@@ -37,16 +38,14 @@ Co2Split read_co2(const std::string& path, int held_out_years) {
 Panel assess(const blr::NormalBatch<double>& forecast, const Co2Split& data) {
   const auto& [year, ppm] = data.held_out;
   const auto band = forecast.interval(0.95);
-  const auto covered = (band.lower.array() <= ppm.array() && ppm.array() <= band.upper.array());
-  const std::string coverage = to_text(100 * covered.cast<double>().mean(), 3) + "%";
+  const std::string inside = to_text(100 * coverage(band, ppm), 3) + "%";
   const double first = std::floor(year.minCoeff());
   const std::string period = to_text(first) + "-" + to_text(std::floor(year.maxCoeff()));
-  print("RMS error in ppm, " + period, std::sqrt((forecast.mean() - ppm).array().square().mean()),
-        3);
-  print("inside the 95% intervals, " + period, coverage);
+  print("RMS error in ppm, " + period, rms_error(forecast.mean(), ppm), 3);
+  print("inside the 95% intervals, " + period, inside);
 
   const Eigen::Index recent = (data.past.year.array() >= first - 3).count();
-  Panel panel({.title = "Forecast of " + period + ": " + coverage + " inside the band",
+  Panel panel({.title = "Forecast of " + period + ": " + inside + " inside the band",
                .x_label = "year",
                .y_label = "CO₂ (ppm)"});
   return panel.band(year, band, {"95% of y"})
