@@ -2,7 +2,6 @@
 
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
-#include <numbers>
 
 #include "blr/distributions/log_gamma.hpp"
 #include "blr/distributions/normal.hpp"
@@ -37,7 +36,7 @@ TEST_CASE("StudentT agrees with Boost.Math from 0.5 to 1e9 degrees of freedom") 
 
 TEMPLATE_TEST_CASE("One degree of freedom is the Cauchy distribution", "", float, double,
                    long double) {
-  constexpr long double pi = std::numbers::pi_v<long double>;
+  const long double pi = std::acos(-1.0L);
   const StudentT<TestType> cauchy(0, 4, StudentShape<blr::Wide<TestType>>(1));
   for (const double p : {1e-20, 1e-3, 0.3}) {
     CHECK(close(cauchy.quantile(p), -2 / std::tan(pi * p), 64));
@@ -80,7 +79,7 @@ TEST_CASE("StudentT draws follow its distribution") {
 TEST_CASE("The spherical Student-t density in the plane has a closed form") {
   for (const long double nu : scalar_laws::degrees_of_freedom) {
     const long double exact =
-        -std::log(2 * std::numbers::pi_v<long double>) - (nu / 2 + 1) * std::log1p(2.5L / nu);
+        -std::log(2 * std::acos(-1.0L)) - (nu / 2 + 1) * std::log1p(2.5L / nu);
     CHECK(close(StudentShape(static_cast<double>(nu)).log_density(2.5, 2), exact, 16));
   }
 }
