@@ -84,6 +84,6 @@ TEST_CASE("PolynomialTerms gives each product once, by degree") {
 TEST_CASE("too many terms are refused before they are counted in full") {
   CHECK(blr::PolynomialTerms<>(254, 2).size() == 32640);
   CHECK(blr::PolynomialTerms<>(7, 0).size() == 1);
-  CHECK_REFUSED(too_large, "the limit is 32768", blr::PolynomialTerms<>(255, 2));
+  CHECK_REFUSED(too_large, "the limit is 16777216", blr::PolynomialTerms<>(5792, 2));
   CHECK_REFUSED(too_large, "the number of terms", blr::PolynomialTerms<>(2'000'000'000, 30'000));
 }

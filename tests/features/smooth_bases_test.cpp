@@ -100,7 +100,7 @@ TEST_CASE("bad bumps are refused") {
   CHECK_REFUSED(out_of_range, "the number of centres is 0", Bumps(VectorXd(), 1));
   CHECK_REFUSED(size_mismatch, "it must be a vector", Bumps(scatter(2, 2), 1));
   CHECK_REFUSED(out_of_range, "at least 2", Bumps::grid(0, 1, 1));
-  CHECK_REFUSED(too_large, "the limit is 32768", Bumps::grid(0, 1, 1'000'000'000'000));
+  CHECK_REFUSED(too_large, "the limit is 16777216", Bumps::grid(0, 1, 1'000'000'000'000));
   CHECK_REFUSED(size_mismatch, "template argument, 11", blr::SigmoidBasis<double, 11>({0, 1}, 1));
 }
 
@@ -208,7 +208,7 @@ TEST_CASE("bad random features are refused") {
   std::mt19937 rng(5);
   CHECK_REFUSED(out_of_range, "length_scales(1) is 0", Map::squared_exponential({1, 0}, 8, rng));
   CHECK_REFUSED(out_of_range, "the number of features is 0", Map::squared_exponential({1}, 0, rng));
-  CHECK_REFUSED(too_large, "the limit is 32768", Map::squared_exponential({1}, 1 << 30, rng));
+  CHECK_REFUSED(too_large, "the limit is 16777216", Map::squared_exponential({1}, 1 << 30, rng));
   CHECK_REFUSED(out_of_range, "the smoothness is 0", Map::matern(0, {1}, 8, rng));
   CHECK(rng == std::mt19937(5));
   CHECK_REFUSED(overflow, "raise the smoothness", Map::matern(1e-9, {1}, 8, rng));

@@ -95,7 +95,7 @@ class BSpline {
   template <Numbers Knots>
   static Index knot_count(const Knots& knots) {
     const Index count = detail::length_of(name, "knots", knots);
-    detail::require(name, detail::check_count("the number of knots", count, 2, max_dimension));
+    detail::require(name, detail::check_count("the number of knots", count, 2, max_wide_dimension));
     return count;
   }
 

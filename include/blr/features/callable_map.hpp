@@ -66,15 +66,15 @@ constexpr int size_of_type() {
   }
 }
 
-}  // namespace detail
-
 /// Callable as a const object, which a mutable lambda is not: threads share a model's map.
 template <class Callable, class Input>
 concept FunctionOf =
     std::move_constructible<Callable> && std::invocable<const Callable&, const Input&>;
 
+}  // namespace detail
+
 /// What `feature_map` returns.
-template <std::destructible In, FunctionOf<In> Callable, int Size = Dynamic>
+template <std::destructible In, detail::FunctionOf<In> Callable, int Size = Dynamic>
 class CallableMap {
   using Result = detail::CallResult<Callable, In>;
   static_assert(detail::PlainFeatures<Result>,
@@ -97,6 +97,14 @@ class CallableMap {
     return std::invoke(callable_.get(), input);
   }
 
+  /// Most lambdas cannot be compared, and then only the sizes are.
+  bool operator==(const CallableMap& other) const {
+    if constexpr (std::equality_comparable<Callable> && !std::is_empty_v<Callable>) {
+      if (callable_.get() != other.callable_.get()) return false;
+    }
+    return size_ == other.size_;
+  }
+
  private:
   [[no_unique_address]] detail::FeatureExtent<Size> size_;
   detail::HeldCallable<Callable> callable_;
@@ -105,19 +113,19 @@ class CallableMap {
 /// φ(x) = callable(x), which returns `size` numbers. `Input` is a floating-point type, an Eigen
 /// vector or any other type. A result of another size, or one that is not finite, is an error in
 /// the call that meets it. For an intercept, wrap the map in `with_intercept`.
-template <std::destructible Input, FunctionOf<Input> Callable>
+template <std::destructible Input, detail::FunctionOf<Input> Callable>
 [[nodiscard]] CallableMap<Input, Callable> feature_map(Index size, Callable callable) {
   return {size, std::move(callable)};
 }
 
 /// The same with a size that is fixed at compile time.
-template <std::destructible Input, int Size, FunctionOf<Input> Callable>
+template <std::destructible Input, int Size, detail::FunctionOf<Input> Callable>
 [[nodiscard]] CallableMap<Input, Callable, Size> feature_map(Callable callable) {
   return {Size, std::move(callable)};
 }
 
 /// The same with the fixed size of the result: a number, a std::array or an Eigen vector.
-template <std::destructible Input, FunctionOf<Input> Callable>
+template <std::destructible Input, detail::FunctionOf<Input> Callable>
 [[nodiscard]] auto feature_map(Callable callable) {
   constexpr int size = detail::size_of_type<detail::CallResult<Callable, Input>>();
   static_assert(size != Dynamic, "blr: give the size, as in feature_map<Input>(size, callable)");

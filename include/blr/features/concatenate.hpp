@@ -47,7 +47,8 @@ class Concatenation {
       : size_((constants + ... + detail::varying_count(maps))),
         input_size_(std::max({blr::input_size(maps)...})),
         maps_(std::move(maps)...) {
-    detail::require(name, detail::check_count("the number of features", size_, 1, max_dimension));
+    detail::require(name,
+                    detail::check_count("the number of features", size_, 1, max_wide_dimension));
     std::apply([this](const Maps&... parts) { (require_input_size(blr::input_size(parts)), ...); },
                maps_);
   }

@@ -35,7 +35,7 @@ class Conformance {
   Conformance(const Map& map, const X& samples) : size_(feature_count(map)) {
     const auto reader = read_features(map, samples);
     const Index count = reader.rows();
-    require(function, check_count("the map's size", size_, 1, max_dimension));
+    require(function, check_count("the map's size", size_, 1, max_wide_dimension));
     require(function, check_count("the number of samples", count, 1, max_dimension));
     require(function, reader.check_shape());
     if constexpr (HasFixedSize<Map> && requires { map.size(); }) {

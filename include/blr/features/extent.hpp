@@ -37,9 +37,9 @@ class Extent<Dynamic, Least, Most> {
   Index value_;
 };
 
-/// A count of features, which no model takes past max_dimension.
+/// A count of features, which no model takes past max_wide_dimension.
 template <int Fixed>
-using FeatureExtent = Extent<Fixed, 1, max_dimension>;
+using FeatureExtent = Extent<Fixed, 1, max_wide_dimension>;
 
 /// The degree of a polynomial in one input.
 template <int Fixed>

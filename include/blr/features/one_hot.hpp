@@ -53,6 +53,14 @@ class OneHot {
 
   OneHot(std::initializer_list<Category> categories) : OneHot(std::span(categories)) {}
 
+  /// With baselines, as from `with_baseline`.
+  template <Sequence Categories, Sequence Baselines>
+  requires std::convertible_to<std::ranges::range_reference_t<const Baselines>, Category> OneHot(
+      const Categories& categories, const Baselines& baselines)
+      : OneHot(categories) {
+    for (const auto& baseline : baselines) add(key_of(baseline), no_feature);
+  }
+
   /// The same map with one more category, whose features are all 0. Beside an intercept, the
   /// weights then measure differences from it, and the features are not collinear.
   [[nodiscard]] OneHot with_baseline(const Category& baseline) const {
@@ -62,6 +70,10 @@ class OneHot {
   }
 
   [[nodiscard]] Index size() const { return size_.value(); }
+
+  /// In the order of their features. Numbers are given as double.
+  [[nodiscard]] std::vector<Key> categories() const { return keys(false); }
+  [[nodiscard]] std::vector<Key> baselines() const { return keys(true); }
 
   template <Real T>
   [[nodiscard]] MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs,
@@ -101,6 +113,16 @@ class OneHot {
     } else {
       return category;
     }
+  }
+
+  [[nodiscard]] std::vector<Key> keys(bool of_baselines) const {
+    std::vector<Entry> entries = entries_;
+    std::ranges::stable_sort(entries, {}, &Entry::second);
+    std::vector<Key> result;
+    for (auto& [key, feature] : entries) {
+      if ((feature == no_feature) == of_baselines) result.push_back(std::move(key));
+    }
+    return result;
   }
 
   void add(Key key, Index feature) {

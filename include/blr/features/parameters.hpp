@@ -66,7 +66,7 @@ MaybeFault check_interval(T lower, T upper) {
 template <Real T>
 Vector<T> even_grid(const char* function, T lower, T upper, Index count) {
   require(function, check_interval(lower, upper));
-  require(function, check_count("the number of grid points", count, 2, max_dimension));
+  require(function, check_count("the number of grid points", count, 2, max_wide_dimension));
   return Vector<T>::LinSpaced(count, lower, upper);
 }
 

@@ -13,10 +13,11 @@
 namespace blr {
 namespace detail {
 
-/// C(inputs + degree, degree), or some count past max_dimension if it is larger than that.
+/// C(inputs + degree, degree), or some count past max_wide_dimension if it is larger than that.
 constexpr Index term_count(Index inputs, Index degree) {
   Index count = 1;
-  for (Index k = 1; k <= degree && count <= max_dimension; ++k) count = count * (inputs + k) / k;
+  for (Index k = 1; k <= degree && count <= max_wide_dimension; ++k)
+    count = count * (inputs + k) / k;
   return count;
 }
 
@@ -24,12 +25,12 @@ constexpr Index term_count(Index inputs, Index degree) {
 
 /// Every product of the inputs up to a total degree: for two inputs and degree 2,
 /// φ(a, b) = (1, a, b, a², ab, b²). `PolynomialTerms<>(inputs, degree)` takes both at run time.
-/// Cost: one multiplication for each term. Errors: more than max_dimension terms.
+/// Cost: one multiplication for each term. Errors: more than max_wide_dimension terms.
 template <int Inputs = Dynamic, int Degree = Dynamic>
 class PolynomialTerms {
   static constexpr const char* name = "PolynomialTerms";
   static constexpr bool is_fixed = Inputs != Dynamic && Degree != Dynamic;
-  static_assert(!is_fixed || detail::term_count(Inputs, Degree) <= max_dimension,
+  static_assert(!is_fixed || detail::term_count(Inputs, Degree) <= max_wide_dimension,
                 "blr: this polynomial has more terms than a model can take");
 
  public:
@@ -43,9 +44,10 @@ class PolynomialTerms {
   PolynomialTerms(Index inputs, Index degree)
       : inputs_(name, "the number of inputs", inputs), degree_(name, "the degree", degree) {
     const auto count = static_cast<std::size_t>(detail::term_count(inputs, degree));
-    if (count > max_dimension) {
-      detail::raise(name, {Status::too_large, "the number of terms", std::nullopt,
-                           "lower the degree or drop inputs, since the limit is", max_dimension});
+    if (count > max_wide_dimension) {
+      detail::raise(name,
+                    {Status::too_large, "the number of terms", std::nullopt,
+                     "lower the degree or drop inputs, since the limit is", max_wide_dimension});
     }
     // Each term times its own last input, or any later one, gives the next degree without repeats.
     terms_.reserve(count);

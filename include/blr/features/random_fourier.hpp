@@ -56,12 +56,26 @@ class RandomFourier {
   using Input = AnyVector;
   static constexpr int fixed_size = Size;
 
+  /// From the `frequencies()`, `phases()` and `size()` of a map, or waves of your own. Errors:
+  /// sizes that disagree, and a value that is not finite.
+  RandomFourier(const Matrix<double>& frequencies, const Vector<double>& phases, Index size)
+      : size_(name, "the number of features", size),
+        inputs_(name, "the number of columns of frequencies", frequencies.cols()),
+        waves_(checked_waves(frequencies.rows(), phases.size()), input_size() + 1),
+        highest_(input_size(), 1),
+        amplitude_(std::sqrt(2 / static_cast<double>(size))) {
+    detail::require(name, detail::check_all_finite("frequencies", frequencies));
+    detail::require(name, detail::check_all_finite("phases", phases));
+    waves_.block() << frequencies, phases;
+    highest_.block() = frequencies.cwiseAbs().colwise().maxCoeff().transpose();
+  }
+
   /// The kernel exp(-r² / 2). Errors: a length scale that is not positive.
   template <detail::OneOrMoreNumbers Scales = std::initializer_list<double>,
             std::uniform_random_bit_generator Generator>
   [[nodiscard]] static RandomFourier squared_exponential(const Scales& length_scales,
                                                          std::integral auto size, Generator& rng) {
-    return {checked(length_scales), static_cast<Index>(size), rng, [] { return 1.0; }};
+    return draw(checked(length_scales), static_cast<Index>(size), rng, [] { return 1.0; });
   }
 
   /// The Matérn kernel of smoothness ν: exp(-r) at 0.5, (1 + √3 r) exp(-√3 r) at 1.5, and so on.
@@ -73,7 +87,8 @@ class RandomFourier {
     detail::require(name, detail::check_scale("the smoothness", smoothness));
     // The spectrum is Student's t with 2ν degrees of freedom: a normal of random precision.
     std::gamma_distribution<double> precision(smoothness, 1 / smoothness);
-    return {checked(length_scales), static_cast<Index>(size), rng, [&] { return precision(rng); }};
+    return draw(checked(length_scales), static_cast<Index>(size), rng,
+                [&] { return precision(rng); });
   }
 
   [[nodiscard]] Index size() const { return size_.value(); }
@@ -112,28 +127,37 @@ class RandomFourier {
   }
 
   template <std::uniform_random_bit_generator Generator, std::invocable Precision>
-  RandomFourier(const Vector<double>& length_scales, Index size, Generator& rng,
-                const Precision& draw_precision)
-      : size_(name, "the number of features", size),
-        inputs_(name, "the number of length scales", length_scales.size()),
-        waves_((size + 1) / 2, input_size() + 1),
-        highest_(input_size(), 1),
-        amplitude_(std::sqrt(2 / static_cast<double>(size))) {
+  static RandomFourier draw(const Vector<double>& length_scales, Index size, Generator& rng,
+                            const Precision& draw_precision) {
+    const detail::FeatureExtent<Size> features(name, "the number of features", size);
+    const detail::Extent<Dynamic, 1> inputs(name, "the number of length scales",
+                                            length_scales.size());
     std::normal_distribution<double> normal;
     std::uniform_real_distribution<double> phase;
-    Block<double> waves = waves_.block();
-    for (Index j = 0; j < waves.rows(); ++j) {
+    Matrix<double> frequencies(wave_count(features.value()), inputs.value());
+    Vector<double> phases(frequencies.rows());
+    for (Index j = 0; j < frequencies.rows(); ++j) {
       const double spread = 1 / (2 * std::numbers::pi * std::sqrt(draw_precision()));
-      for (Index k = 0; k < input_size(); ++k) {
-        waves(j, k) = normal(rng) * spread / length_scales(k);
+      for (Index k = 0; k < frequencies.cols(); ++k) {
+        frequencies(j, k) = normal(rng) * spread / length_scales(k);
       }
-      waves(j, input_size()) = phase(rng);
+      phases(j) = phase(rng);
     }
-    highest_.block() = frequencies().cwiseAbs().colwise().maxCoeff().transpose();
-    if (!waves.allFinite()) {
+    if (!frequencies.allFinite()) {
       detail::raise(name, {Status::overflow, "a random frequency", std::nullopt,
                            "it overflows, so raise the smoothness or the length scales"});
     }
+    return {frequencies, phases, size};
+  }
+
+  static Index wave_count(Index size) { return (size + 1) / 2; }
+
+  [[nodiscard]] Index checked_waves(Index frequencies, Index phases) const {
+    constexpr const char* rule = "it must be half the features, rounded up,";
+    const Index waves = wave_count(size());
+    detail::require(name, detail::check_size("the rows of frequencies", frequencies, rule, waves));
+    detail::require(name, detail::check_size("the number of phases", phases, rule, waves));
+    return waves;
   }
 
   [[no_unique_address]] detail::FeatureExtent<Size> size_;

@@ -25,6 +25,7 @@ class MemberSelection {
   MemberSelection(Map map, Member Record::*member) : map_(std::move(map)), member_(member) {}
 
   [[nodiscard]] Index size() const { return feature_count(map_); }
+  [[nodiscard]] const Map& map() const { return map_; }
 
   template <Real T>
   [[nodiscard]] MaybeFault evaluate(std::span<const Record> inputs, Block<T> features) const {
@@ -44,6 +45,9 @@ class MemberSelection {
   [[nodiscard]] Matrix<T> weight_transform() const {
     return blr::weight_transform<T>(map_);
   }
+
+  bool operator==(const MemberSelection&) const requires std::equality_comparable<Map>
+  = default;
 
  private:
   Map map_;

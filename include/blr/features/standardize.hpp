@@ -33,17 +33,12 @@ class Standardized {
   template <Numbers Shift = std::initializer_list<double>,
             Numbers Scale = std::initializer_list<double>>
   Standardized(Map map, const Shift& shift, const Scale& scale)
-      : map_(std::move(map)), table_(count(), 3) {
-    const auto shifts =
+      : map_(std::move(map)), table_(checked_count(shift, scale), 3) {
+    table_.block().col(0) =
         detail::checked_vector<double>(name, "shift", shift, detail::check_finite<double>);
-    const auto scales =
+    table_.block().col(1) =
         detail::checked_vector<double>(name, "scale", scale, detail::check_scale<double>);
-    constexpr const char* rule = "it must equal the features less any intercept,";
-    detail::require(name, detail::check_size("the size of shift", shifts.size(), rule, count()));
-    detail::require(name, detail::check_size("the size of scale", scales.size(), rule, count()));
-    table_.block().col(0) = shifts;
-    table_.block().col(1) = scales;
-    table_.block().col(2) = scales.cwiseInverse();
+    table_.block().col(2) = table_.block().col(1).cwiseInverse();
   }
 
   [[nodiscard]] Index size() const { return feature_count(map_); }
@@ -83,6 +78,15 @@ class Standardized {
 
  private:
   [[nodiscard]] Index count() const { return detail::varying_count(map_); }
+
+  [[nodiscard]] Index checked_count(const Numbers auto& shift, const Numbers auto& scale) const {
+    constexpr const char* rule = "it must equal the features less any intercept,";
+    const Index shifts = detail::length_of(name, "shift", shift);
+    const Index scales = detail::length_of(name, "scale", scale);
+    detail::require(name, detail::check_size("the size of shift", shifts, rule, count()));
+    detail::require(name, detail::check_size("the size of scale", scales, rule, count()));
+    return count();
+  }
 
   template <std::copy_constructible Inputs, Real T>
   [[nodiscard]] BLR_INLINE MaybeFault evaluate_wide(Inputs inputs, Block<T> features) const {
