@@ -4,7 +4,6 @@
 #include <cmath>
 #include <concepts>
 #include <cstdint>
-
 #include <functional>
 #include <limits>
 #include <utility>
@@ -31,6 +30,7 @@ MaybeFault check_forgetting(T factor) {
 template <Real Scalar, FeatureMap Map, std::copy_constructible State>
 class MappedState {
   using T = Wide<Scalar>;
+  friend struct Layout;
 
  public:
   /// Multiplies the weight of every row so far by a factor in (0, 1]. The prior is untouched.

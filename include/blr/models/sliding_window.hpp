@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -8,6 +10,9 @@
 #include "blr/models/learner.hpp"
 
 namespace blr {
+namespace detail {
+struct Layout;
+}  // namespace detail
 
 /// A model, or a summary, of the last `length` observations. It keeps their features, so memory is
 /// O(length · D). A row leaves by a removal; when that would cost digits, and once in every
@@ -20,9 +25,10 @@ class SlidingWindow {
   using T = Wide<Scalar>;
   using Row = typename Model::Row;
   using State = std::remove_cvref_t<decltype(std::declval<const Model&>().state())>;
+  friend detail::Layout;
 
   static constexpr const char* name = "SlidingWindow";
-  static constexpr Index max_values = (Index{1} << 30) + ((Index{1} << 30) - 1);
+  static constexpr Index max_values = std::numeric_limits<std::int32_t>::max();
 
  public:
   /// The model must have no data, and length · (D + 2) must be below 2³¹. Up to 128 features,
@@ -36,7 +42,7 @@ class SlidingWindow {
                     {Status::out_of_range, "the model's count", detail::reported(model_.count()),
                      "it must be empty, so to start from its data make posterior() the prior"});
     }
-    rows_.resize(model_.size() + 2, length);
+    rows_.setZero(model_.size() + 2, length);
     empty_.make_room_for_peaks();
     model_.state() = empty_;
   }

@@ -1,0 +1,164 @@
+#pragma once
+
+// The fields of each part of a model's state, once for saving and loading, with the rules that they
+// obey. A structured binding must name every member, so none can be added and then go unsaved.
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <type_traits>
+
+#include "blr/io/archive.hpp"
+#include "blr/io/saved_triangle.hpp"
+#include "blr/models/bayesian_linear_regression.hpp"
+#include "blr/models/sliding_window.hpp"
+
+namespace blr::detail {
+
+inline MaybeFault check_that(bool holds, const char* subject, const char* rule) {
+  if (holds) return std::nullopt;
+  return Fault{Status::corrupt, subject, std::nullopt, rule};
+}
+
+/// The friend of every class that has state. Objects are const for a Writer.
+struct Layout {
+  static void tally(Archive auto& archive, auto& tally) {
+    auto& [count, effective, log_weights, pending, has_forgotten] = tally;
+    archive.fields(count, effective, log_weights, pending, has_forgotten);
+
+    using T = std::remove_cvref_t<decltype(effective)>;
+    // Two counts must add without overflow. Past 2^53 a double no longer counts exactly.
+    constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max() / 2;
+    constexpr std::int64_t most_exact = std::int64_t{1} << 53;
+    const auto all = static_cast<T>(count);
+    archive.require(check_that(count >= 0 && count <= most, "the count", "it is out of range"));
+    archive.require(check_not_negative("the effective count", effective));
+    archive.require(check_that(
+        count > most_exact || (has_forgotten ? effective <= all && count > 0 : effective == all),
+        "the effective count", "it must equal the count, or be less after forgetting"));
+    archive.require(check_finite("the sum of log weights", log_weights));
+    archive.require(check_positive("the product of weights", pending));
+  }
+
+  template <class Reading>
+  static void noise(Archive auto& archive, Reading& reading) {
+    const auto require_scale = [&](const char* subject, auto value) {
+      archive.require(check_positive(subject, value));
+      archive.require(check_representable(subject, value));
+    };
+    if constexpr (HasDegreesOfFreedom<typename Reading::Shape>) {
+      auto& [shape, scale, discount] = reading;
+      archive.fields(shape, scale, discount);
+      if (shape != 0 || scale != 0) {
+        require_scale("the shape of the noise prior", shape);
+        require_scale("the scale of the noise prior", scale);
+      }
+      archive.require(check_not_negative("the discount", discount));
+    } else {
+      auto& [variance] = reading;
+      archive.field(variance);
+      require_scale("the noise variance", variance);
+    }
+  }
+
+  template <Archive A>
+  static void factor(A& archive, auto& factor) {
+    // The number of targets is part of the object's shape.
+    [[maybe_unused]] auto& [triangle, targets, rows, offsets, peaks] = factor;
+    tally(archive, rows);
+    transfer_triangle(archive, triangle.view());
+
+    auto& [has_offsets, remainders] = offsets;
+    archive.field(has_offsets);
+    if (has_offsets) archive.numbers(remainders.data(), remainders.size());
+    archive.require(check_all_finite("the remainder of a mean", remainders));
+
+    // Peaks that are absent act as zeros.
+    using T = typename std::remove_cvref_t<decltype(peaks)>::Scalar;
+    Vector<T> all = peaks;
+    if (all.size() == 0) all.setZero(triangle.size());
+    archive.numbers(all.data(), all.size());
+    archive.require(check_each("a pivot's peak", all, check_pivot<T>));
+    if constexpr (A::is_reading) peaks = all;
+  }
+
+  template <Archive A>
+  static void belief(A& archive, auto& belief) {
+    auto& [reading, flat_count, verdict, resolution, posterior, prior, history] = belief;
+    noise(archive, reading);
+    factor(archive, posterior);
+    transfer_prior(archive, prior.view(), belief.size());
+    bool has_history = history.has_value();
+    bool is_determined = verdict != Status::undetermined;
+    bool is_resolved = verdict == Status::ok;
+    archive.fields(is_determined, is_resolved, has_history);
+    archive.require(check_that(!has_history || belief.tally().has_forgotten(), "the history",
+                               "only forgetting makes one"));
+
+    const auto before = pivots_of(prior.view()).head(belief.size());
+    const auto after = pivots_of(posterior.triangle()).head(belief.size());
+    if constexpr (A::is_reading) {
+      flat_count = (before == 0).count();
+      verdict = is_determined ? Status::digits_lost : Status::undetermined;
+      if (is_resolved) verdict = Status::ok;
+      resolution.expire();
+      if (has_history) history.emplace(prior.size());
+    }
+    if (has_history) {
+      transfer_triangle(archive, history->view());
+      archive.require(check_exact_pivots(history->view(), before));
+    }
+    archive.require(check_exact_pivots(prior.view(), before));
+    archive.require(check_exact_pivots(posterior.triangle(), before));
+    archive.require(check_that(
+        (is_determined ? belief.tally().count() >= flat_count : flat_count > 0) &&
+            (!is_resolved || (is_determined && (after > 0).all())),
+        "the mark that the weights are determined", "it must agree with the rows and the pivots"));
+  }
+
+  static void state(Archive auto& archive, auto& state) {
+    if constexpr (requires { state.prior_factor(); }) {
+      belief(archive, state);
+    } else {
+      factor(archive, state);
+      const auto pivots = pivots_of(state.triangle());
+      archive.require(check_all_finite("a summary's pivot", pivots));
+    }
+  }
+
+  static void model(Archive auto& archive, auto& model) { state(archive, state_of(model)); }
+
+  static void window(Archive auto& archive, auto& window) {
+    auto& [inner, empty, length, next, rows] = window;
+    model(archive, inner);
+    state(archive, empty);
+    archive.field(next);
+    archive.numbers(rows.data(), rows.size());
+
+    const std::int64_t count = inner.count();
+    archive.require(check_index(next, length));
+    archive.require(check_that(count == length || count == next, "the window's count",
+                               "it must equal the slots that are filled"));
+    archive.require(
+        check_that(empty.tally().count() == 0 && !state_of(inner).tally().has_forgotten(),
+                   "the window", "it must start empty, and never forget"));
+    archive.require(check_all_finite("the window's rows", rows));
+    archive.require(check_that((rows.row(rows.rows() - 1).head(count).array() > 0).all(),
+                               "a weight in the window", "it must be positive"));
+  }
+
+ private:
+  template <Real Scalar, FeatureMap Map, std::copy_constructible State>
+  static State& state_of(MappedState<Scalar, Map, State>& model) {
+    return model.state_;
+  }
+  template <Real Scalar, FeatureMap Map, std::copy_constructible State>
+  static const State& state_of(const MappedState<Scalar, Map, State>& model) {
+    return model.state_;
+  }
+};
+
+}  // namespace blr::detail
