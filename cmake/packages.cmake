@@ -2,7 +2,7 @@
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_PACKAGE_FILE_NAME "blr-${PROJECT_VERSION}")
-set(CPACK_PACKAGE_CONTACT "The blr project" CACHE STRING "The maintainer of the Debian package")
+set(CPACK_PACKAGE_CONTACT "The blr authors" CACHE STRING "The maintainer of the Debian package")
 set(CPACK_PACKAGE_DESCRIPTION "A header-only C++20 library, with CMake and pkg-config files.")
 set(CPACK_RESOURCE_FILE_LICENSE "${PROJECT_SOURCE_DIR}/LICENSE")
 set(CPACK_SOURCE_IGNORE_FILES /build/ /[.]git/)

@@ -4,7 +4,8 @@ target_link_libraries(blr_example_support PUBLIC blr::blr blr_warnings)
 target_include_directories(blr_example_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(blr_example_support
   PUBLIC BLR_EXAMPLE_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
-target_precompile_headers(blr_example_support PRIVATE <Eigen/Dense> <iostream> <random>)
+target_precompile_headers(blr_example_support
+  PRIVATE <Eigen/Dense> <blr/blr.hpp> <iostream> <random>)
 
 find_program(BLR_GNUPLOT gnuplot DOC "If found, the examples' tests also demand their pictures")
 
