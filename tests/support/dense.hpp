@@ -6,7 +6,6 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <numbers>
 #include <random>
 #include <utility>
 
@@ -17,7 +16,7 @@ using Exact = long double;
 using Mat = Eigen::Matrix<Exact, Eigen::Dynamic, Eigen::Dynamic>;
 using Vec = Eigen::Matrix<Exact, Eigen::Dynamic, 1>;
 
-inline constexpr Exact pi = std::numbers::pi_v<Exact>;
+inline constexpr Exact pi = 3.141592653589793238462643383279502884L;
 
 template <class T>
 inline constexpr Exact epsilon = std::numeric_limits<T>::epsilon();

@@ -92,7 +92,7 @@ class NoiseReading<T, UnknownNoise> {
   [[nodiscard]] T log_evidence(Residuals<T> seen) const {
     const T half = seen.count / 2;
     const T shared = -half * (log_two_pi<T> + std::log(scale_after(seen)));
-    if (shape_ == 0) return shared + log_gamma_ratio(T{1}, half - 1);
+    if (shape_ == 0) return shared + log_gamma_ratio(T{1}, half) - std::log(half);
     return shared + log_gamma_ratio(shape_, half) - shape_ * std::log1p(seen.squares / 2 / scale_);
   }
 
