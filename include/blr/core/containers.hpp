@@ -14,6 +14,17 @@ namespace detail {
 template <class Derived>
 void takes_dense(const Eigen::DenseBase<Derived>&);
 
+template <class Derived>
+void takes_sparse(const Eigen::SparseMatrixBase<Derived>&);
+
+template <class T>
+concept EigenSparse = requires(const T& value) {
+  takes_sparse(value);
+};
+
+template <class T>
+concept SparseVector = EigenSparse<T> && static_cast<bool>(T::IsVectorAtCompileTime);
+
 }  // namespace detail
 
 template <class T>
@@ -59,9 +70,12 @@ BLR_INLINE decltype(auto) as_eigen(const T& values) {
   }
 }
 
-template <Table T>
+template <class T>
+concept AnyTable = Table<T> || EigenSparse<T>;
+
+template <AnyTable T>
 constexpr auto element_of() {
-  if constexpr (EigenDense<T>) {
+  if constexpr (EigenDense<T> || EigenSparse<T>) {
     return typename T::Scalar{};
   } else if constexpr (Numbers<T>) {
     return std::ranges::range_value_t<const T>{};
@@ -71,7 +85,7 @@ constexpr auto element_of() {
 }
 
 /// The type of the numbers in a table.
-template <Table T>
+template <AnyTable T>
 using ElementOf = decltype(element_of<T>());
 
 template <Numbers T>

@@ -42,8 +42,8 @@ class RowSubset final : public RowSource<Scalar> {
       return;
     }
     for (Index i = 0; i < to.rows(); ++i) {
-      all_.read(list_.data()[first + i], block_at(to.data() + i, 1, to.cols(), to.outerStride()),
-                weights + i);
+      all_.read(list_[static_cast<std::size_t>(first + i)],
+                block_at(to.data() + i, 1, to.cols(), to.outerStride()), weights + i);
     }
   }
 
@@ -86,6 +86,23 @@ HeldOut<T> read_rows(ConstTriangleView<T> factor, const RowSource<Scalar>& sourc
   }
   rows.residuals = targets - rows.means;
   rows.squares.setConstant(factor.pivots()[last]);
+  return rows;
+}
+
+/// `read_rows` for a user's whole batch, by the sparse route if it has one.
+template <Real T, std::derived_from<RowSource<T>> Source>
+HeldOut<T> read_batch(ConstTriangleView<T> factor, const Source& source) {
+  HeldOut<T> rows(source.rows());
+  const auto take = [&](Index first, const Matrix<T>& fitted, const Vector<T>& forms) {
+    const Index count = forms.size();
+    source.read_targets(first, block_at(&rows.residuals(first), count, 1, count),
+                        &rows.weights(first));
+    rows.means.segment(first, count) = fitted;
+    rows.residuals.segment(first, count) -= fitted;
+    rows.forms.segment(first, count) = forms;
+  };
+  if (!source.try_project(factor, take)) return read_rows<T, T>(factor, source);
+  rows.squares.setConstant(factor.pivots()[factor.size() - 1]);
   return rows;
 }
 

@@ -86,14 +86,16 @@ auto leave_one_out_of(const BayesianLinearRegression<Scalar, Map, Noise>& model,
 
   const auto& belief = model.belief();
   const ConstTriangleView<T> factor = belief.determined_factor(function);
-  HeldOut<T> rows = read_rows<T, T>(factor, source);
+  HeldOut<T> rows = read_batch<T>(factor, source);
   if (!rows.residuals.allFinite() || !rows.forms.allFinite()) source.blame();
   const std::vector<Index> delicate = hold_out(rows);
 
   using Subset = RowSubset<T>;
   const Refitter<Scalar> refitter{source, belief.flat_count(), model.count()};
-  const Triangle<T> others =
-      refitter.with(belief.prior_factor(), Subset(source, delicate, Subset::omitted));
+  Triangle<T> others(belief.prior_factor());
+  if (!source.try_absorb_without(delicate, others.view())) {
+    others = refitter.with(others.view(), Subset(source, delicate, Subset::omitted));
+  }
   const Triangle<T> all = refitter.with(others.view(), Subset(source, delicate, Subset::chosen));
   const auto count = static_cast<T>(model.count());
   if (!hold_same_rows<Scalar, T>(factor, all.view(), count) ||

@@ -15,11 +15,8 @@ namespace blr::detail {
 
 template <class X, Numbers Y>
 constexpr auto common_element() {
-  if constexpr (Table<X>) {
-    return std::common_type_t<ElementOf<X>, ElementOf<Y>>{};
-  } else {
-    return ElementOf<Y>{};
-  }
+  using Inputs = std::conditional_t<AnyTable<X>, X, Y>;
+  return std::common_type_t<ElementOf<Inputs>, ElementOf<Y>>{};
 }
 
 /// The scalar of a model that is made from data alone: the widest in X and y, or double for

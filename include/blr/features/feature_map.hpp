@@ -20,6 +20,7 @@
 // is Input's scalar if it names one. The second is for every other Input. Optional members:
 //
 //   static constexpr bool has_intercept = true;    feature 0 is the constant 1
+//   static constexpr bool mostly_zero = true;      long batches should try the sparse route
 //   Index input_size() const;                      the length of a vector input
 //
 // `check_feature_map` in conformance.hpp tests a map against these rules.
@@ -113,6 +114,9 @@ concept HasSize = HasFixedSize<Map> || requires(const Map map) {
 /// The features are the inputs, after the intercept if there is one, so no map need be called.
 template <class Map>
 concept KeepsInputs = Map::keeps_inputs;
+
+template <class Map>
+concept MostlyZero = Map::mostly_zero;
 
 }  // namespace detail
 

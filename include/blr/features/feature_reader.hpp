@@ -15,15 +15,17 @@
 #include "blr/features/evaluate_block.hpp"
 #include "blr/features/feature_map.hpp"
 #include "blr/features/single_input.hpp"
+#include "blr/linalg/panel.hpp"
+#include "blr/linalg/sparse_reader.hpp"
 #include "blr/linalg/table_reader.hpp"
 
 namespace blr {
 
-/// A batch for this map: a vector of numbers, a table with one row for each input, or a sequence
-/// of the map's own Input.
+/// A batch for this map: a vector of numbers, a dense or sparse table with one row for each input,
+/// or a sequence of the map's own Input.
 template <class X, class Map>
 concept BatchFor = (detail::TakesNumber<Map> && Numbers<X>) ||
-                   (detail::TakesVector<Map> && Table<X>) ||
+                   (detail::TakesVector<Map> && detail::AnyTable<X>) ||
                    (detail::TakesObject<Map> && Sequence<X> &&
                     detail::ConvertsTo<std::ranges::range_value_t<const X>, typename Map::Input>);
 
@@ -45,6 +47,7 @@ class FeatureReader {
   FeatureReader(const Map& map, const X& inputs)
       : map_(map), inputs_(make_reader(inputs, input_size(map) == 1)) {}
 
+  [[nodiscard]] const Reader& inputs() const { return inputs_; }
   [[nodiscard]] Index rows() const { return inputs_.rows(); }
   [[nodiscard]] Region region(Index first, Index count) const {
     return inputs_.region(first, count);
@@ -52,7 +55,11 @@ class FeatureReader {
 
   [[nodiscard]] MaybeFault check_shape() const {
     if (rows() == 0) return std::nullopt;
-    return check_input_size(map_, "the number of columns of X", inputs_.cols());
+    const MaybeFault fault = check_input_size(map_, "the number of columns of X", inputs_.cols());
+    if constexpr (ReadsSparse<Reader>) {
+      if (!fault) return inputs_.check_indices("X");
+    }
+    return fault;
   }
 
   template <Real T>
@@ -117,7 +124,7 @@ auto read_features(const Map& map, const X& inputs) {
   if constexpr (TakesObject<Map>) {
     return ObjectFeatureReader<Map, X>(map, inputs);
   } else {
-    return FeatureReader<Map, ReaderOf<X>>(map, inputs);
+    return FeatureReader<Map, decltype(make_reader(inputs, false))>(map, inputs);
   }
 }
 
@@ -134,6 +141,20 @@ BLR_COLD MaybeFault find_bad_features(ConstBlock<T> features, Index first) {
 
 inline constexpr Index rows_per_read = 256;
 
+/// Calls `take(first, features)` for each block of these rows, until that or the reader has a
+/// fault.
+template <Real T, std::destructible Reader, std::invocable<Index, Block<T>> Take>
+MaybeFault for_each_feature_block(const Reader& reader, Index size, IndexRange rows,
+                                  const Take& take) {
+  Panel<T> panel(std::min(rows.end - rows.first, rows_per_read), size);
+  for (Index first = rows.first; first < rows.end; first += rows_per_read) {
+    const Block<T> features = panel.start(std::min(rows_per_read, rows.end - first));
+    if (const MaybeFault fault = reader.read(first, features)) return fault;
+    if (const MaybeFault fault = take(first, features)) return fault;
+  }
+  return std::nullopt;
+}
+
 /// Reads a block of features, and refuses any that is not finite.
 template <FeatureMap Map, std::destructible Reader, Real T>
 MaybeFault read_finite(const Reader& reader, Index first, Block<T> features) {
@@ -146,7 +167,7 @@ MaybeFault read_finite(const Reader& reader, Index first, Block<T> features) {
 
 /// Φ: one row of features for each input. Models never build it. Errors: an input of the wrong
 /// size, and an input or a feature that is not finite.
-template <Real Scalar, FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, Scalar>>
+template <Real Scalar = double, FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, Scalar>>
 Matrix<Scalar> design_matrix(const Map& map, const X& inputs) {
   constexpr const char* function = "design_matrix";
   const auto reader = detail::read_features(map, inputs);

@@ -12,6 +12,7 @@
 #include "blr/core/scratch.hpp"
 #include "blr/features/evaluate_block.hpp"
 #include "blr/features/feature_map.hpp"
+#include "blr/linalg/sparse_reader.hpp"
 
 namespace blr {
 namespace detail {
@@ -41,7 +42,8 @@ BLR_INLINE MaybeFault check_input_size(const Map& map, const char* subject, Inde
 /// One input for this map: a number, a vector, or what converts to the map's own Input.
 template <class X, class Map>
 concept InputFor = (detail::TakesNumber<Map> && Number<X>) ||
-                   (detail::TakesVector<Map> && (Numbers<X> || Number<X>)) ||
+                   (detail::TakesVector<Map> &&
+                    (Numbers<X> || Number<X> || detail::SparseVector<X>)) ||
                    (detail::TakesObject<Map> && detail::ConvertsTo<X, typename Map::Input>);
 
 namespace detail {
@@ -82,6 +84,11 @@ BLR_INLINE MaybeFault evaluate_input(const Map& map, const X& x, T* features) {
     return evaluate_block(map, block_at(&input, 1, 1, 1), row);
   } else if constexpr (Number<X>) {
     return evaluate_vector(map, Eigen::Matrix<X, 1, 1>::Constant(x), features);
+  } else if constexpr (SparseVector<X>) {
+    const auto reader = make_reader(x, true);
+    if (const MaybeFault fault = check_input_size(map, "the size of x", x.size())) return fault;
+    if (const MaybeFault fault = reader.check_indices("x")) return fault;
+    return evaluate_vector(map, reader.dense_column(), features);
   } else {
     return evaluate_vector(map, x, features);
   }

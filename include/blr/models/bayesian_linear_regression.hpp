@@ -152,13 +152,12 @@ class BayesianLinearRegression
   /// log p(y) of all the rows so far, in O(D). A flat intercept and the Jeffreys prior count with
   /// unit density; any other flat direction is an error.
   [[nodiscard]] Scalar log_evidence() const {
-    detail::require("log_evidence", state().check_evidence(has_intercept<Map>));
-    return static_cast<Scalar>(state().log_evidence());
+    std::optional<Scalar> result;
+    detail::require("log_evidence", detail::sum_evidence<Map>(state(), result));
+    return *result;
   }
   [[nodiscard]] Status try_log_evidence(std::optional<Scalar>& result) const {
-    const Status status = detail::status_of(state().check_evidence(has_intercept<Map>));
-    if (status == Status::ok) result = static_cast<Scalar>(state().log_evidence());
-    return status;
+    return detail::status_of(detail::sum_evidence<Map>(state(), result));
   }
 
   /// A new observation at x, with the variance φᵀSNφ + σ². O(D²) for each input.
@@ -248,6 +247,7 @@ class BayesianLinearRegression
            2;
   }
 
+  /// For blr's own use.
   [[nodiscard]] const Belief& belief() const { return state(); }
 
   void predict(const detail::NotInputFor<Map> auto&) const BLR_WRONG_INPUT;
@@ -288,15 +288,14 @@ class BayesianLinearRegression
   MaybeFault discount_along(const X& x, T factor) {
     if (const MaybeFault fault = detail::check_forgetting(factor)) return fault;
     typename Belief::Row row(size() + 1);
-    T form = 0;
-    const MaybeFault fault =
-        detail::solve_at(feature_map(), state().factor().triangle(), x, row, form);
-    // Until a flat prior is overcome, there is no estimate to keep and nothing to discount.
-    if (state().check_determined() && (!fault || fault->status == Status::overflow)) {
-      return std::nullopt;
+    if (const MaybeFault fault = detail::evaluate_one(feature_map(), x, row.values())) return fault;
+    row.values()[size()] = 0;
+    if (!(detail::ConstValues<T>(row.values(), size()).squaredNorm() <= detail::max_trace<T>)) {
+      return detail::find_bad_feature<Map>(row.values(), size(), 1).value_or(detail::sums_overflow);
     }
-    if (!fault && factor < 1) state().forget_along(factor, row);
-    return fault;
+    // Until a flat prior is overcome, there is no estimate to keep and nothing to discount.
+    if (factor < 1 && !state().check_determined()) state().forget_along(factor, row);
+    return std::nullopt;
   }
 
   [[nodiscard]] Kernel<Scalar, Map> kernel(const char* function,
@@ -309,23 +308,11 @@ class BayesianLinearRegression
             reading.noise_variance * reading.shape.variance_factor()};
   }
 
-  // `noise_share` is 1 for an observation and 0 for the function.
   template <InputFor<Map> X>
   BLR_INLINE MaybeFault at_one(const X& x, T noise_share, std::optional<Prediction>& result) const {
-    if (const MaybeFault fault = state().check_posterior()) return fault;
-    const detail::Reading<S> reading = state().reading();
-    typename Belief::Row row(size() + 1);
-    T form = 0;
-    if (const MaybeFault fault = detail::solve_at(feature_map(), reading.factor, x, row, form)) {
-      return fault;
-    }
-    const auto mean = static_cast<Scalar>(0 - row.wide()[size()]);
-    const T spread = reading.noise_variance * (form + noise_share);
-    if (!std::isfinite(mean) || !std::isfinite(static_cast<Scalar>(spread))) {
-      return detail::result_overflow;
-    }
-    result.emplace(mean, spread, reading.shape);
-    return std::nullopt;
+    return detail::predict_one(feature_map(), state(), 1, x, noise_share,
+                               [&](Index /*target*/, Scalar mean, T spread, const S& shape)
+                                   BLR_INLINE_LAMBDA { result.emplace(mean, spread, shape); });
   }
 
   template <InputFor<Map> X>
@@ -339,10 +326,8 @@ class BayesianLinearRegression
   template <BatchFor<Map> X>
   [[nodiscard]] Batch<Scalar, S> at_each(const char* function, const X& inputs,
                                          T noise_share) const {
-    const detail::Reading<S> reading = state().posterior(function);
-    auto [mean, spread] = detail::moments_at<Scalar>(function, feature_map(), reading.factor,
-                                                     inputs, reading.noise_variance, noise_share);
-    return {std::move(mean), std::move(spread), reading.shape};
+    return std::move(
+        detail::predict_each(function, feature_map(), state(), inputs, noise_share).front());
   }
 
   template <BatchFor<Map> X>

@@ -8,6 +8,8 @@
 #include "blr/distributions/joint.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/single_input.hpp"
+#include "blr/features/sparse_features.hpp"
+#include "blr/linalg/sparse_panel.hpp"
 
 namespace blr {
 namespace detail {
@@ -66,21 +68,36 @@ class Function {
     const auto reader = detail::read_features(map_, inputs);
     detail::require(name, reader.check_shape());
     Vector<Scalar> values(reader.rows());
-    detail::Panel<T> panel(std::min(reader.rows(), detail::rows_per_read), weights_.size());
-    for (Index first = 0; first < values.size(); first += detail::rows_per_read) {
-      const Block<T> features = panel.start(std::min(detail::rows_per_read, values.size() - first));
-      detail::require(name, reader.read(first, features));
+    if constexpr (detail::ListsFeatures<decltype(reader), Map>) {
+      if (add_up_non_zeros(reader, values)) return values;
+    }
+    const auto multiply = [&](Index first, const Block<T>& features) -> MaybeFault {
       auto part = values.segment(first, features.rows());
       part = (features * weights_).template cast<Scalar>();
-      if (!part.allFinite()) {
-        detail::raise(name, detail::find_bad_features<Map>(detail::read_only(features), first)
-                                .value_or(detail::result_overflow));
-      }
-    }
+      if (part.allFinite()) return std::nullopt;
+      return detail::find_bad_features<Map>(detail::read_only(features), first)
+          .value_or(detail::result_overflow);
+    };
+    detail::require(name, detail::for_each_feature_block<T>(reader, weights_.size(),
+                                                            {0, values.size()}, multiply));
     return values;
   }
 
  private:
+  /// False if a value is not finite, which leaves it to dense blocks to find the reason.
+  template <detail::ListsFeatures<Map> Reader>
+  bool add_up_non_zeros(const Reader& reader, Vector<Scalar>& values) const {
+    const Index height = detail::sparse_panel_rows(weights_.size());
+    for (Index first = 0; first < values.size(); first += height) {
+      Vector<T> sums = Vector<T>::Zero(std::min(height, values.size() - first));
+      detail::require(name, detail::for_each_non_zero<T, Map>(
+                                reader, weights_.size(), {first, first + sums.size()},
+                                [&](Index i, Index j, T x) { sums(i) += x * weights_(j); }));
+      values.segment(first, sums.size()) = sums.template cast<Scalar>();
+    }
+    return values.allFinite();
+  }
+
   [[no_unique_address]] Map map_;
   Vector<T, size> weights_;
 };

@@ -77,11 +77,11 @@ class MultiOutputRegression
   /// The sum over the targets.
   [[nodiscard]] Scalar log_evidence() const {
     std::optional<Scalar> result;
-    detail::require("log_evidence", sum_evidence(result));
+    detail::require("log_evidence", detail::sum_evidence<Map>(state(), result));
     return *result;
   }
   [[nodiscard]] Status try_log_evidence(std::optional<Scalar>& result) const {
-    return detail::status_of(sum_evidence(result));
+    return detail::status_of(detail::sum_evidence<Map>(state(), result));
   }
 
   /// Element k is target k at x: a new observation, or the noise-free value.
@@ -105,12 +105,19 @@ class MultiOutputRegression
   /// Element k is target k at every input.
   template <BatchFor<Map> X = Many>
   [[nodiscard]] std::vector<Predictions> predict_batch(const X& inputs) const {
-    return at_each("predict_batch", inputs, 1);
+    return detail::predict_each("predict_batch", feature_map(), state(), inputs, 1);
   }
   template <BatchFor<Map> X = Many>
   [[nodiscard]] std::vector<Predictions> latent_batch(const X& inputs) const {
-    return at_each("latent_batch", inputs, 0);
+    return detail::predict_each("latent_batch", feature_map(), state(), inputs, 0);
   }
+
+  void update(const detail::NotInputFor<Map> auto&, const auto&...) BLR_WRONG_INPUT;
+  void predict(const detail::NotInputFor<Map> auto&) const BLR_WRONG_INPUT;
+  void latent(const detail::NotInputFor<Map> auto&) const BLR_WRONG_INPUT;
+  void update_batch(const detail::NotBatchFor<Map> auto&, const auto&...) BLR_WRONG_BATCH;
+  void predict_batch(const detail::NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
+  void latent_batch(const detail::NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
 
  private:
   static Index checked(Index targets) {
@@ -131,40 +138,18 @@ class MultiOutputRegression
     return refusal;
   }
 
-  MaybeFault sum_evidence(std::optional<Scalar>& result) const {
-    T sum = 0;
-    for (Index k = 0; k < targets(); ++k) {
-      if (const MaybeFault fault = state().check_evidence(has_intercept<Map>, k)) return fault;
-      sum += state().log_evidence(k);
-    }
-    result = static_cast<Scalar>(sum);
-    return std::nullopt;
-  }
-
-  MaybeFault read_noise(Vector<T>& variances) const {
-    for (Index k = 0; k < targets(); ++k) {
-      if (const MaybeFault fault = state().check_posterior(k)) return fault;
-      variances(k) = state().reading(k).noise_variance;
-    }
-    return std::nullopt;
-  }
-
   template <InputFor<Map> X>
   MaybeFault at_one(const X& x, T noise_share, std::optional<Predictions>& result) const {
-    Vector<T> variances(targets());
-    if (const MaybeFault fault = read_noise(variances)) return fault;
-    const auto reading = state().reading();
-    typename Belief::Row row(this->row_size());
-    T form = 0;
-    if (const MaybeFault fault = detail::solve_at(feature_map(), reading.factor, x, row, form)) {
-      return fault;
-    }
-    Vector<Scalar> mean = (T{0} - detail::ConstValues<T>(row.wide() + size(), targets()).array())
-                              .template cast<Scalar>();
-    Vector<Scalar> spread = ((form + noise_share) * variances).template cast<Scalar>();
-    if (!mean.allFinite() || !spread.allFinite()) return detail::result_overflow;
-    result.emplace(std::move(mean), std::move(spread), reading.shape);
-    return std::nullopt;
+    Vector<Scalar> means(targets());
+    Vector<Scalar> spreads(targets());
+    const auto take = [&](Index k, Scalar mean, T spread, const auto& /*shape*/) {
+      means(k) = mean;
+      spreads(k) = static_cast<Scalar>(spread);
+    };
+    const MaybeFault fault =
+        detail::predict_one(feature_map(), state(), targets(), x, noise_share, take);
+    if (!fault) result.emplace(std::move(means), std::move(spreads), state().reading().shape);
+    return fault;
   }
 
   template <InputFor<Map> X>
@@ -172,20 +157,6 @@ class MultiOutputRegression
     std::optional<Predictions> result;
     detail::require(function, at_one(x, noise_share, result));
     return *std::move(result);
-  }
-
-  template <BatchFor<Map> X>
-  [[nodiscard]] std::vector<Predictions> at_each(const char* function, const X& inputs,
-                                                 T noise_share) const {
-    Vector<T> variances(targets());
-    detail::require(function, read_noise(variances));
-    const auto reading = state().reading();
-    std::vector<Predictions> result;
-    for (auto& [mean, spread] : detail::moments_of_targets<Scalar>(
-             function, feature_map(), reading.factor, inputs, variances.data(), noise_share)) {
-      result.emplace_back(std::move(mean), std::move(spread), reading.shape);
-    }
-    return result;
   }
 };
 

@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "blr/distributions/batch.hpp"
 #include "blr/distributions/joint.hpp"
 #include "blr/features/single_input.hpp"
+#include "blr/inference/belief.hpp"
 #include "blr/linalg/projection.hpp"
 #include "blr/linalg/solve.hpp"
 #include "blr/models/function.hpp"
@@ -51,14 +55,18 @@ std::vector<Moments<Scalar>> moments_of_targets(const char* function, const Map&
   for (Moments<Scalar>& target : result) {
     target = {Vector<Scalar>(source.rows()), Vector<Scalar>(source.rows())};
   }
-  project(factor, size, source, [&](Index first, const Block<T>& z, const ConstValues<T>& forms) {
-    for (Index k = 0; size + k < z.cols(); ++k) {
-      auto mean = result.data()[k].mean.segment(first, z.rows()).array();
-      auto spread = result.data()[k].spread.segment(first, z.rows()).array();
-      mean = (T{0} - z.col(size + k).array()).template cast<Scalar>();
+  const auto take = [&](Index first, const auto& fitted, const auto& forms) {
+    for (Index k = 0; k < fitted.cols(); ++k) {
+      auto mean = result.data()[k].mean.segment(first, forms.size()).array();
+      auto spread = result.data()[k].spread.segment(first, forms.size()).array();
+      mean = fitted.col(k).array().template cast<Scalar>();
       spread = (scales[k] * (forms.array() + offset)).template cast<Scalar>();
       if ((mean * Scalar{0} + spread * Scalar{0}).sum() != 0) source.blame_result();
     }
+  };
+  if (source.try_project(factor, take)) return result;
+  project(factor, size, source, [&](Index first, const Block<T>& z, const ConstValues<T>& forms) {
+    take(first, T{0} - z.rightCols(z.cols() - size).array(), forms);
   });
   return result;
 }
@@ -69,6 +77,67 @@ Moments<Scalar> moments_at(const char* function, const Map& map, ConstTriangleVi
                            const X& inputs, T scale, T offset) {
   return std::move(
       moments_of_targets<Scalar>(function, map, factor, inputs, &scale, offset).front());
+}
+
+template <Real Scalar, int Size, NoiseModel Noise>
+BLR_INLINE MaybeFault check_posteriors(const Belief<Scalar, Size, Noise>& belief, Index targets) {
+  for (Index k = 0; k < targets; ++k) {
+    if (const MaybeFault fault = belief.check_posterior(k)) return fault;
+  }
+  return std::nullopt;
+}
+
+/// Calls `take(k, mean, spread, shape)` for each of the belief's targets at x. `noise_share` is 1
+/// for an observation and 0 for the function.
+template <FeatureMap Map, InputFor<Map> X, Real Scalar, int Size, NoiseModel Noise,
+          std::copy_constructible Take>
+BLR_INLINE MaybeFault predict_one(const Map& map, const Belief<Scalar, Size, Noise>& belief,
+                                  Index targets, const X& x, Wide<Scalar> noise_share,
+                                  const Take& take) {
+  using T = Wide<Scalar>;
+  if (const MaybeFault fault = check_posteriors(belief, targets)) return fault;
+  typename Belief<Scalar, Size, Noise>::Row row(belief.size() + targets);
+  T form = 0;
+  if (const MaybeFault fault = solve_at(map, belief.factor().triangle(), x, row, form))
+    return fault;
+  for (Index k = 0; k < targets; ++k) {
+    const auto reading = belief.reading(k);
+    const auto mean = static_cast<Scalar>(0 - row.wide()[belief.size() + k]);
+    const T spread = reading.noise_variance * (form + noise_share);
+    if (!std::isfinite(mean) || !std::isfinite(static_cast<Scalar>(spread))) return result_overflow;
+    take(k, mean, spread, reading.shape);
+  }
+  return std::nullopt;
+}
+
+/// The same at each input, with a Batch for each target.
+template <FeatureMap Map, BatchFor<Map> X, Real Scalar, int Size, NoiseModel Noise>
+auto predict_each(const char* function, const Map& map, const Belief<Scalar, Size, Noise>& belief,
+                  const X& inputs, Wide<Scalar> noise_share) {
+  require(function, check_posteriors(belief, belief.targets()));
+  Scratch<Wide<Scalar>> variances(belief.targets());
+  for (Index k = 0; k < belief.targets(); ++k) {
+    variances.data()[k] = belief.reading(k).noise_variance;
+  }
+  const auto reading = belief.reading();
+  std::vector<Batch<Scalar, typename Belief<Scalar, Size, Noise>::S>> result;
+  for (auto& [mean, spread] : moments_of_targets<Scalar>(function, map, reading.factor, inputs,
+                                                         variances.data(), noise_share)) {
+    result.emplace_back(std::move(mean), std::move(spread), reading.shape);
+  }
+  return result;
+}
+
+/// The sum over the belief's targets.
+template <FeatureMap Map, Real Scalar, int Size, NoiseModel Noise>
+MaybeFault sum_evidence(const Belief<Scalar, Size, Noise>& belief, std::optional<Scalar>& result) {
+  Wide<Scalar> sum = 0;
+  for (Index k = 0; k < belief.targets(); ++k) {
+    if (const MaybeFault fault = belief.check_evidence(has_intercept<Map>, k)) return fault;
+    sum += belief.log_evidence(k);
+  }
+  result = static_cast<Scalar>(sum);
+  return std::nullopt;
 }
 
 /// At most `max_dimension` inputs.

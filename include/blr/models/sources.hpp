@@ -4,15 +4,17 @@
 // is the batch read again, to find what to blame.
 
 #include <algorithm>
-
 #include <limits>
+#include <span>
 #include <type_traits>
 
 #include "blr/core/checks.hpp"
 #include "blr/distributions/joint.hpp"
 #include "blr/features/feature_reader.hpp"
+#include "blr/features/sparse_features.hpp"
 #include "blr/inference/tally.hpp"
 #include "blr/linalg/panel.hpp"
+#include "blr/linalg/sparse_route.hpp"
 #include "blr/linalg/table_reader.hpp"
 
 namespace blr::detail {
@@ -38,14 +40,26 @@ class QuerySource : public RowSource<Scalar> {
     to.rightCols(to.cols() - size_).setZero();
   }
 
+  /// As `project_sparse`, if the features are sparse enough for it.
+  template <std::invocable<Index, Matrix<Scalar>, Vector<Scalar>> Take>
+  [[nodiscard]] bool try_project([[maybe_unused]] ConstTriangleView<Scalar> factor,
+                                 [[maybe_unused]] const Take& take) const {
+    if constexpr (MayBeSparse<Features, Map>) {
+      const auto read = [this](Index first, Index count, SparsePanel<Scalar>& panel) {
+        panel.assign(count, [&](const auto& add) { list_features(first, count, add); });
+      };
+      return is_sparse() && project_sparse(factor, size_, rows(), read, take);
+    } else {
+      return false;
+    }
+  }
+
   /// Throws for the first feature that is not finite, if there is one.
   BLR_COLD void blame_features() const {
-    Matrix<Scalar> memory(std::min(rows(), rows_per_read), size_);
-    for (Index first = 0; first < rows(); first += memory.rows()) {
-      const Index count = std::min(memory.rows(), rows() - first);
-      require(function_,
-              read_finite<Map>(features_, first, block_at(memory.data(), count, size_, count)));
-    }
+    const auto check = [](Index first, const Block<Scalar>& block) {
+      return block.allFinite() ? std::nullopt : find_bad_features<Map>(read_only(block), first);
+    };
+    require(function_, for_each_feature_block<Scalar>(features_, size_, {0, rows()}, check));
   }
 
   /// Throws the reason why a query's result is not finite.
@@ -58,6 +72,17 @@ class QuerySource : public RowSource<Scalar> {
   [[nodiscard]] const char* function() const { return function_; }
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] const Features& features() const { return features_; }
+
+  [[nodiscard]] bool is_sparse() const requires MayBeSparse<Features, Map> {
+    return is_quicker_sparse(
+        rows(), size_, [this] { return mean_non_zeros<Wide<Scalar>, Map>(features_, size_); });
+  }
+
+  template <std::invocable<Index, Index, Wide<Scalar>> Add>
+  void list_features(Index first, Index count, const Add& add) const {
+    require(function_,
+            for_each_non_zero<Wide<Scalar>, Map>(features_, size_, {first, first + count}, add));
+  }
 
  private:
   const char* function_;
@@ -141,12 +166,40 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
 
   void read(Index first, Block<Scalar> to, T* weights) const override {
     require(function(), features().read(first, columns_of(to, 0, size())));
-    require(function(), targets_.read(first, columns_of(to, size(), targets_.cols())));
+    read_targets(first, columns_of(to, size(), targets_.cols()), weights);
     if (largest_ < infinity && to.cwiseAbs().maxCoeff() > largest_) blame();
+  }
+
+  /// And the weights, if there are any.
+  template <Real Value>
+  void read_targets(Index first, Block<Value> to, T* weights) const {
+    require(function(), targets_.read(first, to));
     if constexpr (!shares_weight) {
       require(function(), weights_.read(first, block_at(weights, to.rows(), 1, to.rows())));
     } else if (is_weighted()) {
       std::fill_n(weights, to.rows(), weights_.value);
+    }
+  }
+
+  [[nodiscard]] bool try_absorb(TriangleView<T> factor, Index /*targets*/) const override {
+    return try_absorb_without({}, factor);
+  }
+
+  /// As `absorb_sparse`, if the features are sparse enough for it. `omitted` rows are ascending.
+  [[nodiscard]] bool try_absorb_without([[maybe_unused]] std::span<const Index> omitted,
+                                        [[maybe_unused]] TriangleView<T> factor) const {
+    if constexpr (MayBeSparse<Features, Map>) {
+      const auto read = [&](Index first, Index count, SparsePanel<T>& panel) {
+        read_sparse(first, count, panel);
+        auto row = std::lower_bound(omitted.begin(), omitted.end(), first);
+        for (; row != omitted.end() && *row < first + count; ++row) {
+          panel.weights()(*row - first) = 0;
+        }
+      };
+      return this->is_sparse() &&
+             absorb_sparse(factor, targets_.cols(), this->rows(), read, [this] { blame(); });
+    } else {
+      return false;
     }
   }
 
@@ -183,6 +236,24 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   }
 
  private:
+  void read_sparse(Index first, Index count,
+                   SparsePanel<T>& panel) const requires MayBeSparse<Features, Map> {
+    Matrix<T> targets(count, targets_.cols());
+    Vector<T> weights = Vector<T>::Ones(count);
+    read_targets(first, block_at(targets.data(), count, targets.cols(), count), weights.data());
+    panel.assign(count, [&](const auto& add) {
+      this->list_features(first, count, add);
+      for (Index k = 0; k < targets.cols(); ++k) {
+        for (Index i = 0; i < count; ++i) add(i, size() + k, targets(i, k));
+      }
+    });
+    panel.weights() = weights;
+    const auto is_too_large = [this](const auto& entry) {
+      return std::abs(entry.value) > largest_;
+    };
+    if (largest_ < infinity && std::ranges::any_of(panel.entries(), is_too_large)) blame();
+  }
+
   template <Numbers Values>
   void require_one_for_each_row(const char* name, const char* size_name,
                                 const Values& values) const {

@@ -76,6 +76,7 @@ class Summary
     this->learn_factor("merge", other.feature_map(), other.factor());
   }
 
+  /// For blr's own use.
   [[nodiscard]] const Factor& factor() const { return this->state(); }
 
  private:

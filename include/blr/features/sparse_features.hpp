@@ -1,0 +1,60 @@
+#pragma once
+
+// The features of a batch as a list of non-zeros. A sparse matrix under Identity or Affine is such
+// a list already. For a map that is `mostly_zero`, finding them takes O(D) a row.
+
+#include <algorithm>
+#include <concepts>
+
+#include "blr/features/feature_reader.hpp"
+
+namespace blr::detail {
+
+template <class Features, class Map>
+concept ListsFeatures = KeepsInputs<Map> && requires(const Features features) {
+  { features.inputs() } -> ReadsSparse;
+};
+
+/// Whether the sparse route is worth compiling.
+template <class Features, class Map>
+concept MayBeSparse = ListsFeatures<Features, Map> ||
+    (MostlyZero<Map> && !is_inline_size(fixed_size<Map>));
+
+/// Calls `take(row - first, column, value)` for the non-zeros of `count` rows of `size` features,
+/// and perhaps for some zeros. The columns of each row come in ascending order.
+template <Real T, FeatureMap Map, MayBeSparse<Map> Features, std::invocable<Index, Index, T> Take>
+MaybeFault for_each_non_zero(const Features& features, Index size, IndexRange rows,
+                             const Take& take) {
+  if constexpr (ListsFeatures<Features, Map>) {
+    const Index count = rows.end - rows.first;
+    for (Index i = 0; has_intercept<Map> && i < count; ++i) take(i, 0, T{1});
+    features.inputs().for_each_entry(rows.first, count, [&](Index i, Index j, auto value) {
+      take(i, j + intercepts<Map>, static_cast<T>(value));
+    });
+    return std::nullopt;
+  } else {
+    return for_each_feature_block<T>(features, size, rows, [&](Index first, const Block<T>& block) {
+      for (Index j = 0; j < size; ++j) {
+        const T* const column = &block(0, j);
+        for (Index i = 0; i < block.rows(); ++i) {
+          if (column[i] != 0) take(first - rows.first + i, j, column[i]);
+        }
+      }
+      return MaybeFault();
+    });
+  }
+}
+
+/// The mean number of non-zeros in a row. A map is judged by its first rows, and any fault in them
+/// is left for the reader proper.
+template <Real T, FeatureMap Map, MayBeSparse<Map> Features>
+double mean_non_zeros(const Features& features, Index size) {
+  const Index rows =
+      ListsFeatures<Features, Map> ? features.rows() : std::min(features.rows(), rows_per_read);
+  Index count = 0;
+  static_cast<void>(for_each_non_zero<T, Map>(
+      features, size, {0, rows}, [&](Index, Index, T value) { count += value != 0 ? 1 : 0; }));
+  return static_cast<double>(count) / static_cast<double>(rows);
+}
+
+}  // namespace blr::detail

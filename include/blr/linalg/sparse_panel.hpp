@@ -1,0 +1,91 @@
+#pragma once
+
+// A sparse batch passes through the kernels in panels too: the non-zeros of some rows, row by row.
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <numeric>
+#include <span>
+#include <vector>
+
+#include "blr/core/threads.hpp"
+#include "blr/core/types.hpp"
+
+namespace blr::detail {
+
+template <Real T>
+class SparsePanel {
+ public:
+  struct Entry {
+    int row;
+    int column;
+    T value;
+  };
+
+  /// Calls `fill(add)`, which calls `add(row, column, value)`: rows in any order, but the columns
+  /// of each in ascending order. Every weight becomes 1.
+  template <std::copy_constructible Fill>
+  void assign(Index rows, const Fill& fill) {
+    weights_.setOnes(rows);
+    given_.clear();
+    fill([this](Index row, Index column, T value) {
+      if (value != 0) given_.push_back({static_cast<int>(row), static_cast<int>(column), value});
+    });
+    sort_by_row();
+  }
+
+  [[nodiscard]] Index rows() const { return weights_.size(); }
+  [[nodiscard]] std::span<const Entry> entries() const { return sorted_; }
+  [[nodiscard]] BLR_INLINE std::span<const Entry> row(Index i) const {
+    return {sorted_.data() + starts_.data()[i], sorted_.data() + starts_.data()[i + 1]};
+  }
+  [[nodiscard]] Vector<T>& weights() { return weights_; }
+  [[nodiscard]] const Vector<T>& weights() const { return weights_; }
+
+ private:
+  void sort_by_row() {
+    starts_.assign(static_cast<std::size_t>(rows() + 2), 0);
+    for (const Entry& entry : given_) ++starts_.data()[entry.row + 2];
+    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    sorted_.resize(given_.size());
+    for (const Entry& entry : given_) sorted_.data()[starts_.data()[entry.row + 1]++] = entry;
+  }
+
+  std::vector<Entry> given_;
+  std::vector<Entry> sorted_;
+  std::vector<Index> starts_;
+  Vector<T> weights_;
+};
+
+/// Tall enough to pay for a search in each column.
+constexpr Index sparse_panel_rows(Index columns) { return std::max<Index>(2 * columns, 1024); }
+
+/// Calls `read(first, count, panel)` for each panel of a batch, on any thread, and then
+/// `combine(first, panel)` in order.
+template <Real T, std::invocable<Index, Index, SparsePanel<T>&> Read,
+          std::invocable<Index, const SparsePanel<T>&> Combine>
+void for_each_sparse_panel(Index rows, Index columns, const Read& read, const Combine& combine) {
+  const Index height = sparse_panel_rows(columns);
+  run_in_order((rows + height - 1) / height, [] { return SparsePanel<T>(); },
+               [&](SparsePanel<T>& panel, Index i) {
+                 read(i * height, std::min(height, rows - i * height), panel);
+               },
+               [&](const SparsePanel<T>& panel, Index i) { combine(i * height, panel); });
+}
+
+/// Whether a sparse route beats dense panels. `non_zeros()` is the mean of a row, and is only asked
+/// of a batch that is long enough to pay for O(size³) once. The unit is half a dense multiply-add.
+template <std::invocable NonZeros>
+bool is_quicker_sparse(Index rows, Index size, const NonZeros& non_zeros) {
+  constexpr double pair_cost = 128;
+  constexpr double row_cost = 2048;
+  constexpr double cube_cost = 8;
+  const auto width = static_cast<double>(size);
+  const double spare = width * width * (1 - cube_cost * width / static_cast<double>(rows));
+  if (!(spare > row_cost)) return false;
+  const double count = non_zeros() + 2;
+  return row_cost + pair_cost * count * count / 2 < spare;
+}
+
+}  // namespace blr::detail
