@@ -5,6 +5,7 @@
 #include "blr/evidence/compare.hpp"
 #include "blr/evidence/fit.hpp"
 #include "blr/evidence/fit_ard.hpp"
+#include "blr/evidence/fit_wide.hpp"
 #include "blr/evidence/leave_one_out.hpp"
 #include "blr/evidence/tune_parameter.hpp"
 #include "blr/evidence/weight_table.hpp"
@@ -13,3 +14,4 @@
 #include "blr/models/multi_output_regression.hpp"
 #include "blr/models/reported_weights.hpp"
 #include "blr/models/sliding_window.hpp"
+#include "blr/models/wide_regression.hpp"

@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include "blr/core/checks.hpp"
 #include "blr/core/error.hpp"
@@ -43,6 +45,52 @@ struct EvidenceFormula {
   }
 };
 
+/// A column shorter than this needs a prior variance beyond the range of T.
+template <Real T>
+T faintest_column() {
+  return std::sqrt(min_reliable<T> / std::sqrt(std::numeric_limits<T>::epsilon()));
+}
+
+/// The rounding error of a column over its length: that of the values as given, or that of the
+/// updates, which grows as a random walk.
+template <Real Scalar, Real T = Wide<Scalar>>
+T rounding_level(Index steps, T walk_share = 1) {
+  const T walk = walk_share * std::sqrt(static_cast<T>(steps));
+  return std::max(std::numeric_limits<T>::epsilon() * (16 + walk),
+                  2 * T{std::numeric_limits<Scalar>::epsilon()});
+}
+
+/// The centred lengths of the slopes' columns, with zero for each that varies by mere rounding or
+/// is too faint. `largest` holds their largest entries, which show columns whose squares underflow.
+template <Real T>
+Vector<T> lengths_that_count(const char* function, Vector<T> lengths, const Vector<T>& rounding,
+                             const Vector<T>& largest, bool are_inputs) {
+  const T faintest = faintest_column<T>();
+  bool has_faint_column = false;
+  bool has_other_column = false;
+  for (Index j = 0; j < lengths.size(); ++j) {
+    const bool varies = lengths(j) > rounding(j);
+    const T extent = varies ? lengths(j) : largest(j);
+    const bool is_faint = extent > 0 && extent < faintest;
+    if (!varies || is_faint) lengths(j) = 0;
+    has_faint_column = has_faint_column || is_faint;
+    has_other_column = has_other_column || lengths(j) > 0;
+  }
+  // The tail of a basis function is as good as zero, but inputs so small are in the wrong units.
+  if (are_inputs && has_faint_column && !has_other_column) {
+    raise(function, {Status::overflow, "the squares of X underflow the scalar type", std::nullopt,
+                     "choose units nearer to 1"});
+  }
+  return lengths;
+}
+
+/// 1 / sd for each column, and 0 for a constant one.
+template <Real T>
+Vector<T> standardizers(Vector<T> lengths, T root_weight) {
+  for (T& length : lengths) length = length > 0 ? root_weight / length : 0;
+  return lengths;
+}
+
 template <Real T>
 struct CentredData {
   /// Upper triangular, with the products of the centred [Φ y]: a column for each slope, then the
@@ -72,80 +120,119 @@ struct CentredData {
   }
 
   /// A summary does not show copies, and a copy fits as exactly as its original. So an exact fit of
-  /// this rank that only one or two rows confirm is put down to them. Returns whether it was.
-  bool suspect_repeats(Index rank) {
+  /// this rank that few rows confirm is put down to them. Returns whether it was. Copies explain
+  /// why a rank falls short of the slopes, so then up to half of the rows may be copies.
+  bool suspect_repeats(Index rank, bool falls_short) {
     const Index spare = max_rank - rank;
-    if (repeats || spare > std::min<Index>(rank, 2)) return false;
+    const Index most = falls_short ? rank : std::min(rank, std::max<Index>(2, rank / 4));
+    if (repeats || spare > most) return false;
     set_repeats(spare);
     return true;
+  }
+
+  /// Clears the slopes' columns whose lengths are given as zero.
+  void keep_columns(const Vector<T>& lengths) {
+    for (Index j = 0; j < slopes(); ++j) {
+      if (lengths(j) == 0) root.col(j).setZero();
+    }
+  }
+
+  void multiply_columns(Vector<T> by) {
+    multipliers = std::move(by);
+    for (Index j = 0; j < slopes(); ++j) {
+      root.col(j).head(j + 1) *= multipliers(j);
+      rounding(j) *= multipliers(j);
+    }
+  }
+
+  [[nodiscard]] Vector<T> lengths() const {
+    Vector<T> result(slopes());
+    for (Index j = 0; j < slopes(); ++j) result(j) = root.col(j).head(j + 1).norm();
+    return result;
   }
 
   [[nodiscard]] Index slopes() const { return multipliers.size(); }
   [[nodiscard]] bool has_constant_target() const { return (root.col(slopes()).array() == 0).all(); }
 };
 
-/// A column shorter than this needs a prior variance beyond the range of T.
+/// Refuses data with no row to spare after `first` intercepts.
 template <Real T>
-T faintest_column() {
-  return std::sqrt(min_reliable<T> / std::sqrt(std::numeric_limits<T>::epsilon()));
+void require_rows_to_fit(const char* function, const Tally<T>& tally, Index first) {
+  require(function, check_count("the number of rows", tally.count(), first + 1,
+                                std::numeric_limits<Index>::max()));
+  if (tally.effective_count() > static_cast<T>(first)) return;
+  raise(function,
+        {Status::undetermined, "the effective count", tally.effective_count(),
+         "forgetting has left too little of the rows, and it must be above", reported(first)});
 }
 
-/// Refuses a summary with no row to spare after the intercept. O(D²).
+/// From the root of [Φ y], or of any coordinates of the rows of a map with this many features. The
+/// slopes' columns are left as they are.
+template <Real Scalar, Real T>
+CentredData<T> centre_root(const Matrix<T>& whole, const Tally<T>& tally, Index first,
+                           Index features) {
+  const Index size = whole.cols() - first;
+  const Index steps = tally.count() + features + 1 - first;
+  // Features get a wider margin: to miss their rounding gives wild slopes, and to miss y's only a
+  // tiny noise.
+  Vector<T> rounding = Vector<T>::Constant(size, rounding_level<Scalar>(steps));
+  rounding(size - 1) = rounding_level<Scalar>(steps, T{0.25});
+  for (Index j = 0; j < size; ++j) rounding(j) *= whole.col(first + j).head(first + j + 1).norm();
+  const T log_intercept_root = first == 1 ? std::log(whole(0, 0)) : 0;
+  CentredData<T> data{whole.bottomRightCorner(size, size),
+                      std::move(rounding),
+                      Vector<T>::Ones(size - 1),
+                      tally.count() - first,
+                      {tally.effective_count() - static_cast<T>(first),
+                       tally.log_weight_sum() / 2 - log_intercept_root}};
+  if (auto target = data.root.col(size - 1); target.norm() <= data.rounding(size - 1)) {
+    target.setZero();
+  }
+  return data;
+}
+
+/// O(D²).
 template <Real Scalar, FeatureMap Map>
 CentredData<Wide<Scalar>> centre(const char* function, const Summary<Scalar, Map>& summary,
                                  bool standardize, std::optional<Index> repeats) {
   using T = Wide<Scalar>;
   constexpr Index first = intercepts<Map>;
-  const Index count = summary.count();
-  require(function,
-          check_count("the number of rows", count, first + 1, std::numeric_limits<Index>::max()));
-  const T rows = summary.effective_count();
-  if (rows <= first) {
-    raise(function, {Status::undetermined, "the effective count", rows,
-                     "forgetting has left too little of the rows, and it must be above", first});
-  }
-
+  const Tally<T>& tally = summary.factor().tally();
+  require_rows_to_fit(function, tally, first);
   const Matrix<T> whole = summary.factor().root();
-  const Index size = whole.cols() - first;
-  // That of the values as given, or that of the updates, which grows as a random walk. Features get
-  // a wider margin: to miss their rounding gives wild slopes, and to miss y's only a tiny noise.
-  const T walk = std::sqrt(static_cast<T>(count + size));
-  Vector<T> levels = Vector<T>::Constant(size, 16 + walk);
-  levels(size - 1) = 16 + walk / 4;
-  levels = (std::numeric_limits<T>::epsilon() * levels)
-               .cwiseMax(2 * T{std::numeric_limits<Scalar>::epsilon()});
-  const T log_intercept_root = first == 1 ? std::log(whole(0, 0)) : 0;
-  CentredData<T> data{whole.bottomRightCorner(size, size),
-                      levels.cwiseProduct(whole.rightCols(size).colwise().norm().transpose()),
-                      Vector<T>::Ones(size - 1),
-                      count - first,
-                      {rows - first, summary.factor().log_weight_sum() / 2 - log_intercept_root}};
-
+  CentredData<T> data = centre_root<Scalar>(whole, tally, first, summary.size());
   if (repeats) data.set_repeats(*repeats);
 
-  const T root_weight = first == 1 ? whole(0, 0) : std::sqrt(rows);
-  const T faintest = faintest_column<T>();
-  bool has_faint_column = false;
-  for (Index j = 0; j < size; ++j) {
-    auto column = data.root.col(j).head(j + 1);
-    const T length = column.norm();
-    const bool varies = length > data.rounding(j);
-    const T extent = varies ? length : whole.col(first + j).cwiseAbs().maxCoeff();
-    const bool is_faint = j < data.slopes() && extent > 0 && extent < faintest;
-    has_faint_column = has_faint_column || is_faint;
-    const bool is_constant = !varies || is_faint;
-    if (is_constant) column.setZero();
-    if (!standardize || j == data.slopes()) continue;
-    data.multipliers(j) = is_constant ? 0 : root_weight / length;
-    column *= data.multipliers(j);
-    data.rounding(j) *= data.multipliers(j);
+  Vector<T> largest(data.slopes());
+  for (Index j = first; j < summary.size(); ++j) {
+    largest(j - first) = whole.col(j).head(j + 1).cwiseAbs().maxCoeff();
   }
-  // The tail of a basis function is as good as zero, but inputs so small are in the wrong units.
-  if (KeepsInputs<Map> && has_faint_column && data.root.leftCols(data.slopes()).isZero(0)) {
-    raise(function, {Status::overflow, "the squares of X underflow the scalar type", std::nullopt,
-                     "choose units nearer to 1"});
+  const Vector<T> lengths =
+      lengths_that_count(function, data.lengths(), data.rounding, largest, KeepsInputs<Map>);
+  data.keep_columns(lengths);
+  if (standardize) {
+    const T root_weight = first == 1 ? whole(0, 0) : std::sqrt(tally.effective_count());
+    data.multiply_columns(standardizers(lengths, root_weight));
   }
   return data;
+}
+
+/// σ², if it was given.
+template <Real T, NoiseModel Noise>
+std::optional<T> known_variance(const char* function, const Noise& noise) {
+  const T scale = NoiseReading<T, Noise>(function, noise).prior_scale();
+  return std::same_as<Noise, KnownNoise> ? std::optional<T>(scale) : std::nullopt;
+}
+
+/// Refuses a ratio of prior variance to σ² that a model cannot hold. Zero fixes a slope.
+template <Real T>
+void require_usable_ratio(const char* function, T ratio, T noise_scale) {
+  if (ratio == 0) return;
+  if (!(1 / ratio >= min_reliable<T> && 1 / ratio <= max_trace<T>)) {
+    raise(function, {Status::overflow, "prior variance / noise variance", ratio,
+                     "it is too far from 1 for the scalar type, so choose units nearer to 1"});
+  }
+  require(function, check_representable("a prior variance", noise_scale * ratio));
 }
 
 /// The model of a summary's rows, with a flat intercept and these ratios of prior variance to σ²
@@ -159,14 +246,7 @@ BayesianLinearRegression<Scalar, Map, Noise> tuned_model(const char* function,
   const T scale = NoiseReading<T, Noise>(function, noise).prior_scale();
   Vector<T> variances = Vector<T>::Constant(summary.size(), scale);
   variances.tail(ratios.size()) = scale * ratios;
-  for (const T ratio : ratios) {
-    if (ratio == 0) continue;
-    if (!(1 / ratio >= min_reliable<T> && 1 / ratio <= max_trace<T>)) {
-      raise(function, {Status::overflow, "prior variance / noise variance", ratio,
-                       "it is too far from 1 for the scalar type, so choose units nearer to 1"});
-    }
-    require(function, check_representable("a prior variance", scale * ratio));
-  }
+  for (const T ratio : ratios) require_usable_ratio(function, ratio, scale);
   const auto weights = [&] {
     if constexpr (has_intercept<Map>) {
       return prior::sparse_variance(variances).with_flat_intercept();

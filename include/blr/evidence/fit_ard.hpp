@@ -7,9 +7,7 @@
 //   for (blr::Index j : fitted.kept) std::cout << fitted.model.posterior().mean()(j) << '\n';
 
 #include <algorithm>
-#include <concepts>
 #include <cstdint>
-#include <initializer_list>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -20,6 +18,7 @@
 #include "blr/evidence/centred_data.hpp"
 #include "blr/evidence/fit.hpp"
 #include "blr/evidence/fit_result.hpp"
+#include "blr/evidence/fitter.hpp"
 #include "blr/evidence/summarize.hpp"
 
 namespace blr {
@@ -117,7 +116,7 @@ ArdTuning<T> search_ard(const CentredData<T>& data, std::optional<T> known_noise
   const bool is_settled = !sparse.converged || sparse.status == FitStatus::exact_fit;
   if (!search.is_thinned() || is_settled) return sparse;
 
-  const Tuning<T> shared = tune<Scalar>("fit_ard", data, known_noise);
+  const Tuning<T> shared = tune<Scalar>("fit_ard", data, reduce(data), known_noise);
   const EvidencePoint<T> best = shared.curve.best();
   if (best.log_evidence <= sparse.log_evidence - search.cost()) return sparse;
   return {best.variance_ratio * shared.multipliers.cwiseAbs2(),
@@ -133,99 +132,58 @@ template <Real Scalar, Real T>
 ArdTuning<T> tune_ard(CentredData<T> data, std::optional<T> known_noise, ArdOptions options) {
   ArdTuning<T> tuning = search_ard<Scalar>(data, known_noise, options);
   const bool is_suspect = tuning.status == FitStatus::exact_fit &&
-                          data.suspect_repeats((tuning.ratios.array() > 0).count());
+                          data.suspect_repeats((tuning.ratios.array() > 0).count(), false);
   return is_suspect ? search_ard<Scalar>(data, known_noise, options) : tuning;
 }
 
-template <Real Scalar, FeatureMap Map, NoiseModel Noise>
-ArdFit<Scalar, Map, Noise> fit_ard_summary(const Summary<Scalar, Map>& summary, const Noise& noise,
-                                           ArdOptions options,
-                                           std::optional<Index> repeats = std::nullopt) {
-  using T = Wide<Scalar>;
-  constexpr const char* function = "fit_ard";
-  require(function,
-          check_count("max_steps", options.max_steps, 1, std::numeric_limits<Index>::max()));
-  std::optional<T> known_noise;
-  if constexpr (std::same_as<Noise, KnownNoise>) {
-    known_noise = NoiseReading<T, Noise>(function, noise).prior_scale();
-  }
-  const ArdTuning<T> tuning =
-      tune_ard<Scalar>(centre(function, summary, true, repeats), known_noise, options);
+struct FitArd {
+  using Options = ArdOptions;
+  static constexpr const char* function = "fit_ard";
 
-  auto model = tuned_model(function, summary, tuning.ratios, noise);
-  if constexpr (std::same_as<Noise, UnknownNoise>) {
-    model.discount_degrees_of_freedom(tuning.discount);
+  template <Real Scalar, FeatureMap Map, NoiseModel Noise>
+  static ArdFit<Scalar, Map, Noise> from_summary(const Summary<Scalar, Map>& summary,
+                                                 const Noise& noise, Options options,
+                                                 std::optional<Index> repeats = std::nullopt) {
+    using T = Wide<Scalar>;
+    require(function,
+            check_count("max_steps", options.max_steps, 1, std::numeric_limits<Index>::max()));
+    const std::optional<T> known_noise = known_variance<T>(function, noise);
+    const ArdTuning<T> tuning =
+        tune_ard<Scalar>(centre(function, summary, true, repeats), known_noise, options);
+
+    auto model = tuned_model(function, summary, tuning.ratios, noise);
+    const T noise_variance = finish_noise(function, model, tuning.discount);
+    Vector<Scalar> variances =
+        Vector<Scalar>::Constant(summary.size(), std::numeric_limits<Scalar>::infinity());
+    std::vector<Index> kept;
+    for (Index j = intercepts<Map>; const T ratio : tuning.ratios) {
+      variances(j) = reported_prior_variance<Scalar>(function, ratio, noise_variance);
+      if (ratio > 0) kept.push_back(j);
+      ++j;
+    }
+    const T log_evidence = reported_evidence(model, tuning.status, tuning.log_evidence);
+    return {{std::move(model), static_cast<Scalar>(noise_variance), std::move(variances),
+             static_cast<Scalar>(tuning.effective_parameters), static_cast<Scalar>(log_evidence),
+             tuning.status},
+            std::move(kept),
+            tuning.selection,
+            tuning.converged};
   }
-  const T noise_variance = model.belief().noise_variance(function);
-  require(function, check_no_overflow("the noise variance", static_cast<Scalar>(noise_variance)));
-  Vector<Scalar> variances =
-      Vector<Scalar>::Constant(summary.size(), std::numeric_limits<Scalar>::infinity());
-  std::vector<Index> kept;
-  for (Index j = intercepts<Map>; const T ratio : tuning.ratios) {
-    variances(j) = reported_prior_variance<Scalar>(function, ratio, noise_variance);
-    if (ratio > 0) kept.push_back(j);
-    ++j;
+
+  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, class W, NoiseModel Noise>
+  static auto from_rows(Map map, const X& inputs, const Y& targets,
+                        const PrecisionWeight<W>& weights, const Noise& noise, Options options) {
+    const auto rows = Summarizer::read(function, std::move(map), inputs, targets, weights);
+    return from_summary(rows.summary, noise, options, rows.repeats);
   }
-  const T log_evidence = reported_evidence(model, tuning.status, tuning.log_evidence);
-  return {{std::move(model), static_cast<Scalar>(noise_variance), std::move(variances),
-           static_cast<Scalar>(tuning.effective_parameters), static_cast<Scalar>(log_evidence),
-           tuning.status},
-          std::move(kept),
-          tuning.selection,
-          tuning.converged};
-}
+};
 
 }  // namespace detail
 
-/// Tunes a prior variance for each slope, with the noise integrated out. No column's units matter.
-/// The model keeps all D weights; a pruned one has mean and variance 0, also after more rows. A
-/// step costs O(D · kept), and the whole about O(D³). Errors: those of `fit`.
-template <Real Scalar, FeatureMap Map>
-[[nodiscard]] ArdFit<Scalar, Map> fit_ard(const Summary<Scalar, Map>& summary,
-                                          ArdOptions options = {}) {
-  return detail::fit_ard_summary(summary, noise::jeffreys(), options);
-}
-
-/// Holds the noise at a known level, such as `noise::stddev(0.1)`. The model is then Gaussian.
-template <Real Scalar, FeatureMap Map>
-[[nodiscard]] ArdFit<Scalar, Map, KnownNoise> fit_ard(const Summary<Scalar, Map>& summary,
-                                                      const KnownNoise& noise,
-                                                      ArdOptions options = {}) {
-  return detail::fit_ard_summary(summary, noise, options);
-}
-
-/// The same from rows, in one pass of O(N D²), with the errors of `update_batch` too. The model has
-/// the widest scalar of X and y, or double for integers.
-template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
-          Numbers Y = std::initializer_list<double>>
-[[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets, ArdOptions options = {}) {
-  const auto rows = detail::Summarizer::read("fit_ard", std::move(map), inputs, targets);
-  return detail::fit_ard_summary(rows.summary, noise::jeffreys(), options, rows.repeats);
-}
-
-template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
-          Numbers Y = std::initializer_list<double>>
-[[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets, const KnownNoise& noise,
-                           ArdOptions options = {}) {
-  const auto rows = detail::Summarizer::read("fit_ard", std::move(map), inputs, targets);
-  return detail::fit_ard_summary(rows.summary, noise, options, rows.repeats);
-}
-
-template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
-          Numbers Y = std::initializer_list<double>, class W>
-[[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets,
-                           const PrecisionWeight<W>& weights, ArdOptions options = {}) {
-  const auto rows = detail::Summarizer::read("fit_ard", std::move(map), inputs, targets, weights);
-  return detail::fit_ard_summary(rows.summary, noise::jeffreys(), options, rows.repeats);
-}
-
-template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>,
-          Numbers Y = std::initializer_list<double>, class W>
-[[nodiscard]] auto fit_ard(Map map, const X& inputs, const Y& targets,
-                           const PrecisionWeight<W>& weights, const KnownNoise& noise,
-                           ArdOptions options = {}) {
-  const auto rows = detail::Summarizer::read("fit_ard", std::move(map), inputs, targets, weights);
-  return detail::fit_ard_summary(rows.summary, noise, options, rows.repeats);
-}
+/// Tunes a prior variance for each slope. It is called as `fit` is, but with ArdOptions, and
+/// returns an ArdFit. No column's units matter. The model keeps all D weights; a pruned one has
+/// mean and variance 0, also after more rows. After the pass over the rows, a step costs O(D ·
+/// kept), and the whole about O(D³). Errors: those of `fit`, but that wide data are served.
+inline constexpr detail::Fitter<detail::FitArd> fit_ard;
 
 }  // namespace blr

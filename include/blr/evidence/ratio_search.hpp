@@ -9,6 +9,7 @@
 
 #include "blr/core/types.hpp"
 #include "blr/evidence/centred_data.hpp"
+#include "blr/evidence/clean_factor.hpp"
 #include "blr/evidence/ridge_problem.hpp"
 
 namespace blr::detail {
@@ -60,16 +61,19 @@ struct Transition {
 };
 
 /// The evidence of an exact fit grows without bound. This stops where the prior no longer moves
-/// the slopes, but still outweighs the rounding in collinear columns: the two errors are equal.
+/// the slopes, but still outweighs the rounding in collinear columns: the two errors are equal. If
+/// that rounding is cleaned away, it stops where the noise is just above it.
 template <Real Scalar, Real T>
 T largest_ratio(const RatioObjective<T>& objective) {
   constexpr T epsilon = std::numeric_limits<T>::epsilon();
   const RidgeProblem<T>& problem = objective.problem;
   if (!objective.is_unbounded()) return std::numeric_limits<T>::max() * epsilon;
   const T trace = problem.reduced.inverse().trace;
+  const T rounding = problem.dropped_rounding * std::sqrt(trace);
+  const T cleaned = cleaning_margin * rounding;
   const T most_shrinkage = std::sqrt(T{std::numeric_limits<Scalar>::epsilon()});
-  return trace /
-         std::clamp(problem.dropped_rounding * std::sqrt(trace), epsilon * epsilon, most_shrinkage);
+  return trace / std::clamp(problem.is_cleaned ? std::min(rounding, cleaned * cleaned) : rounding,
+                            epsilon * epsilon, most_shrinkage);
 }
 
 /// Bisects between a t at which the objective rises and one at which it does not.

@@ -1,0 +1,208 @@
+#pragma once
+
+// An orthonormal basis Q of the span of some long vectors, by block Gram-Schmidt. A vector z splits
+// into coordinates c and a remainder e that is orthogonal to the basis: z = Q c + e. No product of
+// the vectors with each other is formed, so nothing squares their condition number.
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "blr/core/scratch.hpp"
+#include "blr/linalg/block.hpp"
+#include "blr/linalg/panel.hpp"
+#include "blr/linalg/tiles.hpp"
+#include "blr/linalg/triangle.hpp"
+
+namespace blr::detail {
+
+/// Vectors of one length, side by side and padded with zeros for the kernels.
+template <Real T>
+class LongVectors {
+ public:
+  explicit LongVectors(Index length)
+      : length_(length), stride_(round_up(length, line_count<T>) | line_count<T>) {}
+
+  [[nodiscard]] Index length() const { return length_; }
+  [[nodiscard]] Index count() const { return std::ssize(values_) / stride_; }
+
+  /// New vectors are zero.
+  void resize(Index count) { values_.resize(static_cast<std::size_t>(count * stride_)); }
+  void reserve(Index count) {
+    const auto needed = static_cast<std::size_t>(count * stride_);
+    if (needed > values_.capacity()) values_.reserve(std::max(needed, values_.size() / 2 * 3));
+  }
+
+  [[nodiscard]] Block<T> block() { return block_at(values_.data(), length_, count(), stride_); }
+  [[nodiscard]] ConstBlock<T> block() const {
+    return block_at(values_.data(), length_, count(), stride_);
+  }
+  [[nodiscard]] Eigen::Map<Vector<T>> operator[](Index j) {
+    return {values_.data() + j * stride_, length_};
+  }
+
+  /// A panel's worth of entries of each vector. The kernels write only where they are told to.
+  [[nodiscard]] Columns<T> slab(Index first) const {
+    return {const_cast<T*>(values_.data()) + first,  // NOLINT(*-const-cast)
+            std::min(panel_rows<T>, round_up(length_, line_count<T>) - first), stride_};
+  }
+
+ private:
+  Index length_;
+  Index stride_;
+  std::vector<T, LineAllocator<T>> values_;
+};
+
+template <Real T, KernelBackend Backend = Fastest>
+class RowSpace {
+ public:
+  explicit RowSpace(Index size) : basis_(size), reach_(Vector<T>::Zero(size)) {}
+
+  /// From the `vectors()` and `reach()` of another.
+  RowSpace(ConstBlock<T> vectors, Vector<T> reach)
+      : basis_(vectors.rows()), reach_(std::move(reach)) {
+    basis_.resize(vectors.cols());
+    basis_.block() = vectors;
+  }
+
+  [[nodiscard]] Index size() const { return basis_.length(); }
+  [[nodiscard]] Index rank() const { return basis_.count(); }
+  [[nodiscard]] ConstBlock<T> vectors() const { return basis_.block(); }
+
+  /// The largest magnitude that each entry has had in the vectors given to `extend`.
+  [[nodiscard]] const Vector<T>& reach() const { return reach_; }
+
+  void reserve(Index rank) { basis_.reserve(rank); }
+
+  /// Undoes the calls to `extend` since the space had this rank and reach.
+  void restore(Index rank, Vector<T> reach) {
+    basis_.resize(rank);
+    reach_ = std::move(reach);
+  }
+
+  /// Replaces vector j by its remainder, and adds its coordinates to row j of `coordinates`. The
+  /// vectors past the last row, up to a whole tile, must exist and be zero. A remainder that is
+  /// mere rounding becomes zero. Returns false if a vector is not finite or its square overflows.
+  [[nodiscard]] bool split(LongVectors<T>& vectors, Block<T> coordinates) const {
+    Work work(vectors, coordinates);
+    if (!work.is_in_range()) return false;
+    orthogonalize(work, 0, coordinates.rows(), 0);
+    return true;
+  }
+
+  /// The same, but each remainder joins the basis, so `coordinates` needs a column for each.
+  [[nodiscard]] bool extend(LongVectors<T>& vectors, Block<T> coordinates) {
+    Work work(vectors, coordinates);
+    if (!work.is_in_range()) return false;
+    for (Index j = 0; j < coordinates.rows(); ++j) reach_ = reach_.cwiseMax(vectors[j].cwiseAbs());
+    take_in(work, 0, coordinates.rows(), 0);
+    return true;
+  }
+
+ private:
+  struct Work {
+    LongVectors<T>& vectors;
+    Block<T> coordinates;
+    Vector<T> given;    ///< the squared lengths at first
+    Vector<T> checked;  ///< and before the last pass over the whole basis
+
+    Work(LongVectors<T>& all, Block<T> rows) : vectors(all), coordinates(rows), given(rows.rows()) {
+      for (Index j = 0; j < given.size(); ++j) given(j) = vectors[j].squaredNorm();
+      checked = given;
+    }
+
+    [[nodiscard]] bool is_in_range() const { return (given.array() <= max_trace<T>).all(); }
+  };
+
+  // Vectors `begin` to `end` - 1 are orthogonal to the basis before `first` already.
+  // NOLINTNEXTLINE(misc-no-recursion): each level has a quarter of the vectors.
+  void take_in(Work& work, Index begin, Index end, Index first) {
+    orthogonalize(work, begin, end, first);
+    const Index done = rank();
+    if (end - begin > 1) {
+      const Index step = end - begin <= tile_width ? 1 : round_up((end - begin) / 4, tile_width);
+      for (Index j = begin; j < end; j += step) take_in(work, j, std::min(j + step, end), done);
+    } else if (const T length = work.vectors[begin].norm(); length > 0) {
+      basis_.resize(done + 1);
+      basis_[done] = work.vectors[begin] * (1 / length);
+      work.coordinates(begin, done) = length;
+    }
+  }
+
+  // A vector that has lost half its square has also lost orthogonality, and needs another pass
+  // (Daniel, Gragg, Kaufman and Stewart, Math. Comp. 30, 1976).
+  void orthogonalize(Work& work, Index begin, Index end, Index first) const {
+    Vector<T> squares(end - begin);
+    for (;; first = 0) {
+      subtract_projections(work, begin, end, first);
+      for (Index j = begin; j < end; ++j) {
+        T& square = squares(j - begin) = work.vectors[j].squaredNorm();
+        if (!is_rounding(work, j, square)) continue;
+        work.vectors[j].setZero();
+        square = work.checked(j) = 0;
+      }
+      auto checked = work.checked.segment(begin, end - begin);
+      if ((2 * squares.array() >= checked.array()).all()) return;
+      checked = squares;
+    }
+  }
+
+  // Entries in small units may hold real information below the rounding of the others.
+  [[nodiscard]] bool is_rounding(Work& work, Index j, T square) const {
+    constexpr T epsilon = std::numeric_limits<T>::epsilon();
+    constexpr T entry_level = 4096 * epsilon;
+    const T level = (16 + std::sqrt(static_cast<T>(rank()))) * epsilon;
+    return square < min_reliable<T> ||
+           (square <= level * level * work.given(j) &&
+            (work.vectors[j].array().abs() <= entry_level * reach_.array()).all());
+  }
+
+  // One pass of classical Gram-Schmidt against the basis from `first` on.
+  void subtract_projections(Work& work, Index begin, Index end, Index first) const {
+    const Index depth = rank() - first;
+    if (depth == 0) return;
+    if (end - begin == 1) {
+      const ConstBlock<T> part = columns_of(vectors(), first, depth);
+      const Vector<T> products = part.transpose() * work.vectors[begin];
+      work.vectors[begin].noalias() -= part * products;
+      work.coordinates.row(begin).segment(first, depth) += products.transpose();
+      return;
+    }
+    Vector<T> products = Vector<T>::Zero(round_up(end - begin, tile_width) * depth + line_count<T>);
+    const auto for_each_tile = [&](const auto& visit) {
+      for (Index row = 0; row < size(); row += panel_rows<T>) {
+        for (Index k = 0; k < depth; k += cached_columns) {
+          for (Index j = begin; j < end; j += tile_width) {
+            visit(basis_.slab(row).from(first + k), std::min(cached_columns, depth - k),
+                  products.data() + (j - begin) * depth + k * tile_width,
+                  work.vectors.slab(row)[j]);
+          }
+        }
+      }
+    };
+    for_each_tile([](Columns<T> run, Index count, T* sums, const T* tile) {
+      Backend::template run<T>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+        Prefetcher none;
+        dot_tiles<P>(run, count, tile, sums, tile_width, none);
+      });
+    });
+    for_each_tile([](Columns<T> run, Index count, const T* sums, T* tile) {
+      subtract_combinations<Backend>(run, count, sums, tile);
+    });
+    for (Index k = 0; k < depth; ++k) {
+      for (Index j = 0; j < end - begin; ++j) {
+        const Index lane = j % tile_width;
+        work.coordinates(begin + j, first + k) +=
+            products((j - lane) * depth + k * tile_width + lane);
+      }
+    }
+  }
+
+  LongVectors<T> basis_;
+  Vector<T> reach_;
+};
+
+}  // namespace blr::detail
