@@ -31,6 +31,14 @@ using Wide = std::common_type_t<Scalar, double>;
 
 namespace detail {
 
+/// In libc++, the long double constants of <numbers> have only the digits of a double.
+template <Real T>
+inline constexpr T pi_v = static_cast<T>(3.141592653589793238462643383279502884L);
+template <Real T>
+inline constexpr T sqrt2_v = static_cast<T>(1.414213562373095048801688724209698079L);
+template <Real T>
+inline constexpr T inv_sqrtpi_v = static_cast<T>(0.564189583547756286948079451560772586L);
+
 /// Past this size a D x D object no longer belongs on the stack.
 inline constexpr int max_inline_size = 128;
 

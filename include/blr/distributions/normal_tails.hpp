@@ -5,7 +5,6 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <numbers>
 
 #include "blr/core/types.hpp"
 #include "blr/distributions/horner.hpp"
@@ -18,13 +17,13 @@ inline constexpr T log_two_pi = static_cast<T>(1.8378770664093454835606594728112
 
 template <Real T>
 T normal_cdf(T z) {
-  return std::erfc(-z * (std::numbers::sqrt2_v<T> / 2)) / 2;
+  return std::erfc(-z * (sqrt2_v<T> / 2)) / 2;
 }
 
 template <Real T>
 Tails<T> normal_tails(T z) {
-  constexpr T peak = std::numbers::sqrt2_v<T> * std::numbers::inv_sqrtpi_v<T>;
-  const T x = z * (std::numbers::sqrt2_v<T> / 2);
+  constexpr T peak = sqrt2_v<T> * inv_sqrtpi_v<T>;
+  const T x = z * (sqrt2_v<T> / 2);
   return {{std::erf(x), std::erfc(x)}, peak * z * std::exp(-x * x), 1 - z * z};
 }
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
-#include <numbers>
 
 #include "blr/linalg/pack_math.hpp"
 
@@ -15,7 +14,7 @@ inline constexpr auto quarter_turn_series = [] {
   std::array<double, 8> terms{};
   long double term = 1;
   for (int order = 1; order < First + 2 * int{terms.size()}; ++order) {
-    term *= std::numbers::pi_v<long double> / (order % 2 == 0 ? -2 * order : 2 * order);
+    term *= pi_v<long double> / (order % 2 == 0 ? -2 * order : 2 * order);
     if (order >= First && (order - First) % 2 == 0) {
       terms[static_cast<std::size_t>(order - First) / 2] = static_cast<double>(term);
     }
@@ -43,14 +42,14 @@ BLR_INLINE std::array<P, 2> cos_sin_of_turns(const P& turns) {
     const P cosine =
         add_product(P::broadcast(1), square, power_series(quarter_turn_series<2>, square));
     const P sine = add_product(r * square * power_series(quarter_turn_series<3>, square), r,
-                               P::broadcast(std::numbers::pi / 2));
+                               P::broadcast(pi_v<double> / 2));
     return {flip_sign(choose(quadrant, cosine, sine), Bits{(quadrant.value + 1U) << 62U}),
             flip_sign(choose(quadrant, sine, cosine), Bits{quadrant.value << 62U})};
   } else {
     using T = typename P::Scalar;
     const T quarters = 4 * (turns.value - std::nearbyint(turns.value));
     const T quadrant = std::nearbyint(quarters);
-    const T angle = (quarters - quadrant) * (std::numbers::pi_v<T> / 2);
+    const T angle = (quarters - quadrant) * (pi_v<T> / 2);
     const T sign = quadrant == 0 || quadrant == 1 ? 1 : -1;
     const T cosine = sign * std::cos(angle);
     const T sine = sign * std::sin(angle);
