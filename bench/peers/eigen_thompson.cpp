@@ -5,7 +5,7 @@
 #include <memory>
 #include <random>
 
-#include "blr/distributions/normal_pair.hpp"
+#include "blr/distributions/ziggurat.hpp"
 #include "peers.hpp"
 #include "thompson.hpp"
 
@@ -33,11 +33,7 @@ class Refactoring {
     auto& [factor, draw] = *workspace_;
     factor.compute(precision_);
     draw = factor.matrixL().solve(right_side_);
-    for (Index i = 0; i < draw.size(); i += 2) {
-      const auto [first, second] = detail::normal_pair<double>(rng);
-      draw(i) += first;
-      if (i + 1 < draw.size()) draw(i + 1) += second;
-    }
+    for (double& value : draw) value += detail::standard_normal(rng);
     factor.matrixU().solveInPlace(draw);
     return draw;
   }

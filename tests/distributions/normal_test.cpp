@@ -1,8 +1,12 @@
 #include "blr/distributions/normal.hpp"
 
+#include <algorithm>
+#include <array>
+#include <boost/math/distributions/chi_squared.hpp>
 #include <boost/math/distributions/normal.hpp>
 #include <cmath>
 #include <limits>
+#include <random>
 #include <utility>
 
 #include "distributions/scalar_laws.hpp"
@@ -29,6 +33,26 @@ TEMPLATE_TEST_CASE("Normal agrees with Boost.Math far into the tails", "", float
     CHECK(close(normal.interval(p).upper, 2.5L * std::sqrt(2.0L) * boost::math::erf_inv(1.0L * p),
                 8));
   }
+}
+
+TEST_CASE("Normal draws fill bins as its distribution says, the tails too") {
+  constexpr int draws = 4000000;
+  constexpr int bins = 90;
+  const Normal<double> normal(0, 1);
+  std::mt19937_64 rng(1);
+  std::array<int, bins> counts{};
+  for (int i = 0; i < draws; ++i) {
+    ++counts.at(
+        static_cast<std::size_t>(std::clamp(10 * normal.sample(rng) + 45, 0.0, bins - 1.0)));
+  }
+  const auto below = [](int edge) { return std::erfc((4.5 - edge / 10.0) / std::sqrt(2.0)) / 2; };
+  double statistic = 0;
+  for (int bin = 0; bin < bins; ++bin) {
+    const double expected =
+        draws * ((bin + 1 < bins ? below(bin + 1) : 1) - (bin > 0 ? below(bin) : 0));
+    statistic += std::pow(counts.at(static_cast<std::size_t>(bin)) - expected, 2) / expected;
+  }
+  CHECK(statistic < quantile(boost::math::chi_squared(bins - 1), 0.9999));
 }
 
 TEST_CASE("Normal applies its mean and variance") {

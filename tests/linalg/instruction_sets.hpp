@@ -51,8 +51,7 @@ struct Entries {
   }
   static bool stable(View factor, const Mat& rows, const Vec& weights) {
     const Rows<double> source(rows, weights);
-    PanelReader<double, double> reader(source, factor.size());
-    return take_stable_route<Backend>(factor, reader, 0, source.rows());
+    return take_stable_route<Backend>(factor, source, 0, source.rows());
   }
   template <class Scalar>
   static bool gram(View factor, const Mat& rows, const Vec& weights) {

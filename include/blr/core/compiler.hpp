@@ -1,5 +1,9 @@
 #pragma once
 
+#if __cplusplus < 202002L && !defined(_MSC_VER)
+#error "blr needs C++20: compile with -std=c++20"
+#endif
+
 #if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
 #error "blr must see NaN and infinity to refuse them: add -fno-finite-math-only after -ffast-math"
 #endif

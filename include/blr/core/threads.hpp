@@ -16,7 +16,7 @@
 
 #include <atomic>
 #include <exception>
-#include <optional>
+#include <memory>
 #endif
 
 namespace blr::detail {
@@ -28,17 +28,19 @@ inline constexpr Index least_shared_work = Index{1} << 21;
 /// is a power of two, which most numbers of cores divide.
 class Chunks {
  public:
+  /// All in one.
+  Chunks(Index first, Index end) : first_(first), end_(end), units_(1), unit_(end - first) {}
+
   Chunks(Index first, Index end, Index shortest, Index unit)
       : first_(first),
         end_(end),
+        units_((end - first + unit - 1) / unit),
         unit_(unit),
         count_(static_cast<Index>(std::bit_floor(static_cast<std::size_t>(
             std::clamp((end - first) / std::max(shortest, unit), Index{1}, most))))) {}
 
   [[nodiscard]] Index count() const { return count_; }
-  [[nodiscard]] Index first(Index chunk) const {
-    return first_ + (end_ - first_ + unit_ - 1) / unit_ * chunk / count_ * unit_;
-  }
+  [[nodiscard]] Index first(Index chunk) const { return first_ + units_ * chunk / count_ * unit_; }
   [[nodiscard]] Index end(Index chunk) const { return std::min(first(chunk + 1), end_); }
 
  private:
@@ -46,8 +48,9 @@ class Chunks {
 
   Index first_;
   Index end_;
+  Index units_;
   Index unit_;
-  Index count_;
+  Index count_ = 1;
 };
 
 #if defined(BLR_THREADS)
@@ -82,12 +85,13 @@ void run_in_order(Index tasks, const Make& make, const Work& work, const Combine
     std::atomic<bool> has_failed = false;
 #pragma omp parallel num_threads(threads)
     {
-      std::optional<decltype(make())> state;
+      std::unique_ptr<decltype(make())> state;
 #pragma omp for ordered schedule(static, 1)
       for (Index i = 0; i < tasks; ++i) {
         const std::exception_ptr thrown = exception_from([&] {
           if (has_failed) return;
-          if (!state) state.emplace(make());
+          // NOLINTNEXTLINE(modernize-make-unique): a state is made in place, not moved.
+          if (!state) state.reset(new auto(make()));
           work(*state, i);
         });
 #pragma omp ordered

@@ -9,6 +9,7 @@
 #include "blr/distributions/batch.hpp"
 #include "blr/distributions/shape.hpp"
 #include "blr/distributions/univariate.hpp"
+#include "blr/distributions/ziggurat.hpp"
 #include "blr/linalg/absorb_batch.hpp"
 #include "blr/linalg/projection.hpp"
 
@@ -77,12 +78,10 @@ class Joint {
 
   /// O(M² D).
   [[nodiscard]] Matrix<Scalar> covariance() const {
-    Matrix<T> product = squared_noise_scale_ * Matrix<T>::Identity(size(), size());
-    if (size() > 0) product.template selfadjointView<Eigen::Lower>().rankUpdate(projection_.root);
-    for (Index j = 0; j < size(); ++j) {
-      for (Index i = j; i < size(); ++i) {
-        product(j, i) = product(i, j) = detail::stretch(product(i, j), shape_.variance_factor());
-      }
+    Matrix<T> product = detail::gram_matrix(projection_.root.transpose());
+    product.diagonal().array() += squared_noise_scale_;
+    if (const T factor = shape_.variance_factor(); factor != 1) {
+      product = product.unaryExpr([factor](T entry) { return detail::stretch(entry, factor); });
     }
     if constexpr (std::same_as<T, Scalar>) {
       return product;
@@ -105,13 +104,12 @@ class Joint {
   /// O(M D).
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Vector<Scalar> sample(Rng& rng) const {
-    std::normal_distribution<T> normal;
     Vector<T> offset = Vector<T>::Zero(size());
     for (Index j = 0; j < projection_.root.cols(); ++j) {
-      offset += normal(rng) * projection_.root.col(j);
+      offset += T{detail::standard_normal(rng)} * projection_.root.col(j);
     }
     if (const T noise = std::sqrt(squared_noise_scale_); noise > 0) {
-      for (T& value : offset) value += noise * normal(rng);
+      for (T& value : offset) value += noise * detail::standard_normal(rng);
     }
     return (projection_.mean + shape_.draw_scale(rng) * offset).template cast<Scalar>();
   }

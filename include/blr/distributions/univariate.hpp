@@ -9,6 +9,7 @@
 #include "blr/core/types.hpp"
 #include "blr/distributions/interval.hpp"
 #include "blr/distributions/shape.hpp"
+#include "blr/distributions/ziggurat.hpp"
 
 namespace blr {
 
@@ -72,7 +73,7 @@ class Univariate {
 
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Scalar sample(Rng& rng) const {
-    const Work normal = std::normal_distribution<Work>()(rng);
+    const Work normal = detail::standard_normal(rng);
     return from_standard(detail::stretch(normal, shape_.draw_scale(rng)));
   }
 

@@ -7,9 +7,9 @@
 #include "blr/core/checks.hpp"
 #include "blr/core/containers.hpp"
 #include "blr/distributions/joint.hpp"
-#include "blr/distributions/normal_pair.hpp"
 #include "blr/distributions/shape.hpp"
 #include "blr/distributions/univariate.hpp"
+#include "blr/distributions/ziggurat.hpp"
 #include "blr/linalg/prefetch.hpp"
 #include "blr/linalg/projection.hpp"
 #include "blr/linalg/solve.hpp"
@@ -26,16 +26,14 @@ Vector<T, Size> draw_weights(ConstTriangleView<T> factor, T squared_scale, const
   const Index size = Size == Dynamic ? factor.size() - 1 : Size;
   const T scale = stretch(std::sqrt(squared_scale), shape.draw_scale(rng));
   // Among many small models the factor is not in the cache. It arrives while the variates are made.
-  constexpr Index lines_per_pair = 8;
+  constexpr Index lines_per_variate = 4;
   constexpr Index line = cache_line / sizeof(T);
   Index lines = TriangleView<T>::storage(size + 1) / line;
   PrefetchStream stream{reinterpret_cast<std::uintptr_t>(factor.data()), cache_line};
   Vector<T, Size> draw = Vector<T, Size>::Zero(size);
-  for (Index i = 0; i < size; i += 2, lines -= lines_per_pair) {
-    if (lines > 0) unrolled<lines_per_pair>([&](auto) { stream.advance<3>(); });
-    const auto [first, second] = normal_pair<T>(rng);
-    draw(i) = scale * first;
-    if (i + 1 < size) draw(i + 1) = scale * second;
+  for (Index i = 0; i < size; ++i, lines -= lines_per_variate) {
+    if (lines > 0) unrolled<lines_per_variate>([&](auto) { stream.advance<3>(); });
+    draw(i) = scale * standard_normal(rng);
   }
   draw.array() /= ConstValues<T>(factor.pivots(), size).array().sqrt();
   for (Index i = 0; i < size; ++i) draw(i) += factor.row(i)[size];
@@ -86,10 +84,7 @@ class Weights {
     if (is_singular()) detail::raise("precision", no_precision);
     const Matrix<T> root =
         detail::dense_root(factor(), size()) / std::sqrt(squared_scale_ * shape_.variance_factor());
-    Matrix<T> lower = Matrix<T>::Zero(size(), size());
-    lower.template selfadjointView<Eigen::Lower>().rankUpdate(root.transpose());
-    Square result =
-        Matrix<T>(lower.template selfadjointView<Eigen::Lower>()).template cast<Scalar>();
+    Square result = detail::gram_matrix(root).template cast<Scalar>();
     if (!result.allFinite()) detail::raise("precision", detail::result_overflow);
     return result;
   }
@@ -163,7 +158,7 @@ class Weights {
   }
 
   [[nodiscard]] bool is_singular() const {
-    return squared_scale_ == 0 || !detail::ConstValues<T>(factor().pivots(), size()).allFinite();
+    return squared_scale_ == 0 || detail::has_exact_pivot(factor());
   }
 
   detail::Triangle<T, detail::add_sizes(Size, 1)> factor_;

@@ -128,11 +128,7 @@ struct DualReading {
     const Vector<T> inside =
         draw_weights<Dynamic>(inner.factor, scale * scale, NormalShape<T>(), rng);
     Vector<T> outside(frame.size());
-    for (Index j = 0; j < frame.size(); j += 2) {
-      const auto [first, second] = normal_pair<T>(rng);
-      outside(j) = first;
-      if (j + 1 < frame.size()) outside(j + 1) = second;
-    }
+    for (T& value : outside) value = standard_normal(rng);
     static_cast<void>(split_vector(space, outside));
     return outer_weights<T>(frame, space, inside, outside * (scale / std::sqrt(frame.ridge)));
   }

@@ -4,94 +4,56 @@
 // a Gram matrix for many where it is accurate, as they are or preconditioned, and else reflections.
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <concepts>
-#include <type_traits>
 
 #include "blr/linalg/conditioning.hpp"
 #include "blr/linalg/gram_route.hpp"
 #include "blr/linalg/panel.hpp"
-#include "blr/linalg/reflections.hpp"
-#include "blr/linalg/rotations.hpp"
+#include "blr/linalg/stable_route.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
-
-inline constexpr Index fewest_reflected_rows = 14;
 
 /// Stretches grow, so that little is lost when the Gram route fails, and little spent on checks.
 inline constexpr Index stretch_growth = 16;
 inline constexpr Index longest_stretch = panel_rows<double> << 12;
 
-template <Packed P, Real T>
-BLR_INLINE T sum_squares(Columns<T> panel, Index count) {
-  std::array<P, line_count<T> / P::lanes> sums{};
-  for (Index j = 0; j < count; ++j) {
-    for (Index row = 0; row < panel.rows; row += line_count<T>) {
-      unrolled<line_count<T> / P::lanes>([&](auto i) BLR_INLINE_LAMBDA {
-        const P x = P::load(panel[j] + row + i * P::lanes);
-        sums[i] = add_product(sums[i], x, x);
-      });
-    }
-  }
-  T total = 0;
-  for (const P& sum : sums) total += sum.sum();
-  return total;
+/// How independent the features may turn out, going by the rows so far. With none, there is hope.
+template <Real T>
+T outlook(ConstTriangleView<T> factor, Index features) {
+  // A few rows understate the independence of many.
+  constexpr T hope = 4;
+  return factor.pivots()[features] > 0 ? hope * independence<T>(factor, 1, features) : 1;
 }
 
-/// Absorbs rows `first` to `end` - 1. Returns false at the first panel that is not finite or
-/// would overflow, having absorbed those before it.
+/// Absorbs the rows from `first` to `end`, which fit one panel, or returns false with A unchanged.
 template <KernelBackend Backend, Real T, Real Scalar>
-[[nodiscard]] bool take_stable_route(TriangleView<T> factor, PanelReader<T, Scalar>& reader,
-                                     Index first, Index end) {
-  const Index padded = padded_size(factor.size());
-  Scratch<T> row(padded);
-  while (first < end) {
-    const Index count = reader.read(first, end);
-    first += count;
-    reader.apply_weights();
-    const Columns<T> columns = reader.panel().columns();
-    const T trace =
-        factor.trace() + Backend::template run<T>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-          return sum_squares<P>(columns, factor.size());
-        });
-    if (!(trace <= max_trace<T>)) return false;
-    factor.trace() = trace;
-    if (count >= fewest_reflected_rows) {
-      absorb_counted_panel<Backend>(factor, reader.panel(), row.data(), reader.upcoming(first));
-      continue;
-    }
-    for (Index i = 0; i < count; ++i) {
-      for (Index j = 0; j < padded; ++j) row.data()[j] = columns[j][i];
-      absorb_counted_row<Backend>(factor, row.data(), 0, T{1});
-    }
-  }
-  return true;
+[[nodiscard]] bool absorb_short(TriangleView<T> factor, PanelReader<T, Scalar>& reader, Index first,
+                                Index end, Index targets) {
+  // Reflections are as quick, unless the factor is empty and must first be filled by rotations.
+  constexpr Index fewest_gram_columns = 7;
+  const Index size = factor.size();
+  const bool gram_pays = size >= std::max(fewest_gram_columns, targets + 1) &&
+                         2 * (end - first) >= 3 * size && factor.pivots()[size - targets] == 0;
+  reader.read(first, end);
+  reader.apply_weights();
+  if (gram_pays && try_gram_route<Backend>(factor, reader.panel(), targets)) return true;
+  return absorb_panel<Backend>(factor, reader.panel(), reader.upcoming(end));
 }
 
 /// Tries the Gram route in each precision in which the rows so far give it a chance.
 template <KernelBackend Backend, Real T, Real Scalar>
-[[nodiscard]] bool try_gram_routes(TriangleView<T> factor, const RowSource<Scalar>& source,
-                                   PanelReader<T, Scalar>& reader, Index first, Index end,
-                                   Index targets) {
-  // A few rows understate the independence of many.
-  constexpr T hope = 4;
-  const Index features = factor.size() - targets;
-  const bool has_history = factor.pivots()[features] > 0;
-  // Centring is skipped only where it could not save a whole digit.
-  const bool centre = 8 * independence<T>(factor, 0, factor.size()) < 1;
-  const T outlook = !has_history || !centre ? 1 : hope * independence<T>(factor, 1, features);
+[[nodiscard]] bool try_gram_routes(TriangleView<T> factor, PanelReader<T, Scalar>& reader,
+                                   Index first, Index end, Index targets) {
+  const T expected = outlook<T>(factor, factor.size() - targets);
   if constexpr (!std::same_as<T, Scalar>) {
-    if (has_history && outlook >= min_gram_independence<Scalar>) {
-      PanelReader<Scalar, Scalar> narrow(source, factor.size());
-      if (try_gram_route<Backend>(factor, narrow, first, end, centre, targets)) {
-        return true;
-      }
+    if (expected >= min_gram_independence<Scalar>) {
+      PanelReader<Scalar, Scalar> narrow(reader.source(), factor.size());
+      if (try_gram_route<Backend>(factor, narrow, first, end, targets)) return true;
     }
   }
-  return outlook >= min_gram_independence<T> &&
-         try_gram_route<Backend>(factor, reader, first, end, centre, targets);
+  return expected >= min_gram_independence<T> &&
+         try_gram_route<Backend>(factor, reader, first, end, targets);
 }
 
 /// As `take_stable_route`, for a whole batch and by the fastest route that is accurate.
@@ -100,54 +62,27 @@ template <KernelBackend Backend, Real T, Real Scalar>
                                     Index targets) {
   const Index size = factor.size();
   const Index rows = source.rows();
-  const Index fewest_gram_rows = std::max(size, panel_rows<T>) + 1;
   PanelReader<T, Scalar> reader(source, size);
-  if (size == targets) return take_stable_route<Backend>(factor, reader, 0, rows);
   // A short first stretch finds the slopes and the conditioning, if the batch can afford it.
   Index length = round_up(2 * size, panel_rows<T>);
   if (rows < 4 * length) length = rows;
   bool rows_are_alike = targets == 1;
   for (Index first = 0; first < rows;) {
     const Index end = rows - first < 2 * length ? rows : first + length;
-    bool done = end - first >= fewest_gram_rows &&
-                try_gram_routes<Backend>(factor, source, reader, first, end, targets);
-    // The first stretch gives the preconditioner. One failure shows that the rows drift.
-    if (!done && first > 0 && rows_are_alike) {
-      done = rows_are_alike = try_preconditioned_route<Backend>(factor, reader, first, end);
+    bool done = false;
+    if (end - first <= panel_rows<T>) {
+      if (!absorb_short<Backend>(factor, reader, first, end, targets)) return false;
+      done = true;
+    } else if (size > targets && end - first > size) {
+      done = try_gram_routes<Backend>(factor, reader, first, end, targets);
+      // The first stretch gives the preconditioner. One failure shows that the rows drift.
+      if (!done && first > 0 && rows_are_alike) {
+        done = rows_are_alike = try_preconditioned_route<Backend>(factor, reader, first, end);
+      }
     }
-    if (!done && !take_stable_route<Backend>(factor, reader, first, end)) return false;
+    if (!done && !take_stable_route<Backend>(factor, source, first, end)) return false;
     first = end;
     length = std::min(length * stretch_growth, longest_stretch);
-  }
-  return true;
-}
-
-template <Real T>
-bool has_exact_pivot(ConstTriangleView<T> factor) {
-  return std::any_of(factor.pivots(), factor.pivots() + factor.size(),
-                     [](T d) { return std::isinf(d); });
-}
-
-/// `absorb_triangle`, by reflections where the factor is too large for rotations to stay in the
-/// cache.
-template <KernelBackend Backend = Fastest, Real T>
-[[nodiscard]] bool merge_triangles(TriangleView<T> factor,
-                                   std::type_identity_t<ConstTriangleView<T>> other) {
-  const Index size = factor.size();
-  const T trace = factor.trace() + other.trace();
-  if (size <= 2 * panel_rows<T> || has_exact_pivot<T>(factor) || !(trace <= max_trace<T>)) {
-    return absorb_triangle<Backend>(factor, other);
-  }
-  // Reflections need pivots that grow little, so the lighter factor goes into the heavier.
-  const bool is_heavier = factor.trace() >= other.trace();
-  const Triangle<T> lighter(is_heavier ? other : factor);
-  Panel<T> panel(panel_rows<T>, size);
-  Scratch<T> row(padded_size(size));
-  if (!is_heavier) copy_triangle(other, factor);
-  factor.trace() = trace;
-  for (Index first = 0; first < size; first += panel_rows<T>) {
-    write_root_rows(lighter.view(), first, panel.start(std::min(panel_rows<T>, size - first)));
-    absorb_counted_panel<Backend>(factor, panel, row.data(), Prefetcher(), first);
   }
   return true;
 }

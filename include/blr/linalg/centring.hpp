@@ -9,6 +9,7 @@
 #include <array>
 #include <utility>
 
+#include "blr/linalg/column_reader.hpp"
 #include "blr/linalg/panel.hpp"
 #include "blr/linalg/solve.hpp"
 #include "blr/linalg/tiles.hpp"
@@ -16,25 +17,35 @@
 
 namespace blr::detail {
 
+/// Writes the shifted columns and the first target to the panel, which may be where they come from.
 template <Packed P, int Height, Real T>
-BLR_INLINE void centre_rows(Columns<T> panel, Index target_column, const T* shifts, const T* slopes,
-                            Index row = 0) {
-  for (; row + Height * P::lanes <= panel.rows; row += Height * P::lanes) {
+BLR_INLINE void centre_rows(ColumnList<T> from, Columns<T> panel, Index target_column,
+                            const T* shifts, const T* slopes, Prefetcher& ahead, Index row = 0) {
+  constexpr Index step = Height * P::lanes;
+  constexpr int lines = Height > 1 ? step / line_count<T> : 0;
+  // With few columns, this pass is long enough to need its share of the fetching.
+  std::array<PrefetchStream, (lines > 0 ? 3 : 0)> streams;
+  for (PrefetchStream& stream : streams) stream = ahead.take(panel.rows / step * lines, shifts);
+  for (; row + step <= panel.rows; row += step) {
+    unrolled<streams.size() * lines>(
+        [&](auto i) BLR_INLINE_LAMBDA { streams[i % streams.size()].advance(); });
     std::array<P, Height> base;
     std::array<P, Height> target;
     unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
-      base[i] = P::load(panel[0] + row + i * P::lanes);
-      target[i] = subtract_product(P::load(panel[target_column] + row + i * P::lanes),
+      base[i] = P::load(from[0] + row + i * P::lanes);
+      target[i] = subtract_product(P::load(from[target_column] + row + i * P::lanes),
                                    P::broadcast(shifts[target_column]), base[i]);
     });
     for (Index j = 1; j < target_column; ++j) {
-      T* const x = panel[j] + row;
+      const T* x = from[j] + row;
       const P slope = P::broadcast(slopes[j]);
       if (shifts[j] != 0) {
         const P shift = P::broadcast(shifts[j]);
+        T* const z = panel[j] + row;
         unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
-          subtract_product(P::load(x + i * P::lanes), shift, base[i]).store(x + i * P::lanes);
+          subtract_product(P::load(x + i * P::lanes), shift, base[i]).store(z + i * P::lanes);
         });
+        x = z;
       }
       unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
         target[i] = subtract_product(target[i], slope, P::load(x + i * P::lanes));
@@ -44,16 +55,15 @@ BLR_INLINE void centre_rows(Columns<T> panel, Index target_column, const T* shif
       target[i].store(panel[target_column] + row + i * P::lanes);
     });
   }
-  if constexpr (Height > 1) centre_rows<P, 1>(panel, target_column, shifts, slopes, row);
+  if constexpr (Height > 1) {
+    centre_rows<P, 1>(from, panel, target_column, shifts, slopes, ahead, row);
+  }
 }
 
 /// The change of columns, for panels of Work and a factor of T.
 template <Real Work, Real T, KernelBackend Backend>
 class Centring {
  public:
-  /// No change.
-  Centring() = default;
-
   /// Estimates the slopes from the factor, and the shifts from it and some rows to come.
   Centring(ConstTriangleView<T> factor, Index features, const Block<Work>& sample)
       : features_(features),
@@ -79,15 +89,25 @@ class Centring {
     }
   }
 
-  void apply(Panel<Work>& rows) const {
-    if (features_ == 0) return;
-    const Columns<Work> panel = rows.columns();
-    const Work* const shifts = shifts_.data();
-    const Work* const slopes = slopes_.data();
-    Backend::template run<Work>(
-        [=, first_target = features_]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-          centre_rows<P, P::lanes == 1 ? 1 : 6>(panel, first_target, shifts, slopes);
-        });
+  /// Takes more from the one target: these multiples of the changed features.
+  void explain(const Vector<T>& more) {
+    shifts_(features_) += static_cast<Work>(more(0));
+    for (Index j = 1; j < features_; ++j) slopes_(j, 0) += static_cast<Work>(more(j));
+  }
+
+  /// Reads the next panel, and changes its columns.
+  template <Real Scalar>
+  void read(ColumnReader<Work, Scalar>& reader, Index first, Index end, Prefetcher& ahead) const {
+    if (slopes_.cols() > 1) {
+      reader.copy(first, end);
+    } else {
+      reader.locate(first, end);
+    }
+    const Columns<Work> panel = reader.panel().columns();
+    centre(reader.columns(), panel, ahead);
+    for (Index j = 1; j <= features_; ++j) {
+      if (j == features_ || shifts_(j) != 0) reader.use_panel(j);
+    }
     for (Index tile = (features_ + 1) & -tile_width; tile < shifts_.size() && slopes_.cols() > 1;
          tile += tile_width) {
       apply_to_later_targets(panel, tile);
@@ -96,18 +116,24 @@ class Centring {
 
   /// Turns the factor of the true columns into that of the changed ones.
   void apply(TriangleView<T> factor) const {
-    if (features_ == 0) return;
     factor.tail(0, factor.size()) -= shifts_.tail(factor.size() - 1).template cast<T>();
     add_explained(factor, -1);
   }
 
   void undo(TriangleView<T> factor) const {
-    if (features_ == 0) return;
     add_explained(factor, 1);
     factor.tail(0, factor.size()) += shifts_.tail(factor.size() - 1).template cast<T>();
   }
 
  private:
+  void centre(ColumnList<Work> from, Columns<Work> panel, Prefetcher& ahead) const {
+    Backend::template run<Work>([=, target = features_, shifts = shifts_.data(),
+                                 slopes = slopes_.data(),
+                                 &ahead]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+      centre_rows<P, P::lanes == 1 ? 1 : 6>(from, panel, target, shifts, slopes, ahead);
+    });
+  }
+
   // The tile's other columns get zero coefficients.
   void apply_to_later_targets(Columns<Work> panel, Index tile) const {
     for (Index first = 0; first < features_; first += cached_columns) {
@@ -134,7 +160,7 @@ class Centring {
     }
   }
 
-  Index features_ = 0;
+  Index features_;
   Vector<Work> shifts_;
   Matrix<Work> slopes_;
 };

@@ -16,9 +16,9 @@ namespace blr::detail {
 
 /// The products among the first `Width` columns. Entries past them get zero added.
 template <Packed P, int Width, Real T, Real Sum>
-BLR_INLINE void diagonal_tile(Columns<T> a, Sum* to, Index to_stride, Prefetcher& ahead) {
+BLR_INLINE void diagonal_tile(ColumnList<T> a, Sum* to, Index to_stride, Prefetcher& ahead) {
   std::array<TileRow<P>, Width> sums{};
-  PrefetchStream stream = ahead.take(a.rows / P::lanes, a.data);
+  PrefetchStream stream = ahead.take(a.rows / P::lanes, a[0]);
   for (Index row = 0; row < a.rows; row += P::lanes) {
     stream.advance();
     std::array<P, Width> x;
@@ -33,7 +33,7 @@ BLR_INLINE void diagonal_tile(Columns<T> a, Sum* to, Index to_stride, Prefetcher
 
 /// Adds the products of `count` columns to the upper triangle of the row-major `to`.
 template <Packed P, Real T, Real Sum>
-BLR_INLINE void add_gram(Columns<T> a, Index count, Sum* to, Index to_stride, Prefetcher ahead) {
+BLR_INLINE void add_gram(ColumnList<T> a, Index count, Sum* to, Index to_stride, Prefetcher ahead) {
   ahead.pace(count * (count + tile_width) / (2 * tile_width * tile_height<P>)+1, a.rows / P::lanes);
   // The odd columns come first, where they need one small tile and no more.
   const Index odd = count % tile_width;
@@ -43,7 +43,7 @@ BLR_INLINE void add_gram(Columns<T> a, Index count, Sum* to, Index to_stride, Pr
   for (Index first = 0; first < count;) {
     const Index end = std::min(count, std::max(first, odd) + cached_columns);
     for (Index j = std::max(first, odd); j < count; j += tile_width) {
-      dot_tiles<P>(a.from(first), std::min(j, end) - first, a[j], to + first * to_stride + j,
+      dot_tiles<P>(a.from(first), std::min(j, end) - first, a.from(j), to + first * to_stride + j,
                    to_stride, ahead);
       if (j < end) {
         diagonal_tile<P, tile_width>(a.from(j), to + j * to_stride + j, to_stride, ahead);
@@ -51,6 +51,43 @@ BLR_INLINE void add_gram(Columns<T> a, Index count, Sum* to, Index to_stride, Pr
     }
     first = end;
   }
+}
+
+template <KernelBackend Backend, Real Scalar, Real Sum>
+void add_products(ColumnList<Scalar> a, Index count, Sum* to, Index to_stride,
+                  const Prefetcher& ahead) {
+  Backend::template run<Scalar>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+    add_gram<P>(a, count, to, to_stride, ahead);
+  });
+}
+
+template <KernelBackend Backend, Real Scalar, Real Sum>
+void add_products(Columns<Scalar> a, Index count, Sum* to, Index to_stride,
+                  const Prefetcher& ahead) {
+  std::vector<const Scalar*> starts(static_cast<std::size_t>(count));
+  for (Index j = 0; j < count; ++j) starts.data()[j] = a[j];
+  add_products<Backend>(ColumnList<Scalar>{starts.data(), a.rows}, count, to, to_stride, ahead);
+}
+
+/// XᵀX, whole and exactly symmetric.
+template <class Derived, Real T = typename Derived::Scalar>
+Matrix<T> gram_matrix(const Eigen::MatrixBase<Derived>& X) {
+  const Index size = X.cols();
+  const Index room = std::max<Index>(size, tile_width);
+  Matrix<T> sums = Matrix<T>::Zero(room, room);
+  Panel<T> panel(std::min(X.rows(), panel_rows<T>), size);
+  for (Index first = 0; first < X.rows(); first += panel_rows<T>) {
+    const Index count = std::min(X.rows() - first, panel_rows<T>);
+    panel.start(count) = X.middleRows(first, count);
+    add_products<Fastest>(panel.columns(), size, sums.data(), room, Prefetcher());
+  }
+  for (Index strip = 0; strip < size; strip += row_group) {
+    for (Index j = strip + 1; j < size; ++j) {
+      for (Index i = strip; i < std::min(strip + row_group, j); ++i) sums(i, j) = sums(j, i);
+    }
+  }
+  if (room == size) return sums;
+  return sums.topLeftCorner(size, size);
 }
 
 /// Only the upper triangle has a meaning.
@@ -62,15 +99,26 @@ class Gram {
         stride_(padded_size(size + tile_width) | row_group),
         values_(static_cast<std::size_t>(stride_ * padded_size(size))) {}
 
+  [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] T* row(Index i) { return values_.data() + i * stride_; }
+
+  /// Adds `other`, and leaves it zero.
+  void drain(Gram& other) {
+    for (Index i = 0; i < size_; ++i) {
+      from(i, i) += other.from(i, i);
+      other.from(i, i).setZero();
+    }
+  }
 
   /// Adds the rows of a panel whose columns before `first` are zero.
   template <Real Scalar>
   void add(Columns<Scalar> panel, Index first, const Prefetcher& ahead) {
-    T* const corner = row(first) + first;
-    Backend::template run<Scalar>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      add_gram<P>(panel.from(first), size_ - first, corner, stride_, ahead);
-    });
+    add_products<Backend>(panel.from(first), size_ - first, row(first) + first, stride_, ahead);
+  }
+
+  template <Real Scalar>
+  void add(ColumnList<Scalar> panel, const Prefetcher& ahead) {
+    add_products<Backend>(panel, size_, row(0), stride_, ahead);
   }
 
   /// Factors the matrix, which this destroys. False unless every pivot is positive. The
@@ -90,7 +138,7 @@ class Gram {
       const Columns<T> rows{row(first) + start, padded_size(size_) - start, stride_};
       subtract_combinations<Backend>(rows, depth, coefficients.data(), row(tile) + start);
     };
-    sweep_tiles(size_, subtract, [&](Index tile) {
+    const auto finish = [&](Index tile) {
       for (Index i = tile; i < std::min(tile + tile_width, size_) && positive; ++i) {
         for (Index k = tile; k < i; ++k) from(i, i) -= (pivots[k] * row(k)[i]) * from(k, i);
         pivots[i] = row(i)[i];
@@ -98,7 +146,8 @@ class Gram {
         from(i, i + 1) /= i < features ? pivots[i] : std::numeric_limits<T>::infinity();
         factor.tail(i, size_) = from(i, i + 1);
       }
-    });
+    };
+    sweep_tiles(size_, subtract, finish, /*share=*/true);
     return positive;
   }
 
@@ -108,6 +157,34 @@ class Gram {
   Index size_;
   Index stride_;
   std::vector<T, LineAllocator<T>> values_;
+};
+
+/// The last column of a Gram matrix, in `size` multiply-adds a row.
+template <Real T, KernelBackend Backend>
+class LastProducts {
+ public:
+  explicit LastProducts(Index size) : size_(size), values_(Vector<T>::Zero(padded_size(size))) {}
+
+  [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] T* data() { return values_.data(); }
+
+  void drain(LastProducts& other) {
+    values_ += other.values_;
+    other.values_.setZero();
+  }
+
+  template <Real Scalar>
+  void add(ColumnList<Scalar> panel, Prefetcher ahead) {
+    Backend::template run<Scalar, 32>([&, sums = data()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+      for (Index j = 0; j < size_; j += tile_width) {
+        dot_tile<P, 1>(panel.from(size_ - 1), panel.from(j), sums + j, 0, ahead);
+      }
+    });
+  }
+
+ private:
+  Index size_;
+  Vector<T> values_;
 };
 
 }  // namespace blr::detail

@@ -6,9 +6,12 @@
 #include <algorithm>
 #include <cmath>
 #include <concepts>
+#include <optional>
 #include <utility>
 
+#include "blr/core/threads.hpp"
 #include "blr/linalg/centring.hpp"
+#include "blr/linalg/column_reader.hpp"
 #include "blr/linalg/conditioning.hpp"
 #include "blr/linalg/gram.hpp"
 #include "blr/linalg/panel.hpp"
@@ -21,6 +24,9 @@ namespace blr::detail {
 /// panels, and 1.5e-5 for float ones.
 template <Real Work>
 inline constexpr double min_gram_independence = std::same_as<Work, float> ? 1.0 / 128 : 1e-5;
+
+/// For a single panel the stable route is little slower, so less may be lost.
+inline constexpr double min_panel_independence = 1e-3;
 
 /// Adds A to a Gram matrix, as the rows of its root, but for the products between targets.
 template <Real T, KernelBackend Backend>
@@ -52,59 +58,159 @@ void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor, Index featu
   }
 }
 
-/// Absorbs rows `first` to `end` - 1 in changed columns. Returns false, with A unchanged, if those
-/// turn out less independent than `least`, or a value is not finite. No pivot may be infinite.
-template <KernelBackend Backend, Real Work, Real Scalar, Real T, std::copy_constructible Change>
-[[nodiscard]] bool absorb_changed(TriangleView<T> factor, PanelReader<Work, Scalar>& reader,
-                                  Index first, Index end, Index features, const Change& change,
-                                  double least) {
-  const Index size = factor.size();
-  Triangle<T> outcome(factor);
-  change.apply(outcome.view());
-  Gram<T, Backend> gram(size);
-  add_factor<T>(gram, outcome.view(), features);
-  for (Index next = first; next < end;) {
-    next += reader.read(next, end);
-    // Weights come second, since a shift is exact on the values as they were given.
-    change.apply(reader.panel());
-    reader.apply_weights();
-    gram.add(reader.panel().columns(), 0, reader.upcoming(next));
+/// Rows `first` to `end` - 1 of a source, to be read in panels of Work.
+template <Real Work, Real Scalar>
+struct Stretch {
+  const RowSource<Scalar>& source;
+  Index first;
+  Index end;
+
+  /// Adds the rows, in changed columns, to a Gram matrix or a part of one.
+  template <std::movable Sums, std::copy_constructible Change>
+  void add_to(Sums& total, const Change& change) const {
+    struct Worker {
+      ColumnReader<Work, Scalar> reader;
+      std::optional<Sums> sums;
+    };
+    // Adding up two Gram matrices costs as much as some tens of rows, so chunks are long unless
+    // that leaves fewer than four.
+    const Index shortest = std::clamp((end - first) / 4, total.size(), 8 * total.size());
+    const Chunks chunks = chunks_of_panels<Work>(first, end, total.size(), shortest);
+    run_in_order(
+        chunks.count(),
+        [&] {
+          return Worker{{source, total.size()}, std::nullopt};
+        },
+        [&](Worker& worker, Index chunk) {
+          if (chunk > 0 && !worker.sums) worker.sums.emplace(total.size());
+          const Index stop = chunks.end(chunk);
+          for (Index next = chunks.first(chunk); next < stop; next += panel_rows<Work>) {
+            Prefetcher ahead = worker.reader.upcoming(next + panel_rows<Work>);
+            // Weights come second, since a shift is exact on the values as they were given.
+            change.read(worker.reader, next, stop, ahead);
+            worker.reader.apply_weights();
+            (chunk > 0 ? *worker.sums : total).add(worker.reader.columns(), ahead);
+          }
+        },
+        [&](Worker& worker, Index chunk) {
+          if (chunk > 0) total.drain(*worker.sums);
+        });
   }
 
-  const T floor = static_cast<T>(end - first) * min_reliable<Work>;
-  for (Index i = 0; i < size; ++i) {
-    if (!(gram.row(i)[i] >= floor && gram.row(i)[i] <= max_trace<T>)) return false;
+  /// Whether a column's sum of squares has neither overflowed nor lost terms to underflow.
+  template <Real T>
+  [[nodiscard]] bool is_sound(T squares) const {
+    return squares >= static_cast<T>(end - first) * min_reliable<Work> && squares <= max_trace<T>;
   }
-  if (!gram.factor_into(outcome.view(), features)) return false;
-  if (independence<T>(outcome.view(), 0, size) < least) return false;
-  change.undo(outcome.view());
-  if (!recompute_trace(outcome.view())) return false;
-  copy_triangle(outcome.view(), factor);
+};
+
+/// Turns a copy of the factor into that of A and the stretch, in changed columns. False if a value
+/// is not finite. Where the columns are too dependent, a pivot may come out negative.
+template <KernelBackend Backend, Real Work, Real Scalar, Real T, std::copy_constructible Change>
+[[nodiscard]] bool factor_changed(TriangleView<T> outcome, const Stretch<Work, Scalar>& rows,
+                                  Index features, const Change& change) {
+  change.apply(outcome);
+  Gram<T, Backend> gram(outcome.size());
+  add_factor<T>(gram, outcome, features);
+  rows.add_to(gram, change);
+  for (Index i = 0; i < outcome.size(); ++i) {
+    if (!rows.is_sound(gram.row(i)[i])) return false;
+  }
+  static_cast<void>(gram.factor_into(outcome, features));
   return true;
 }
 
-/// `absorb_changed` through panels of Work, with centred columns or the columns as they are.
-template <KernelBackend Backend, Real Work, Real Scalar, Real T>
-[[nodiscard]] bool try_gram_route(TriangleView<T> factor, PanelReader<Work, Scalar>& reader,
-                                  Index first, Index end, bool centre = true, Index targets = 1) {
-  const Index features = factor.size() - targets;
-  Centring<Work, T, Backend> centring;
-  if (centre) {
-    reader.read(first, end);
-    reader.apply_weights();
-    centring = {factor, features, reader.panel().block()};
-  }
-  return absorb_changed<Backend>(factor, reader, first, end, features, centring,
-                                 min_gram_independence<Work>);
+/// Undoes the change, and replaces the factor by the outcome unless that would overflow.
+template <Real T, std::copy_constructible Change>
+[[nodiscard]] bool accept(TriangleView<T> outcome, const Change& change, TriangleView<T> factor) {
+  change.undo(outcome);
+  if (!recompute_trace(outcome)) return false;
+  copy_triangle(outcome, factor);
+  return true;
 }
 
-/// `absorb_changed` with preconditioned columns, for one target. Its error is that of reflections
-/// over the root of the independence, hence the strict bound.
+/// For an outcome that is sound but for its one target, which the features explain too well. Its
+/// slopes are good enough to take the explained part off, so a second pass of O(size) a row gives
+/// the last column anew. Returns the share of the target's squares that is then left unexplained.
+template <KernelBackend Backend, Real Work, Real Scalar, Real T>
+T refine_target(TriangleView<T> outcome, ConstTriangleView<T> factor,
+                const Stretch<Work, Scalar>& rows, Centring<Work, T, Backend>& centring) {
+  const Index size = factor.size();
+  const Index last = size - 1;
+  Vector<T> slopes(last);
+  regress<T>(outcome, last, slopes.data(), last);
+  centring.explain(slopes);
+
+  Triangle<T> before(factor);
+  centring.apply(before.view());
+  LastProducts<T, Backend> products(size);
+  Eigen::Map<Vector<T>> sums(products.data(), size);
+  sums(last) = factor.pivots()[last];
+  for (Index i = 0; i < last; ++i) {
+    const T weighted = factor.pivots()[i] * before.view().row(i)[last];
+    sums(i) += weighted;
+    sums.tail(last - i) += weighted * before.view().tail(i, size);
+  }
+  rows.add_to(products, centring);
+  if (!rows.is_sound(sums(last))) return 0;
+
+  RowBuffer<T> z(size);
+  const T explained = solve_forward<Backend, T>(outcome, products.data(), z.wide(), last);
+  for (Index i = 0; i < last; ++i) outcome.row(i)[last] = z.wide()[i] / outcome.pivots()[i];
+  outcome.pivots()[last] = sums(last) - explained;
+  return outcome.pivots()[last] / sums(last);
+}
+
+/// Absorbs a stretch in centred columns; `sample` has some of its rows, weighted. Returns false,
+/// with A unchanged, if the columns turn out less independent than `least`, or a value is not
+/// finite. No pivot may be infinite.
+template <KernelBackend Backend, Real Work, Real Scalar, Real T>
+[[nodiscard]] bool try_centred(TriangleView<T> factor, const Stretch<Work, Scalar>& rows,
+                               const Block<Work>& sample, Index targets, double least) {
+  const Index features = factor.size() - targets;
+  Centring<Work, T, Backend> centring(factor, features, sample);
+  Triangle<T> copy(factor);
+  const TriangleView<T> outcome = copy.view();
+  if (!factor_changed<Backend>(outcome, rows, features, centring)) return false;
+  if (independence<T>(outcome, 0, factor.size()) < least) {
+    const T of_features = targets == 1 ? independence<T>(outcome, 0, features) : 0;
+    if (of_features < least) return false;
+    if (!(of_features * refine_target<Backend, Work, Scalar, T>(outcome, factor, rows, centring) >=
+          least))
+      return false;
+  }
+  return accept(outcome, centring, factor);
+}
+
+/// `try_centred` for rows `first` to `end` - 1 of a reader's source.
+template <KernelBackend Backend, Real Work, Real Scalar, Real T>
+[[nodiscard]] bool try_gram_route(TriangleView<T> factor, PanelReader<Work, Scalar>& reader,
+                                  Index first, Index end, Index targets = 1) {
+  reader.read(first, end);
+  reader.apply_weights();
+  return try_centred<Backend>(factor, Stretch<Work, Scalar>{reader.source(), first, end},
+                              reader.panel().block(), targets, min_gram_independence<Work>);
+}
+
+/// The same for one panel, which it leaves as it is.
+template <KernelBackend Backend, Real T>
+[[nodiscard]] bool try_gram_route(TriangleView<T> factor, Panel<T>& panel, Index targets) {
+  const HeldRows<T> held(panel.columns());
+  return try_centred<Backend>(factor, Stretch<T, T>{held, 0, held.rows()}, panel.block(), targets,
+                              min_panel_independence);
+}
+
+/// The same with preconditioned columns, for one target. Its error is that of reflections over the
+/// root of the independence, hence the strict bound.
 template <KernelBackend Backend, Real Scalar, Real T>
 [[nodiscard]] bool try_preconditioned_route(TriangleView<T> factor, PanelReader<T, Scalar>& reader,
                                             Index first, Index end) {
-  return absorb_changed<Backend>(factor, reader, first, end, factor.size() - 1,
-                                 Preconditioning<T, Backend>(factor), 1.0 / 32);
+  const Preconditioning<T, Backend> change(factor);
+  Triangle<T> outcome(factor);
+  return factor_changed<Backend>(outcome.view(), Stretch<T, Scalar>{reader.source(), first, end},
+                                 factor.size() - 1, change) &&
+         32 * independence<T>(outcome.view(), 0, factor.size()) >= 1 &&
+         accept(outcome.view(), change, factor);
 }
 
 }  // namespace blr::detail

@@ -7,6 +7,7 @@
 #include <concepts>
 
 #include "blr/core/scratch.hpp"
+#include "blr/core/threads.hpp"
 #include "blr/linalg/block.hpp"
 #include "blr/linalg/prefetch.hpp"
 #include "blr/linalg/triangle.hpp"
@@ -34,7 +35,31 @@ struct Columns {
   }
 };
 
-/// Supplies the rows of a batch, any number of times and in any order.
+/// The same for columns that may lie anywhere, to be read.
+template <Real T>
+struct ColumnList {
+  const T* const* starts;
+  Index rows;
+
+  [[nodiscard]] BLR_INLINE const T* operator[](Index column) const { return starts[column]; }
+  [[nodiscard]] BLR_INLINE ColumnList from(Index column) const { return {starts + column, rows}; }
+};
+
+template <class C>
+concept ColumnSet = requires(const C columns) {
+  *columns.from(columns.rows)[0];
+};
+
+/// Pieces of a batch that are worth a thread each, and have about `shortest` rows or more.
+template <Real T>
+Chunks chunks_of_panels(Index first, Index end, Index columns, Index shortest = 0) {
+  // Reading a row costs about as much as sixteen more columns do.
+  const Index work_per_row = (columns + 16) * (columns + 16) / 2;
+  if (end - first <= panel_rows<T>) return {first, end};
+  return {first, end, std::max(shortest, least_shared_work / work_per_row), panel_rows<T>};
+}
+
+/// Supplies the rows of a batch, any number of times, in any order and to several threads.
 template <Real Scalar>
 class RowSource {
  public:
@@ -44,6 +69,10 @@ class RowSource {
   /// Writes the rows from `first` on, and their weights if there are any. It may throw.
   virtual void read(Index first, Block<Scalar> to, Wide<Scalar>* weights) const = 0;
   [[nodiscard]] virtual Prefetcher upcoming(Index /*first*/, Index /*count*/) const { return {}; }
+
+  /// Column j, if unweighted columns lie in memory as plain arrays. A first column of ones may be
+  /// null while the others are not.
+  [[nodiscard]] virtual const Scalar* stored_column(Index /*j*/) const { return nullptr; }
 
   /// Adds all the rows to a factor by a quicker way of the source's own, or returns false with
   /// nothing changed. It may throw.
@@ -105,6 +134,7 @@ class PanelReader {
         panel_(capacity_, columns),
         narrow_(converts ? capacity_ * columns : 0) {}
 
+  [[nodiscard]] const RowSource<Scalar>& source() const { return source_; }
   [[nodiscard]] Panel<T>& panel() { return panel_; }
   [[nodiscard]] bool is_weighted() const { return source_.is_weighted(); }
 

@@ -6,9 +6,8 @@
 
 #include <array>
 
-#include "blr/linalg/panel.hpp"
+#include "blr/linalg/column_reader.hpp"
 #include "blr/linalg/panel_solve.hpp"
-
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
@@ -19,9 +18,11 @@ class Preconditioning {
  public:
   explicit Preconditioning(ConstTriangleView<T> factor) : factor_(factor) {}
 
-  void apply(Panel<T>& panel) const {
+  template <Real Scalar>
+  void read(ColumnReader<T, Scalar>& reader, Index first, Index end, Prefetcher& /*ahead*/) const {
+    reader.copy(first, end);
     alignas(cache_line) std::array<T, panel_rows<T>> unused_forms;
-    solve_panel<Backend>(factor_, panel, 0, unused_forms.data());
+    solve_panel<Backend>(factor_, reader.panel(), 0, unused_forms.data());
   }
 
   /// U becomes the identity.

@@ -45,7 +45,8 @@ class Prefetcher {
   void pace(Index loops, Index turns) {
     if (present_.runs == 0) return;
     const Index loops_for_run = std::max<Index>(1, (loops - later_.runs) / present_.runs);
-    step_ = std::min(Index{cache_line}, (present_.run_bytes - 1) / (loops_for_run * turns) + 1);
+    step_ = std::min(Index{cache_line},
+                     (present_.run_bytes - offset_ - 1) / (loops_for_run * turns) + 1);
   }
 
   /// The stream for a loop of `turns` turns. With nothing left to fetch it stays at `idle`.

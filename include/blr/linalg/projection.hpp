@@ -7,6 +7,7 @@
 #include <cmath>
 #include <concepts>
 
+#include "blr/core/threads.hpp"
 #include "blr/linalg/panel.hpp"
 #include "blr/linalg/panel_solve.hpp"
 #include "blr/linalg/triangle.hpp"
@@ -33,18 +34,23 @@ template <Real T>
 using ConstValues = Eigen::Map<const Vector<T>>;
 
 /// Calls `take(first, z, forms)` for each panel of the source, whose columns past `features` are
-/// zero.
+/// zero. The calls may come from several threads at once.
 template <Real T, Real Scalar, std::invocable<Index, Block<T>, ConstValues<T>> Take>
 void project(ConstTriangleView<T> factor, Index features, const RowSource<Scalar>& source,
              const Take& take) {
-  PanelReader<T, Scalar> reader(source, factor.size());
-  alignas(cache_line) std::array<T, panel_rows<T>> forms;
-  for (Index first = 0; first < source.rows();) {
-    const Index count = reader.read(first, source.rows());
-    solve_panel(factor, reader.panel(), features, forms.data());
-    take(first, reader.panel().block(), ConstValues<T>(forms.data(), count));
-    first += count;
-  }
+  const Chunks chunks = chunks_of_panels<T>(0, source.rows(), factor.size());
+  run_in_order(
+      chunks.count(), [&] { return PanelReader<T, Scalar>(source, factor.size()); },
+      [&](PanelReader<T, Scalar>& reader, Index chunk) {
+        alignas(cache_line) std::array<T, panel_rows<T>> forms;
+        for (Index first = chunks.first(chunk), end = chunks.end(chunk); first < end;) {
+          const Index count = reader.read(first, end);
+          solve_panel(factor, reader.panel(), features, forms.data());
+          take(first, reader.panel().block(), ConstValues<T>(forms.data(), count));
+          first += count;
+        }
+      },
+      [](const PanelReader<T, Scalar>&, Index) {});
 }
 
 /// Fitted values, and a root of their covariance: root · rootᵀ = scale² Φ A⁻¹ Φᵀ.

@@ -3,8 +3,8 @@
 // A += XᵀX by root-free Householder reflections, in size² multiply-adds a row: the stable route
 // for a panel. For a pivot d with row u, column x and later column X(j):
 //
-//   d' = d + xᵀx      u'(j) = (d u(j) + xᵀX(j)) / d'      X(j) -= x (√d u(j) + √d' u'(j)) / (√d +
-//   √d')
+//   d' = d + xᵀx      u'(j) = (d u(j) + xᵀX(j)) / d'
+//   X(j) -= x (√d u(j) + √d' u'(j)) / (√d + √d')
 //
 // One group of pivots is worked out on its own columns, then applied to the others in tiles.
 
@@ -113,7 +113,8 @@ BLR_INLINE void reflect_tile(Columns<T> group, const Reflections<T>& reflections
   alignas(cache_line) std::array<T, row_group * tile_width + line_count<T>> table;
   unrolled<row_group * tile_width / Q::lanes>(
       [&](auto i) BLR_INLINE_LAMBDA { Q::zero().store(table.data() + i * Q::lanes); });
-  dot_tiles<P>(group, row_group, tile, table.data(), tile_width, ahead);
+  dot_tiles<P>(group, row_group, Columns<T>{tile, group.rows, group.stride}, table.data(),
+               tile_width, ahead);
 
   for (Index j = 0; j < tile_width; j += Q::lanes) {
     std::array<Q, row_group> loss;

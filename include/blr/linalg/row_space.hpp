@@ -183,10 +183,10 @@ class RowSpace {
         }
       }
     };
-    for_each_tile([](Columns<T> run, Index count, T* sums, const T* tile) {
+    for_each_tile([](Columns<T> run, Index count, T* sums, T* tile) {
       Backend::template run<T>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
         Prefetcher none;
-        dot_tiles<P>(run, count, tile, sums, tile_width, none);
+        dot_tiles<P>(run, count, Columns<T>{tile, run.rows, run.stride}, sums, tile_width, none);
       });
     });
     for_each_tile([](Columns<T> run, Index count, const T* sums, T* tile) {

@@ -3,6 +3,7 @@
 // Reads a user's table a few rows at a time, in place: no batch is ever copied whole.
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 #include <type_traits>
 #include <utility>
@@ -15,6 +16,20 @@
 #include "blr/linalg/transpose.hpp"
 
 namespace blr::detail {
+
+/// Loads come four at a time, so that the compiler can join them into wide stores.
+template <Number Value, Real T>
+void gather_values(const Value* from, Index step, T* to, Index count) {
+  constexpr int group = 4;
+  Index i = 0;
+  for (; i + group <= count; i += group) {
+    std::array<T, group> values;
+    unrolled<group>([&](auto k)
+                        BLR_INLINE_LAMBDA { values[k] = static_cast<T>(from[(i + k) * step]); });
+    unrolled<group>([&](auto k) BLR_INLINE_LAMBDA { to[i + k] = values[k]; });
+  }
+  for (; i < count; ++i) to[i] = static_cast<T>(from[i * step]);
+}
 
 /// Numbers in memory, in any layout. All matrices, blocks, maps and arrays share this reader.
 template <Number Value>
@@ -42,18 +57,24 @@ class StridedReader {
         }
         return std::nullopt;
       }
-      if (column_step_ == 1) {
+      if (column_step_ == 1 && columns_ >= 4) {
         transpose(start, row_step_, to.data(), to.outerStride(), to.rows(), columns_);
         return std::nullopt;
       }
     }
-    for (Index column = 0; column < columns_; ++column) {
-      for (Index row = 0; row < to.rows(); ++row) {
-        to(row, column) = static_cast<T>(start[row * row_step_ + column * column_step_]);
-      }
+    for (Index j = 0; j < columns_; ++j) {
+      gather_values(start + j * column_step_, row_step_, &to(0, j), to.rows());
     }
     return std::nullopt;
   }
+
+  /// Whether the columns are plain arrays that are best read where they are. In a wider table,
+  /// columns that are unaligned and far apart cost the kernels more than a copy does.
+  [[nodiscard]] bool stores_columns() const {
+    constexpr Index widest = 40;
+    return row_step_ == 1 && columns_ <= widest;
+  }
+  [[nodiscard]] const Value* column(Index j) const { return data_ + j * column_step_; }
 
   /// The memory that `read` would touch, where it is dense.
   [[nodiscard]] Region region(Index first, Index count) const {

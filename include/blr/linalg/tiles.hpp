@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "blr/core/threads.hpp"
 #include "blr/linalg/dispatch.hpp"
 #include "blr/linalg/pack.hpp"
 #include "blr/linalg/panel.hpp"
@@ -53,10 +54,10 @@ BLR_INLINE void add_lanes(const TileRow<P>& row, Sum* to) {
 }
 
 /// to(i, j) += a[i] · b[j], for `Height` columns of a and a tile's width of b. `to` is row-major.
-template <Packed P, int Height, Real T, Real Sum>
-BLR_INLINE void dot_tile(Columns<T> a, const T* b, Sum* to, Index to_stride, Prefetcher& ahead) {
+template <Packed P, int Height, ColumnSet C, Real Sum>
+BLR_INLINE void dot_tile(C a, C b, Sum* to, Index to_stride, Prefetcher& ahead) {
   std::array<TileRow<P>, Height> sums{};
-  PrefetchStream stream = ahead.take(a.rows / P::lanes, b);
+  PrefetchStream stream = ahead.take(a.rows / P::lanes, b[0]);
   // The sums of the next tile, which in a large Gram matrix are far away.
   PrefetchStream sums_ahead{reinterpret_cast<std::uintptr_t>(to) + cache_line,
                             static_cast<std::uintptr_t>(to_stride) * sizeof(Sum)};
@@ -66,7 +67,7 @@ BLR_INLINE void dot_tile(Columns<T> a, const T* b, Sum* to, Index to_stride, Pre
     std::array<P, Height> left;
     unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA { left[i] = P::load(a[i] + row); });
     unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA {
-      const P right = P::load(b + j * a.stride + row);
+      const P right = P::load(b[j] + row);
       unrolled<Height>(
           [&](auto i) BLR_INLINE_LAMBDA { sums[i][j] = add_product(sums[i][j], left[i], right); });
     });
@@ -75,9 +76,8 @@ BLR_INLINE void dot_tile(Columns<T> a, const T* b, Sum* to, Index to_stride, Pre
 }
 
 /// `dot_tile` for `count` columns of a.
-template <Packed P, int Height = tile_height<P>, Real T, Real Sum>
-BLR_INLINE void dot_tiles(Columns<T> a, Index count, const T* b, Sum* to, Index to_stride,
-                          Prefetcher& ahead) {
+template <Packed P, int Height = tile_height<P>, ColumnSet C, Real Sum>
+BLR_INLINE void dot_tiles(C a, Index count, C b, Sum* to, Index to_stride, Prefetcher& ahead) {
   Index i = 0;
   // Two tiles of two keep the multipliers busy; one of three and one of one do not.
   for (; i + Height <= count && (Height != 3 || count - i != 4); i += Height) {
@@ -139,14 +139,20 @@ using TileCoefficients = std::array<T, cached_columns * tile_width + line_count<
 
 /// The schedule that substitution and factorisation share. Each tile of columns loses a
 /// combination of all the columns before it, one cached run at a time, through
-/// `subtract(first, depth, tile)`; then `finish(tile)` deals with the tile's own columns.
+/// `subtract(first, depth, tile)`; then `finish(tile)` deals with the tile's own columns. With
+/// `share`, threads divide the tiles past each run.
 template <std::invocable<Index, Index, Index> Subtract, std::invocable<Index> Finish>
-void sweep_tiles(Index columns, const Subtract& subtract, const Finish& finish) {
+void sweep_tiles(Index columns, const Subtract& subtract, const Finish& finish,
+                 bool share = false) {
   for (Index first = 0; first < columns; first += cached_columns) {
-    for (Index tile = first; tile < columns; tile += tile_width) {
-      if (tile > first) subtract(first, std::min(tile - first, cached_columns), tile);
-      if (tile < first + cached_columns) finish(tile);
+    const Index end = std::min(first + cached_columns, columns);
+    for (Index tile = first; tile < end; tile += tile_width) {
+      if (tile > first) subtract(first, tile - first, tile);
+      finish(tile);
     }
+    const Index rest = columns - end;
+    run_each((rest + tile_width - 1) / tile_width, share ? cached_columns * rest * rest / 2 : 0,
+             [&](Index i) { subtract(first, cached_columns, end + i * tile_width); });
   }
 }
 

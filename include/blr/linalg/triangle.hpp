@@ -125,6 +125,12 @@ void copy_triangle(std::type_identity_t<ConstTriangleView<T>> from, TriangleView
   std::copy_n(from.data(), TriangleView<T>::storage(to.size()), to.data());
 }
 
+template <Real T>
+bool has_exact_pivot(ConstTriangleView<T> factor) {
+  return std::any_of(factor.pivots(), factor.pivots() + factor.size(),
+                     [](T d) { return std::isinf(d); });
+}
+
 /// Sets the trace from the other entries. False if it is past its limit, or NaN.
 template <Real T>
 [[nodiscard]] bool recompute_trace(TriangleView<T> factor) {

@@ -46,7 +46,7 @@ class QuerySource : public RowSource<Scalar> {
                                  [[maybe_unused]] const Take& take) const {
     if constexpr (MayBeSparse<Features, Map>) {
       const auto read = [this](Index first, Index count, SparsePanel<Scalar>& panel) {
-        panel.assign(count, [&](const auto& add) { list_features(first, count, add); });
+        panel.assign(count, size_, [&](const auto& add) { list_features(first, count, add); });
       };
       return is_sparse() && project_sparse(factor, size_, rows(), read, take);
     } else {
@@ -203,6 +203,21 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
     }
   }
 
+  [[nodiscard]] const Scalar* stored_column([[maybe_unused]] Index j) const override {
+    if constexpr (KeepsInputs<Map> && std::same_as<Targets, StridedReader<Scalar>> &&
+                  std::same_as<Features, FeatureReader<Map, Targets>>) {
+      const Targets& inputs = features().inputs();
+      const Index input = j - (size() - inputs.cols());
+      if (input < 0 || is_weighted() || largest_ < infinity || !inputs.stores_columns() ||
+          !targets_.stores_columns()) {
+        return nullptr;
+      }
+      return j < size() ? inputs.column(input) : targets_.column(j - size());
+    } else {
+      return nullptr;
+    }
+  }
+
   [[nodiscard]] Prefetcher upcoming(Index first, Index count) const override {
     return {features().region(first, count), targets_.region(first, count)};
   }
@@ -241,7 +256,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
     Matrix<T> targets(count, targets_.cols());
     Vector<T> weights = Vector<T>::Ones(count);
     read_targets(first, block_at(targets.data(), count, targets.cols(), count), weights.data());
-    panel.assign(count, [&](const auto& add) {
+    panel.assign(count, size() + targets.cols(), [&](const auto& add) {
       this->list_features(first, count, add);
       for (Index k = 0; k < targets.cols(); ++k) {
         for (Index i = 0; i < count; ++i) add(i, size() + k, targets(i, k));
