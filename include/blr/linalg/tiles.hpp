@@ -40,7 +40,7 @@ BLR_INLINE void add_lanes(const TileRow<P>& row, Sum* to) {
     unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA { to[j] += row[j].sum(); });
   } else {
     using Part = Pack<typename P::Scalar, tile_width>;
-    using Sums = Pack<Sum, tile_width>;
+    using Sums [[maybe_unused]] = Pack<Sum, tile_width>;
     std::array<typename P::Scalar, P::lanes> folded;
     fold_pair<2>(fold_pair<1>(row[0], row[1]), fold_pair<1>(row[2], row[3])).store(folded.data());
     Part total = Part::load(folded.data());
