@@ -10,6 +10,9 @@ include("${PROJECT_SOURCE_DIR}/cmake/test_programs.cmake")
 
 # The kernel and accuracy tests cover the optimised code.
 set(optimized_folders distributions evidence features inference linalg)
+if(BLR_TEST_PORTABILITY)
+  set(optimized_folders distributions linalg)
+endif()
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
   */*_test.cpp */CMakeLists.txt)

@@ -92,11 +92,11 @@ TEST_CASE("The maps with vector exponentials and sines follow their formulas") {
   const VectorXd x = VectorXd::LinSpaced(37, -3, 4);
   const auto map = blr::concatenate(blr::Fourier<1>(2.5),
                                     blr::GaussianBasis<double>(Eigen::Vector2d(-1, 2), 0.75));
-  Mat expected(x.size(), 5);
+  Mat expected(x.size(), 4);
   for (Index i = 0; i < x.size(); ++i) {
     const Exact angle = 2 * dense::pi * x(i) / 2.5L;
     const auto bump = [&](Exact centre) { return std::exp(-std::pow(x(i) - centre, 2) / 1.125L); };
-    expected.row(i) << 1, std::cos(angle), std::sin(angle), bump(-1), bump(2);
+    expected.row(i) << std::cos(angle), std::sin(angle), bump(-1), bump(2);
   }
   CHECK(error(blr::design_matrix<double>(map, x), expected) < 20 * dense::epsilon<double>);
 }
