@@ -66,11 +66,16 @@ struct Doubled {
     return {leading.high, leading.low + a.high * b.low + a.low * b.high};
   }
 
+  BLR_INLINE friend Doubled operator*(const Doubled& a, const V& b) {
+    const Doubled leading = product(a.high, b);
+    return {leading.high, leading.low + a.low * b};
+  }
+
   BLR_INLINE Doubled operator-() const { return {-high, -low}; }
 
   [[nodiscard]] Doubled reciprocal() const {
     const V guess = 1 / high;
-    return Doubled{guess} + Doubled{guess * (Doubled{1} + *this * Doubled{-guess}).high};
+    return Doubled{guess} + Doubled{guess * (Doubled{1} + *this * -guess).high};
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -9,6 +10,7 @@
 #include "blr/core/threads.hpp"
 #include "blr/linalg/doubled.hpp"
 #include "blr/linalg/index_range.hpp"
+#include "blr/linalg/prefetch.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
@@ -63,6 +65,13 @@ class DoubledMatrix {
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] BLR_INLINE Row operator[](Index i) const {
     return Row(values_.get() + i * stride_);
+  }
+
+  /// Asks for row i from its diagonal on: one burst is much quicker than scattered misses.
+  BLR_INLINE void prefetch(Index i) const {
+    PrefetchStream row{reinterpret_cast<std::uintptr_t>(values_.get() + i * stride_ + 2 * i),
+                       2 * run * sizeof(T)};
+    for (Index j = i & -run; j < size_; j += run) row.advance<3>();
   }
 
   /// Row i gains multiple(i, k) times row k, for each i in `to` and each k in `from`, from column

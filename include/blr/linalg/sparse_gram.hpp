@@ -10,6 +10,7 @@
 #include <concepts>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "blr/linalg/doubled_matrix.hpp"
@@ -28,8 +29,14 @@ class SparseGram {
 
   void add(const SparsePanel<T>& panel) {
     rows_ += panel.rows();
+    const Vector<T> roots = panel.weights().cwiseSqrt();
+    lightest_ =
+        (roots.array() > 0).select(panel.weights(), lightest_).cwiseMin(lightest_).minCoeff();
     Fastest::run<T, 32>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      for (Index i = 0; i < panel.rows(); ++i) add_row(panel.row(i), panel.weights().data()[i]);
+      panel.for_each_by_column(
+          [&](Index j) BLR_INLINE_LAMBDA { sums_.prefetch(j); },
+          [&](const Entry& left, std::span<const Entry> rest)
+              BLR_INLINE_LAMBDA { add_products(left, rest, roots.data()[left.row]); });
     });
   }
 
@@ -86,20 +93,16 @@ class SparseGram {
     }
   }
 
-  BLR_INLINE void add_row(std::span<const Entry> row, T weight) {
-    const T root = std::sqrt(weight);
-    if (weight > 0) lightest_ = std::min(lightest_, weight);
-    for (auto left = row.begin(); left != row.end(); ++left) {
-      const auto sums = sums_[left->column];
-      const T value = root * left->value;
-      for (auto right = left; right != row.end(); ++right) {
-        const Index j = right->column;
-        sums.set(j, sums[j] + Doubled<T>::product(value, root * right->value));
-      }
-      if (weight == 0) continue;
-      counts_.data()[left->column] += 1;
-      exponents_.data()[left->column] += exponent_of(left->value);
+  BLR_INLINE void add_products(const Entry& left, std::span<const Entry> rest, T root) {
+    const auto sums = sums_[left.column];
+    const T value = root * left.value;
+    sums.set(left.column, sums[left.column] + Doubled<T>::product(value, value));
+    for (const Entry& right : rest) {
+      sums.set(right.column, sums[right.column] + Doubled<T>::product(value, root * right.value));
     }
+    if (root == 0) return;
+    counts_.data()[left.column] += 1;
+    exponents_.data()[left.column] += exponent_of(left.value);
   }
 
   [[nodiscard]] Vector<T> squares() const {

@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <numeric>
 #include <span>
 #include <vector>
 
 #include "blr/core/threads.hpp"
 #include "blr/core/types.hpp"
+#include "blr/linalg/pack.hpp"
+#include "blr/linalg/prefetch.hpp"
 
 namespace blr::detail {
 
@@ -26,40 +29,66 @@ class SparsePanel {
   /// Calls `fill(add)`, which calls `add(row, column, value)`: rows in any order, but the columns
   /// of each in ascending order. Every weight becomes 1.
   template <std::copy_constructible Fill>
-  void assign(Index rows, const Fill& fill) {
+  void assign(Index rows, Index columns, const Fill& fill) {
     weights_.setOnes(rows);
     given_.clear();
     fill([this](Index row, Index column, T value) {
       if (value != 0) given_.push_back({static_cast<int>(row), static_cast<int>(column), value});
     });
-    sort_by_row();
+    sorted_.resize(given_.size());
+    sort_by(&Entry::row, rows, given_, row_starts_,
+            [this](const Entry& entry, Index place) { sorted_.data()[place] = entry; });
+    by_column_.resize(given_.size());
+    sort_by(&Entry::column, columns, sorted_, column_starts_,
+            [this](const Entry& entry, Index place) { by_column_.data()[place] = &entry; });
   }
 
   [[nodiscard]] Index rows() const { return weights_.size(); }
   [[nodiscard]] std::span<const Entry> entries() const { return sorted_; }
   [[nodiscard]] BLR_INLINE std::span<const Entry> row(Index i) const {
-    return {sorted_.data() + starts_.data()[i], sorted_.data() + starts_.data()[i + 1]};
+    return {sorted_.data() + row_starts_.data()[i], sorted_.data() + row_starts_.data()[i + 1]};
   }
   [[nodiscard]] Vector<T>& weights() { return weights_; }
   [[nodiscard]] const Vector<T>& weights() const { return weights_; }
 
+  /// Calls `open(column)`, and then `take(entry, rest)` with each entry of that column and those
+  /// after it in its row. This order lets the caller keep a row of a square matrix in the cache.
+  template <std::invocable<Index> Open, std::invocable<Entry, std::span<const Entry>> Take>
+  BLR_INLINE void for_each_by_column(const Open& open, const Take& take) const {
+    constexpr Index ahead = 8;
+    const Index last = std::ssize(by_column_) - 1;
+    const Entry* const* const order = by_column_.data();
+    for (Index k = 0; k <= last; ++k) {
+      PrefetchStream soon{reinterpret_cast<std::uintptr_t>(order[std::min(k + ahead, last)]),
+                          cache_line};
+      unrolled<3>([&](auto) BLR_INLINE_LAMBDA { soon.advance<3>(); });
+      const Entry* const entry = order[k];
+      if (k == column_starts_.data()[entry->column]) open(entry->column);
+      take(*entry, std::span(entry + 1, sorted_.data() + row_starts_.data()[entry->row + 1]));
+    }
+  }
+
  private:
-  void sort_by_row() {
-    starts_.assign(static_cast<std::size_t>(rows() + 2), 0);
-    for (const Entry& entry : given_) ++starts_.data()[entry.row + 2];
-    std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
-    sorted_.resize(given_.size());
-    for (const Entry& entry : given_) sorted_.data()[starts_.data()[entry.row + 1]++] = entry;
+  /// A stable counting sort, which calls `put(entry, place)` and leaves where each key starts.
+  template <std::invocable<Entry, Index> Put>
+  static void sort_by(int Entry::*key, Index keys, const std::vector<Entry>& entries,
+                      std::vector<Index>& starts, const Put& put) {
+    starts.assign(static_cast<std::size_t>(keys + 2), 0);
+    for (const Entry& entry : entries) ++starts.data()[entry.*key + 2];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    for (const Entry& entry : entries) put(entry, starts.data()[entry.*key + 1]++);
   }
 
   std::vector<Entry> given_;
   std::vector<Entry> sorted_;
-  std::vector<Index> starts_;
+  std::vector<const Entry*> by_column_;
+  std::vector<Index> row_starts_;
+  std::vector<Index> column_starts_;
   Vector<T> weights_;
 };
 
-/// Tall enough to pay for a search in each column.
-constexpr Index sparse_panel_rows(Index columns) { return std::max<Index>(2 * columns, 1024); }
+/// Tall enough to pay for a search in each column, and for a pass over a square matrix.
+constexpr Index sparse_panel_rows(Index columns) { return std::max<Index>(8 * columns, 1024); }
 
 /// Calls `read(first, count, panel)` for each panel of a batch, on any thread, and then
 /// `combine(first, panel)` in order.

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <limits>
 #include <span>
+#include <vector>
 
 #include "blr/linalg/doubled_matrix.hpp"
 #include "blr/linalg/solve.hpp"
@@ -19,7 +20,9 @@ namespace blr::detail {
 
 template <Real T>
 class SparseProjection {
-  using Entries = std::span<const typename SparsePanel<T>::Entry>;
+  using Entry = typename SparsePanel<T>::Entry;
+  using Entries = std::span<const Entry>;
+  using Flags = Eigen::Array<bool, Dynamic, 1>;
 
  public:
   /// O(features³). The factor must outlive this, unchanged.
@@ -61,14 +64,29 @@ class SparseProjection {
   }
 
   [[nodiscard]] Vector<T> forms(const SparsePanel<T>& panel) const {
-    Vector<T> values(panel.rows());
-    Fastest::run<T, 32>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      for (Index i = 0; i < panel.rows(); ++i) values.data()[i] = form(panel.row(i));
-    });
+    Vector<T> least = Vector<T>::Zero(panel.rows());
+    for (const auto& [i, j, value] : panel.entries()) least(i) += roots_(j) * std::abs(value);
+    least = least.cwiseAbs2() / most_cancelled;
+
+    Vector<T> values = Vector<T>::Zero(panel.rows());
+    if (is_plain_likely()) add_plain(panel, values);
+    const Flags cancelled = values.array() < least.array();
+    if (cancelled.any()) redo_doubled(panel, cancelled, values);
+    for (Index i = 0; i < panel.rows(); ++i) {
+      const bool is_sound = values(i) >= std::numeric_limits<T>::epsilon() * least(i);
+      if (!is_sound || !std::isfinite(values(i))) values(i) = substituted(panel.row(i));
+    }
     return values;
   }
 
  private:
+  /// The terms of a plain sum may outweigh it by this much, for a relative error near 1e-12.
+  static constexpr T most_cancelled = 4096;
+
+  [[nodiscard]] auto prefetcher() const {
+    return [this](Index j) BLR_INLINE_LAMBDA { inverse_.prefetch(j); };
+  }
+
   /// Row i of A⁻¹, right of its diagonal, is minus row i of U times the rows below.
   void invert_group(Index first, Index end) {
     const Index size = inverse_.size();
@@ -91,46 +109,45 @@ class SparseProjection {
     return Fastest::run<T, 32>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       const T* const u = factor_.row(i);
       Doubled<T> sum;
-      for (Index k = i + 1; k < inverse_.size(); ++k) sum = sum + Doubled<T>{u[k]} * inverse_[j][k];
+      for (Index k = i + 1; k < inverse_.size(); ++k) sum = sum + inverse_[j][k] * u[k];
       return sum;
     });
   }
 
-  [[nodiscard]] BLR_INLINE T form(Entries row) const {
-    // The terms of a sum may outweigh it by this much, for a relative error near 1e-12.
-    constexpr T most_cancelled = 4096;
-    T plain = 0;
-    T reach = 0;
-    for (auto left = row.begin(); left != row.end(); ++left) {
-      const auto inverse = inverse_[left->column];
-      T half = inverse[left->column].high * left->value / 2;
-      for (auto right = left + 1; right != row.end(); ++right) {
-        half += inverse[right->column].high * right->value;
-      }
-      plain += 2 * half * left->value;
-      reach += roots_.data()[left->column] * std::abs(left->value);
-    }
-    const T terms = reach * reach / most_cancelled;
-    if (!std::isfinite(terms)) return substituted(row);
-    if (plain >= terms) return plain;
-    const T doubled = doubled_form(row);
-    return doubled >= std::numeric_limits<T>::epsilon() * terms ? doubled : substituted(row);
+  /// Not if some weight is far vaguer than it would be were the later ones known.
+  [[nodiscard]] bool is_plain_likely() const {
+    const Eigen::Map<const Vector<T>> pivots(factor_.pivots(), roots_.size());
+    return !(pivots.array() * roots_.array().square() > most_cancelled).any();
   }
 
-  [[nodiscard]] BLR_INLINE T doubled_form(Entries row) const {
-    Doubled<T> sum;
-    for (auto left = row.begin(); left != row.end(); ++left) {
-      const auto inverse = inverse_[left->column];
-      Doubled<T> half = inverse[left->column] * Doubled<T>{left->value / 2};
-      for (auto right = left + 1; right != row.end(); ++right) {
-        half = half + inverse[right->column] * Doubled<T>{right->value};
-      }
-      sum = sum + half * Doubled<T>{left->value};
-    }
-    return 2 * sum.high;
+  void add_plain(const SparsePanel<T>& panel, Vector<T>& values) const {
+    panel.for_each_by_column(prefetcher(), [&](const Entry& left, Entries rest) {
+      const auto inverse = inverse_[left.column];
+      T half = inverse[left.column].high * left.value / 2;
+      for (const Entry& right : rest) half += inverse[right.column].high * right.value;
+      values(left.row) += 2 * half * left.value;
+    });
   }
 
-  [[nodiscard]] BLR_NOINLINE T substituted(Entries row) const {
+  void redo_doubled(const SparsePanel<T>& panel, const Flags& chosen, Vector<T>& values) const {
+    std::vector<Doubled<T>> sums(static_cast<std::size_t>(panel.rows()));
+    Fastest::run<T, 32>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+      panel.for_each_by_column(prefetcher(),
+                               [&](const Entry& left, Entries rest) BLR_INLINE_LAMBDA {
+                                 if (!chosen.data()[left.row]) return;
+                                 const auto inverse = inverse_[left.column];
+                                 Doubled<T> half = inverse[left.column] * (left.value / 2);
+                                 for (const Entry& right : rest)
+                                   half = half + inverse[right.column] * right.value;
+                                 sums.data()[left.row] = sums.data()[left.row] + half * left.value;
+                               });
+    });
+    for (Index i = 0; i < panel.rows(); ++i) {
+      if (chosen(i)) values(i) = 2 * sums.data()[i].high;
+    }
+  }
+
+  [[nodiscard]] T substituted(Entries row) const {
     RowBuffer<T> buffer(factor_.size());
     std::fill_n(buffer.values(), factor_.size(), T{0});
     for (const auto& entry : row) buffer.values()[entry.column] = entry.value;
