@@ -95,7 +95,7 @@ class Learner : public MappedState<Scalar, Map, State> {
 
   template <InputFor<Map> X>
   MaybeFault unlearn(const X& x, T y, T weight) {
-    constexpr T max_loss = 1e7;
+    constexpr T max_loss = 1e6;
     Row row(this->row_size());
     if (const MaybeFault fault = this->load(x, single(y), weight, row)) return fault;
     if (const MaybeFault fault = this->blame(row, single(y))) return fault;
