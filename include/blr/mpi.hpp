@@ -13,7 +13,7 @@
 #include <optional>
 
 #include "blr/io.hpp"
-#include "blr/io/ranks.hpp"
+#include "blr/mpi/ranks.hpp"
 #include "blr/models/summary.hpp"
 
 namespace blr {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numbers>
 
 #include "blr/features/maps.hpp"
 #include "support/catch.hpp"
+#include "support/dense.hpp"
 #include "support/refusal.hpp"
 
 namespace map_checks {
@@ -17,7 +17,7 @@ using Exact = long double;
 inline constexpr double epsilon = std::numeric_limits<double>::epsilon();
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-inline constexpr Exact two_pi = 2 * std::numbers::pi_v<Exact>;
+inline constexpr Exact two_pi = 2 * dense::pi;
 
 /// Seconds since 1970, in 2023.
 inline constexpr double timestamp = 1.7e9;

@@ -32,6 +32,7 @@ class BSpline {
  public:
   using Input = AnyNumber;
   static constexpr int fixed_size = Size;
+  static constexpr bool mostly_zero = true;
   static constexpr int max_degree = 15;
 
   /// Each repeat of an inner knot gives up one continuous derivative there. Errors: fewer than two

@@ -20,6 +20,7 @@ class Composition {
  public:
   using Input = detail::WrapperInput<Inner>;
   static constexpr bool has_intercept = blr::has_intercept<Outer> || blr::has_intercept<Inner>;
+  static constexpr bool mostly_zero = detail::MostlyZero<Outer>;
   static constexpr int fixed_size = detail::add_sizes(blr::fixed_size<Outer>, bypassed);
 
   Composition(Outer outer, Inner inner) : outer_(std::move(outer)), inner_(std::move(inner)) {

@@ -38,6 +38,7 @@ class Concatenation {
   using Input = std::conditional_t<(detail::TakesNumber<Maps> || ...), AnyNumber,
                                    detail::WrapperInput<First>>;
   static constexpr bool has_intercept = Intercept;
+  static constexpr bool mostly_zero = (detail::MostlyZero<Maps> || ...);
   static constexpr int fixed_size =
       (detail::HasFixedSize<Maps> && ...)
           ? (constants + ... + (blr::fixed_size<Maps> - detail::intercepts<Maps>))

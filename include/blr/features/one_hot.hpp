@@ -36,6 +36,7 @@ class OneHot {
  public:
   using Input = std::conditional_t<Number<Category>, AnyNumber, Category>;
   static constexpr int fixed_size = Size;
+  static constexpr bool mostly_zero = true;
 
   /// The categories 0, 1, ..., count - 1.
   explicit OneHot(std::integral auto count) requires Number<Category>

@@ -25,6 +25,7 @@ class ColumnSelection {
  public:
   using Input = AnyVector;
   static constexpr bool has_intercept = blr::has_intercept<Map>;
+  static constexpr bool mostly_zero = detail::MostlyZero<Map>;
   static constexpr int fixed_size = blr::fixed_size<Map>;
 
   ColumnSelection(Map map, std::vector<Index> columns, Index input_size)

@@ -20,6 +20,7 @@ class MemberSelection {
  public:
   using Input = Record;
   static constexpr bool has_intercept = blr::has_intercept<Map>;
+  static constexpr bool mostly_zero = detail::MostlyZero<Map>;
   static constexpr int fixed_size = blr::fixed_size<Map>;
 
   MemberSelection(Map map, Member Record::*member) : map_(std::move(map)), member_(member) {}
