@@ -77,7 +77,7 @@ std::exception_ptr exception_from(const Action& action) {
 /// Calls `work(state, i)` for each task, on any thread, and then `combine(state, i)`, one at a time
 /// and in order. Each thread has a state from `make()`. The exception of the first task that throws
 /// reaches the caller.
-template <std::invocable Make, std::copy_constructible Work, std::copy_constructible Combine>
+template <std::invocable Make, Class Work, Class Combine>
 void run_in_order(Index tasks, const Make& make, const Work& work, const Combine& combine) {
 #if defined(BLR_THREADS)
   if (const int threads = threads_for(tasks); threads > 1) {

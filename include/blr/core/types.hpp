@@ -39,6 +39,11 @@ inline constexpr T sqrt2_v = static_cast<T>(1.4142135623730950488016887242096980
 template <Real T>
 inline constexpr T inv_sqrtpi_v = static_cast<T>(0.564189583547756286948079451560772586L);
 
+/// A lambda or another object of a class. The standard concepts of copying would say more, but
+/// take seconds to check on the many lambdas of a program.
+template <class T>
+concept Class = std::is_class_v<T>;
+
 /// Past this size a D x D object no longer belongs on the stack.
 inline constexpr int max_inline_size = 128;
 

@@ -47,7 +47,7 @@ BLR_INLINE auto in_all_lanes(const Source& /*source*/, T value) {
 }
 
 /// Calls `body(input_strip, feature_strip)` for each row once, with packs of Work.
-template <Real Work, KernelBackend Backend = Fastest, Real T, std::copy_constructible Body>
+template <Real Work, KernelBackend Backend = Fastest, Real T, Class Body>
 BLR_INLINE void across_rows(ConstBlock<T> inputs, Block<T> features, const Body& body) {
   const auto strip = [body, from = inputs.data(), from_stride = inputs.outerStride(),
                       to = features.data(), to_stride = features.outerStride()]<Packed P>(

@@ -41,7 +41,7 @@ inline constexpr int tile_functions = 4;
 template <Packed P>
 using SumTile = std::array<std::array<P, tile_packs>, tile_functions>;
 
-template <Packed P, Real T, Real Parameter, std::copy_constructible Formula>
+template <Packed P, Real T, Real Parameter, Class Formula>
 BLR_INLINE SumTile<P> sum_tile(const std::array<Strip<P, const T>, tile_packs>& x, Index count,
                                const RepeatedRow<P, Parameter>& parameter, const Formula& formula) {
   SumTile<P> sums{};
@@ -57,7 +57,7 @@ BLR_INLINE SumTile<P> sum_tile(const std::array<Strip<P, const T>, tile_packs>& 
   return sums;
 }
 
-template <Packed P, Real T, Real Parameter, std::copy_constructible Formula>
+template <Packed P, Real T, Real Parameter, Class Formula>
 BLR_INLINE void fill_across_inputs(const ConstBlock<T>& inputs,
                                    const ConstBlock<Parameter>& parameters, Block<T>& features,
                                    const Formula& formula) {
@@ -95,7 +95,7 @@ constexpr int interleaved_lane(int lane) {
   return position % 2 * Lanes + position / 2;
 }
 
-template <Packed P, Real T, Real Parameter, std::copy_constructible Formula>
+template <Packed P, Real T, Real Parameter, Class Formula>
 BLR_INLINE void fill_across_features(const RepeatedRow<P, T>& input, Index count,
                                      const ConstBlock<Parameter>& parameters, T* to, Index size,
                                      Index stride, const Formula& formula) {
@@ -128,7 +128,7 @@ BLR_INLINE void fill_across_features(const RepeatedRow<P, T>& input, Index count
 
 /// `parameters` is the block of a ParameterTable. The work is never done in float, which would
 /// round away the small difference between a timestamp and a centre.
-template <KernelBackend Backend, Real T, Real Parameter, std::copy_constructible Formula>
+template <KernelBackend Backend, Real T, Real Parameter, Class Formula>
 void fill_basis(ConstBlock<T> inputs, ConstBlock<Parameter> parameters, Block<T> features,
                 const Formula& formula) {
   using Work = std::common_type_t<Wide<T>, Parameter>;

@@ -6,7 +6,6 @@
 // triangular, so the factor of the changed columns turns back into that of the true ones exactly.
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "blr/linalg/column_reader.hpp"
@@ -24,36 +23,46 @@ BLR_INLINE void centre_rows(ColumnList<T> from, Columns<T> panel, Index target_c
   constexpr Index step = Height * P::lanes;
   constexpr int lines = Height > 1 ? step / line_count<T> : 0;
   // With few columns, this pass is long enough to need its share of the fetching.
-  std::array<PrefetchStream, (lines > 0 ? 3 : 0)> streams;
-  for (PrefetchStream& stream : streams) stream = ahead.take(panel.rows / step * lines, shifts);
+  constexpr int stream_count = 3;
+  Several<PrefetchStream, stream_count> streams;
+  if constexpr (lines > 0) {
+    for (PrefetchStream& stream : streams.values)
+      stream = ahead.take(panel.rows / step * lines, shifts);
+  }
   for (; row + step <= panel.rows; row += step) {
-    unrolled<streams.size() * lines>(
-        [&](auto i) BLR_INLINE_LAMBDA { streams[i % streams.size()].advance(); });
-    std::array<P, Height> base;
-    std::array<P, Height> target;
-    unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
+    BLR_UNROLL
+    for (int i = 0; i < stream_count * lines; ++i) {
+      streams[i % stream_count].advance();
+    }
+    Several<P, Height> base;
+    Several<P, Height> target;
+    BLR_UNROLL
+    for (int i = 0; i < Height; ++i) {
       base[i] = P::load(from[0] + row + i * P::lanes);
       target[i] = subtract_product(P::load(from[target_column] + row + i * P::lanes),
                                    P::broadcast(shifts[target_column]), base[i]);
-    });
+    }
     for (Index j = 1; j < target_column; ++j) {
       const T* x = from[j] + row;
       const P slope = P::broadcast(slopes[j]);
       if (shifts[j] != 0) {
         const P shift = P::broadcast(shifts[j]);
         T* const z = panel[j] + row;
-        unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
+        BLR_UNROLL
+        for (int i = 0; i < Height; ++i) {
           subtract_product(P::load(x + i * P::lanes), shift, base[i]).store(z + i * P::lanes);
-        });
+        }
         x = z;
       }
-      unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
+      BLR_UNROLL
+      for (int i = 0; i < Height; ++i) {
         target[i] = subtract_product(target[i], slope, P::load(x + i * P::lanes));
-      });
+      }
     }
-    unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
+    BLR_UNROLL
+    for (int i = 0; i < Height; ++i) {
       target[i].store(panel[target_column] + row + i * P::lanes);
-    });
+    }
   }
   if constexpr (Height > 1) {
     centre_rows<P, 1>(from, panel, target_column, shifts, slopes, ahead, row);
@@ -68,31 +77,36 @@ class Centring {
   Centring(ConstTriangleView<T> factor, Index features, const Block<Work>& sample)
       : features_(features),
         shifts_(Vector<Work>::Zero(factor.size())),
-        slopes_(features, factor.size() - features) {
+        slopes_(Matrix<Work>::Zero(features, factor.size() - features)),
+        size_(factor.size()) {
+    const auto product = [&](Index i, Index j) -> T {
+      const Work* const columns = sample.data();
+      return dot(columns + i * sample.outerStride(), columns + j * sample.outerStride(),
+                 sample.rows());
+    };
     const T pivot = factor.pivots()[0];
-    const T base = pivot + sample.col(0).squaredNorm();
-    Vector<T> unremoved = Vector<T>::Zero(factor.size());
-    for (Index j = 1; j < factor.size() && base > 0; ++j) {
-      unremoved(j) = (pivot * factor.row(0)[j] + sample.col(j).dot(sample.col(0))) / base;
+    const T base = pivot + product(0, 0);
+    Vector<T> unremoved = Vector<T>::Zero(size_);
+    for (Index j = 1; j < size_ && base > 0; ++j) {
+      unremoved(j) = (pivot * factor.row(0)[j] + product(j, 0)) / base;
       // A shift that removes little of its column is not worth its stores.
-      if (j < features &&
-          16 * unremoved(j) * unremoved(j) * (base - pivot) >= sample.col(j).squaredNorm()) {
+      if (j < features && 16 * unremoved(j) * unremoved(j) * (base - pivot) >= product(j, j)) {
         shifts_(j) = static_cast<Work>(std::exchange(unremoved(j), 0));
       }
     }
     Vector<T> slopes(features);
-    for (Index target = features; target < factor.size(); ++target) {
+    for (Index target = features; target < size_; ++target) {
       regress(factor, target, slopes.data(), features);
-      slopes(0) = 0;
-      slopes_.col(target - features) = slopes.template cast<Work>();
-      shifts_(target) = static_cast<Work>(unremoved(target) - unremoved.head(features).dot(slopes));
+      slopes(0) = unremoved(target) - dot(unremoved.data(), slopes.data(), features);
+      explain(slopes, target);
     }
   }
 
-  /// Takes more from the one target: these multiples of the changed features.
-  void explain(const Vector<T>& more) {
-    shifts_(features_) += static_cast<Work>(more(0));
-    for (Index j = 1; j < features_; ++j) slopes_(j, 0) += static_cast<Work>(more(j));
+  /// Takes these multiples of the changed features off a target too.
+  void explain(const Vector<T>& more, Index target) {
+    shifts_(target) += static_cast<Work>(more(0));
+    for (Index j = 1; j < features_; ++j)
+      slopes_(j, target - features_) += static_cast<Work>(more(j));
   }
 
   /// Reads the next panel, and changes its columns.
@@ -108,7 +122,7 @@ class Centring {
     for (Index j = 1; j <= features_; ++j) {
       if (j == features_ || shifts_(j) != 0) reader.use_panel(j);
     }
-    for (Index tile = (features_ + 1) & -tile_width; tile < shifts_.size() && slopes_.cols() > 1;
+    for (Index tile = (features_ + 1) & -tile_width; tile < size_ && slopes_.cols() > 1;
          tile += tile_width) {
       apply_to_later_targets(panel, tile);
     }
@@ -116,13 +130,13 @@ class Centring {
 
   /// Turns the factor of the true columns into that of the changed ones.
   void apply(TriangleView<T> factor) const {
-    factor.tail(0, factor.size()) -= shifts_.tail(factor.size() - 1).template cast<T>();
+    for (Index j = 1; j < size_; ++j) factor.row(0)[j] -= shifts_(j);
     add_explained(factor, -1);
   }
 
   void undo(TriangleView<T> factor) const {
     add_explained(factor, 1);
-    factor.tail(0, factor.size()) += shifts_.tail(factor.size() - 1).template cast<T>();
+    for (Index j = 1; j < size_; ++j) factor.row(0)[j] += shifts_(j);
   }
 
  private:
@@ -139,8 +153,7 @@ class Centring {
     for (Index first = 0; first < features_; first += cached_columns) {
       const Index depth = std::min(cached_columns, features_ - first);
       TileCoefficients<Work> coefficients{};
-      for (Index j = std::max(tile, features_ + 1); j < std::min(tile + tile_width, shifts_.size());
-           ++j) {
+      for (Index j = std::max(tile, features_ + 1); j < std::min(tile + tile_width, size_); ++j) {
         for (Index k = first; k < first + depth; ++k) {
           coefficients.data()[(k - first) * tile_width + j - tile] =
               k == 0 ? shifts_(j) : slopes_(k, j - features_);
@@ -152,10 +165,12 @@ class Centring {
 
   void add_explained(TriangleView<T> factor, T sign) const {
     for (Index target = 0; target < slopes_.cols(); ++target) {
-      const Vector<T> slopes = slopes_.col(target).template cast<T>();
+      Vector<T> slopes(features_);
+      std::copy_n(slopes_.data() + target * features_, features_, slopes.data());
       for (Index i = 0; i < features_; ++i) {
         factor.row(i)[features_ + target] +=
-            sign * (slopes(i) + factor.tail(i, features_).dot(slopes.tail(features_ - i - 1)));
+            sign *
+            (slopes(i) + dot(factor.row(i) + i + 1, slopes.data() + i + 1, features_ - i - 1));
       }
     }
   }
@@ -163,6 +178,7 @@ class Centring {
   Index features_;
   Vector<Work> shifts_;
   Matrix<Work> slopes_;
+  Index size_;
 };
 
 }  // namespace blr::detail

@@ -38,15 +38,16 @@ T independence(ConstTriangleView<T> factor, Index first, Index end) {
     const T root = std::sqrt(pivots[i]);
     least = std::min(least, pivots[i] / (norms(i) + pivots[i]));
     norms(i) = std::sqrt(norms(i) + pivots[i]);
-    norms.tail(row.size()) += (root * row).cwiseAbs2();
+    Values(norms.data() + i + 1, row.size()) += (root * row).cwiseAbs2();
     const T z = x(i) + std::copysign(norms(i), x(i));
-    x.tail(row.size()) -= z * row;
+    add_scaled(x.data() + i + 1, -z, row.data(), row.size());
     forward += (z / root) * (z / root);
     x(i) = z / pivots[i];
   }
   if (forward == 0) return 1;
   solve_backward(factor, x.data(), end);
-  const T estimate = forward / x.cwiseProduct(norms).tail(end - first).squaredNorm();
+  x = x.cwiseProduct(norms);
+  const T estimate = forward / dot(&x(first), &x(first), end - first);
   return estimate >= 0 ? std::min(least, estimate) : 0;
 }
 

@@ -43,7 +43,7 @@ template <int Bytes>
 struct Generic {
   static bool is_supported() { return true; }
 
-  template <Real T, int MaxBytes = 64, std::copy_constructible Kernel>
+  template <Real T, int MaxBytes = 64, Class Kernel>
   BLR_NOINLINE static auto run(const Kernel& kernel) {
     return kernel(RegistersOf<T, std::min(Bytes, MaxBytes)>());
   }
@@ -66,7 +66,7 @@ struct Avx2 {
            static_cast<bool>(__builtin_cpu_supports("fma"));
   }
 
-  template <Real T, int MaxBytes = 64, std::copy_constructible Kernel>
+  template <Real T, int MaxBytes = 64, Class Kernel>
   [[gnu::target("avx2,fma")]] BLR_NOINLINE static auto run(const Kernel& kernel) {
     return kernel(RegistersOf<T, std::min(32, MaxBytes)>());
   }
@@ -78,7 +78,7 @@ struct Avx512 {
            static_cast<bool>(__builtin_cpu_supports("avx512dq"));
   }
 
-  template <Real T, int MaxBytes = 64, std::copy_constructible Kernel>
+  template <Real T, int MaxBytes = 64, Class Kernel>
   [[gnu::target("avx512f,avx512vl,avx512dq,avx2,fma")]] BLR_NOINLINE static auto run(
       const Kernel& kernel) {
     return kernel(RegistersOf<T, MaxBytes>());
@@ -89,7 +89,7 @@ struct Avx512 {
 struct Fastest {
   static bool is_supported() { return true; }
 
-  template <Real T, int MaxBytes = 64, std::copy_constructible Kernel>
+  template <Real T, int MaxBytes = 64, Class Kernel>
   BLR_INLINE static auto run(const Kernel& kernel) {
     if constexpr (Vectorizable<T>) {
       if constexpr (MaxBytes > 32) {

@@ -3,8 +3,6 @@
 // A Gram matrix: summed from panels in size² / 2 multiply-adds a row, then factored.
 
 #include <algorithm>
-#include <array>
-#include <limits>
 #include <vector>
 
 #include "blr/core/scratch.hpp"
@@ -17,18 +15,24 @@ namespace blr::detail {
 /// The products among the first `Width` columns. Entries past them get zero added.
 template <Packed P, int Width, Real T, Real Sum>
 BLR_INLINE void diagonal_tile(ColumnList<T> a, Sum* to, Index to_stride, Prefetcher& ahead) {
-  std::array<TileRow<P>, Width> sums{};
+  Several<TileRow<P>, Width> sums{};
   PrefetchStream stream = ahead.take(a.rows / P::lanes, a[0]);
   for (Index row = 0; row < a.rows; row += P::lanes) {
     stream.advance();
-    std::array<P, Width> x;
-    unrolled<Width>([&](auto j) BLR_INLINE_LAMBDA {
+    Several<P, Width> x;
+    BLR_UNROLL
+    for (int j = 0; j < Width; ++j) {
       x[j] = P::load(a[j] + row);
-      unrolled<j + 1>([&](auto i)
-                          BLR_INLINE_LAMBDA { sums[i][j] = add_product(sums[i][j], x[i], x[j]); });
-    });
+      BLR_UNROLL
+      for (int i = 0; i < j + 1; ++i) {
+        sums[i][j] = add_product(sums[i][j], x[i], x[j]);
+      }
+    }
   }
-  unrolled<Width>([&](auto i) BLR_INLINE_LAMBDA { add_lanes(sums[i], to + i * to_stride); });
+  BLR_UNROLL
+  for (int i = 0; i < Width; ++i) {
+    add_lanes(sums[i], to + i * to_stride);
+  }
 }
 
 /// Adds the products of `count` columns to the upper triangle of the row-major `to`.
@@ -105,8 +109,8 @@ class Gram {
   /// Adds `other`, and leaves it zero.
   void drain(Gram& other) {
     for (Index i = 0; i < size_; ++i) {
-      from(i, i) += other.from(i, i);
-      other.from(i, i).setZero();
+      add_scaled(row(i) + i, T{1}, other.row(i) + i, size_ - i);
+      std::fill_n(other.row(i) + i, size_ - i, T{0});
     }
   }
 
@@ -140,11 +144,14 @@ class Gram {
     };
     const auto finish = [&](Index tile) {
       for (Index i = tile; i < std::min(tile + tile_width, size_) && positive; ++i) {
-        for (Index k = tile; k < i; ++k) from(i, i) -= (pivots[k] * row(k)[i]) * from(k, i);
+        for (Index k = tile; k < i; ++k) {
+          add_scaled(row(i) + i, -pivots[k] * row(k)[i], row(k) + i, size_ - i);
+        }
         pivots[i] = row(i)[i];
         positive = pivots[i] >= min_reliable<T>;
-        from(i, i + 1) /= i < features ? pivots[i] : std::numeric_limits<T>::infinity();
-        factor.tail(i, size_) = from(i, i + 1);
+        T* const u = row(i) + i + 1;
+        set_scaled(u, i < features ? 1 / pivots[i] : 0, u, size_ - i - 1);
+        std::copy_n(u, size_ - i - 1, factor.row(i) + i + 1);
       }
     };
     sweep_tiles(size_, subtract, finish, /*share=*/true);
@@ -152,8 +159,6 @@ class Gram {
   }
 
  private:
-  Eigen::Map<Vector<T>> from(Index i, Index column) { return {row(i) + column, size_ - column}; }
-
   Index size_;
   Index stride_;
   std::vector<T, LineAllocator<T>> values_;
@@ -169,7 +174,7 @@ class LastProducts {
   [[nodiscard]] T* data() { return values_.data(); }
 
   void drain(LastProducts& other) {
-    values_ += other.values_;
+    add_scaled(data(), T{1}, other.data(), size_);
     other.values_.setZero();
   }
 

@@ -4,10 +4,8 @@
 // number, so the outcome is checked, and thrown away unless it has kept its digits.
 
 #include <algorithm>
-#include <cmath>
 #include <concepts>
 #include <optional>
-#include <utility>
 
 #include "blr/core/threads.hpp"
 #include "blr/linalg/centring.hpp"
@@ -28,33 +26,34 @@ inline constexpr double min_gram_independence = std::same_as<Work, float> ? 1.0 
 /// For a single panel the stable route is little slower, so less may be lost.
 inline constexpr double min_panel_independence = 1e-3;
 
-/// Adds A to a Gram matrix, as the rows of its root, but for the products between targets.
+/// Adds A to a Gram matrix, as the rows of its root. Products between targets may be left out.
 template <Real T, KernelBackend Backend>
 void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor, Index features) {
   const Index size = factor.size();
-  const Index capacity = std::min(size, panel_rows<T>);
-  Panel<T> panel(capacity, size);
-  for (Index first = 0; first < size; first += capacity) {
-    Block<T> rows = panel.start(std::min(capacity, size - first));
-    bool is_empty = true;
-    for (Index i = first; i < first + rows.rows(); ++i) {
-      const T pivot = factor.pivots()[i];
-      // A diagonal prior would cost as much as size / 3 rows of data.
-      if (const Index first_target = std::max(features, i + 1);
-          (factor.tail(i, first_target).array() == 0).all()) {
-        const T* const u = factor.row(i);
-        gram.row(i)[i] += pivot;
-        for (Index j = first_target; j < size; ++j) {
-          gram.row(i)[j] += pivot * u[j];
-          gram.row(j)[j] += pivot * u[j] * u[j];
-        }
-        continue;
-      }
-      if (std::exchange(is_empty, false)) rows.rightCols(size - first).setZero();
-      rows(i - first, i) = std::sqrt(pivot);
-      rows.row(i - first).tail(size - i - 1) = std::sqrt(pivot) * factor.tail(i, size);
+  const auto links_features = [&](Index i) {
+    const T* const u = factor.row(i);
+    return i < features && std::any_of(u + i + 1, u + features, [](T entry) { return entry != 0; });
+  };
+  for (Index first = 0; first < size; first += panel_rows<T>) {
+    const Index end = std::min(first + panel_rows<T>, size);
+    Index linked = first;
+    while (linked < end && !links_features(linked)) ++linked;
+    if (linked < end) {
+      Panel<T> panel(end - first, size);
+      write_root_rows(factor, first, panel.start(end - first));
+      gram.add(panel.columns(), first, Prefetcher());
+      continue;
     }
-    if (!is_empty) gram.add(panel.columns(), first, Prefetcher());
+    // Through the kernel, a diagonal prior would cost as much as size / 3 rows of data.
+    for (Index i = first; i < end; ++i) {
+      const T pivot = factor.pivots()[i];
+      const T* const u = factor.row(i);
+      gram.row(i)[i] += pivot;
+      for (Index j = std::max(features, i + 1); j < size; ++j) {
+        gram.row(i)[j] += pivot * u[j];
+        gram.row(j)[j] += pivot * u[j] * u[j];
+      }
+    }
   }
 }
 
@@ -66,7 +65,7 @@ struct Stretch {
   Index end;
 
   /// Adds the rows, in changed columns, to a Gram matrix or a part of one.
-  template <std::movable Sums, std::copy_constructible Change>
+  template <Class Sums, Class Change>
   void add_to(Sums& total, const Change& change) const {
     struct Worker {
       ColumnReader<Work, Scalar> reader;
@@ -106,7 +105,7 @@ struct Stretch {
 
 /// Turns a copy of the factor into that of A and the stretch, in changed columns. False if a value
 /// is not finite. Where the columns are too dependent, a pivot may come out negative.
-template <KernelBackend Backend, Real Work, Real Scalar, Real T, std::copy_constructible Change>
+template <KernelBackend Backend, Real Work, Real Scalar, Real T, Class Change>
 [[nodiscard]] bool factor_changed(TriangleView<T> outcome, const Stretch<Work, Scalar>& rows,
                                   Index features, const Change& change) {
   change.apply(outcome);
@@ -121,7 +120,7 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T, std::copy_const
 }
 
 /// Undoes the change, and replaces the factor by the outcome unless that would overflow.
-template <Real T, std::copy_constructible Change>
+template <Real T, Class Change>
 [[nodiscard]] bool accept(TriangleView<T> outcome, const Change& change, TriangleView<T> factor) {
   change.undo(outcome);
   if (!recompute_trace(outcome)) return false;
@@ -139,26 +138,26 @@ T refine_target(TriangleView<T> outcome, ConstTriangleView<T> factor,
   const Index last = size - 1;
   Vector<T> slopes(last);
   regress<T>(outcome, last, slopes.data(), last);
-  centring.explain(slopes);
+  centring.explain(slopes, last);
 
   Triangle<T> before(factor);
   centring.apply(before.view());
   LastProducts<T, Backend> products(size);
-  Eigen::Map<Vector<T>> sums(products.data(), size);
-  sums(last) = factor.pivots()[last];
+  T* const sums = products.data();
+  sums[last] = factor.pivots()[last];
   for (Index i = 0; i < last; ++i) {
     const T weighted = factor.pivots()[i] * before.view().row(i)[last];
-    sums(i) += weighted;
-    sums.tail(last - i) += weighted * before.view().tail(i, size);
+    sums[i] += weighted;
+    add_scaled(sums + i + 1, weighted, before.view().row(i) + i + 1, last - i);
   }
   rows.add_to(products, centring);
-  if (!rows.is_sound(sums(last))) return 0;
+  if (!rows.is_sound(sums[last])) return 0;
 
   RowBuffer<T> z(size);
   const T explained = solve_forward<Backend, T>(outcome, products.data(), z.wide(), last);
   for (Index i = 0; i < last; ++i) outcome.row(i)[last] = z.wide()[i] / outcome.pivots()[i];
-  outcome.pivots()[last] = sums(last) - explained;
-  return outcome.pivots()[last] / sums(last);
+  outcome.pivots()[last] = sums[last] - explained;
+  return outcome.pivots()[last] / sums[last];
 }
 
 /// Absorbs a stretch in centred columns; `sample` has some of its rows, weighted. Returns false,

@@ -138,8 +138,18 @@ struct Pack {
 #endif
 };
 
-/// Calls body(std::integral_constant<int, i>()) for i from 0 to Count - 1.
-template <int Count, std::copy_constructible Body>
+/// A few packs that stay in registers, as long as every loop over them has BLR_UNROLL.
+template <Class Value, int Count>
+struct Several {
+  Value values[std::size_t{Count}];  // NOLINT(modernize-avoid-c-arrays): quicker to compile
+
+  BLR_INLINE Value& operator[](Index i) { return values[i]; }
+  BLR_INLINE const Value& operator[](Index i) const { return values[i]; }
+};
+
+/// Calls body(std::integral_constant<int, i>()) for i from 0 to Count - 1. Where i need not be a
+/// constant, a loop with BLR_UNROLL gives the same code, and compiles faster.
+template <int Count, Class Body>
 BLR_INLINE void unrolled(const Body& body) {
   [&]<int... I>(std::integer_sequence<int, I...>) BLR_INLINE_LAMBDA {
     (body(std::integral_constant<int, I>()), ...);

@@ -166,9 +166,14 @@ class PanelReader {
   /// Multiplies each row by the root of its weight.
   void apply_weights() {
     if (!is_weighted()) return;
-    Eigen::Matrix<T, Dynamic, 1, 0, panel_rows<T>> roots = weights().cwiseSqrt().template cast<T>();
-    Block<T> block = panel_.block();
-    for (Index j = 0; j < block.cols(); ++j) block.col(j).array() *= roots.array();
+    using Column = Eigen::Map<Vector<T>>;
+    std::array<T, panel_rows<T>> memory;
+    Column roots(memory.data(), panel_.rows());
+    roots = weights().cwiseSqrt().template cast<T>();
+    for (Index j = 0; j < panel_.block().cols(); ++j) {
+      Column column(panel_.columns()[j], panel_.rows());
+      column = column.cwiseProduct(roots);
+    }
   }
 
  private:

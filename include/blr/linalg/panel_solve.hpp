@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "blr/linalg/panel.hpp"
@@ -15,24 +14,29 @@ namespace blr::detail {
 template <Packed P, Real T>
 BLR_INLINE void finish_solved_tile(ConstTriangleView<T> factor, Columns<T> panel, Index tile,
                                    Index count, T* forms) {
-  std::array<TileRow<P>, tile_width> upper;
+  Several<TileRow<P>, tile_width> upper;
   TileRow<P> inverse_pivot;
-  unrolled<tile_width>([&](auto k) BLR_INLINE_LAMBDA {
+  BLR_UNROLL
+  for (int k = 0; k < tile_width; ++k) {
     inverse_pivot[k] = P::broadcast(tile + k < count ? 1 / factor.pivots()[tile + k] : 0);
-    unrolled<k>([&](auto i) BLR_INLINE_LAMBDA {
+    BLR_UNROLL
+    for (int i = 0; i < k; ++i) {
       upper[i][k] = P::broadcast(factor.row(tile + i)[tile + k]);
-    });
-  });
+    }
+  }
   for (Index row = 0; row < panel.rows; row += P::lanes) {
     TileRow<P> z;
     P form = P::load(forms + row);
-    unrolled<tile_width>([&](auto k) BLR_INLINE_LAMBDA {
+    BLR_UNROLL
+    for (int k = 0; k < tile_width; ++k) {
       z[k] = P::load(panel[tile + k] + row);
-      unrolled<k>([&](auto i)
-                      BLR_INLINE_LAMBDA { z[k] = subtract_product(z[k], z[i], upper[i][k]); });
+      BLR_UNROLL
+      for (int i = 0; i < k; ++i) {
+        z[k] = subtract_product(z[k], z[i], upper[i][k]);
+      }
       z[k].store(panel[tile + k] + row);
       form = add_product(form, z[k], z[k] * inverse_pivot[k]);
-    });
+    }
     form.store(forms + row);
   }
 }

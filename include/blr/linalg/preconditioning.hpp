@@ -35,9 +35,9 @@ class Preconditioning {
     const Index size = factor.size();
     for (Index i = 0; i < size; ++i) {
       for (Index k = size - 2; k > i; --k) {
-        factor.tail(i, size).tail(size - k - 1) += factor.row(i)[k] * factor_.tail(k, size);
+        add_scaled(factor.row(i) + k + 1, factor.row(i)[k], factor_.row(k) + k + 1, size - k - 1);
       }
-      factor.tail(i, size) += factor_.tail(i, size);
+      add_scaled(factor.row(i) + i + 1, T{1}, factor_.row(i) + i + 1, size - i - 1);
     }
   }
 

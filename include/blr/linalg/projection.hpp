@@ -30,9 +30,6 @@ class MatrixSource final : public RowSource<T> {
   const Matrix<T>& rows_;
 };
 
-template <Real T>
-using ConstValues = Eigen::Map<const Vector<T>>;
-
 /// Calls `take(first, z, forms)` for each panel of the source, whose columns past `features` are
 /// zero. The calls may come from several threads at once.
 template <Real T, Real Scalar, std::invocable<Index, Block<T>, ConstValues<T>> Take>

@@ -46,23 +46,26 @@ struct Reflection {
 };
 
 template <Real T>
-using Reflections = std::array<Reflection<T>, row_group>;
+using Reflections = Several<Reflection<T>, row_group>;
 
 /// The products of x with the first `Width` columns.
 template <Packed P, int Width, Real T>
 BLR_INLINE void dot_column(Columns<T> group, const T* x, T* to, Prefetcher& ahead) {
-  std::array<TileRow<P>, Width / tile_width> sums{};
+  Several<TileRow<P>, Width / tile_width> sums{};
   PrefetchStream stream = ahead.take(group.rows / P::lanes, x);
   for (Index row = 0; row < group.rows; row += P::lanes) {
     stream.advance();
     const P part = P::load(x + row);
-    unrolled<Width>([&](auto j) BLR_INLINE_LAMBDA {
+    BLR_UNROLL
+    for (int j = 0; j < Width; ++j) {
       P& sum = sums[j / tile_width][j % tile_width];
       sum = add_product(sum, part, P::load(group[j] + row));
-    });
+    }
   }
-  unrolled<Width / tile_width>([&](auto i)
-                                   BLR_INLINE_LAMBDA { add_lanes(sums[i], to + i * tile_width); });
+  BLR_UNROLL
+  for (int i = 0; i < Width / tile_width; ++i) {
+    add_lanes(sums[i], to + i * tile_width);
+  }
 }
 
 /// Reflects the group that starts at `first` on its own columns, up to a pivot that would grow
@@ -71,7 +74,7 @@ template <Packed P, Real T>
 BLR_INLINE Index reflect_group(TriangleView<T> factor, Columns<T> group, Index first, Index width,
                                Reflections<T>& reflections, Prefetcher& ahead) {
   for (Index k = 0; k < width; ++k) {
-    Reflection<T>& reflection = reflections.data()[k];
+    Reflection<T>& reflection = reflections[k];
     T* const products = reflection.products.data();
     if (width <= tile_width) {
       dot_column<P, tile_width>(group, group[k], products, ahead);
@@ -93,11 +96,12 @@ BLR_INLINE Index reflect_group(TriangleView<T> factor, Columns<T> group, Index f
                                   reflection.loss_from_product * products[j]);
       u[j] = reflection.row_from_row * u[j] + reflection.row_from_product * products[j];
       for (Index row = 0; row < group.rows; row += line_count<T>) {
-        unrolled<line_count<T> / P::lanes>([&](auto part) BLR_INLINE_LAMBDA {
+        BLR_UNROLL
+        for (int part = 0; part < line_count<T> / P::lanes; ++part) {
           const Index at = row + part * P::lanes;
           subtract_product(P::load(group[j] + at), loss, P::load(group[k] + at))
               .store(group[j] + at);
-        });
+        }
       }
     }
   }
@@ -111,20 +115,24 @@ BLR_INLINE void reflect_tile(Columns<T> group, const Reflections<T>& reflections
   using Q = Pack<T, std::min(P::lanes, tile_width)>;
   // The products with the tile as it is now; then, row by row, the multiples that it loses.
   alignas(cache_line) std::array<T, row_group * tile_width + line_count<T>> table;
-  unrolled<row_group * tile_width / Q::lanes>(
-      [&](auto i) BLR_INLINE_LAMBDA { Q::zero().store(table.data() + i * Q::lanes); });
+  BLR_UNROLL
+  for (int i = 0; i < row_group * tile_width / Q::lanes; ++i) {
+    Q::zero().store(table.data() + i * Q::lanes);
+  }
   dot_tiles<P>(group, row_group, Columns<T>{tile, group.rows, group.stride}, table.data(),
                tile_width, ahead);
 
   for (Index j = 0; j < tile_width; j += Q::lanes) {
-    std::array<Q, row_group> loss;
-    unrolled<row_group>([&](auto k) BLR_INLINE_LAMBDA {
+    Several<Q, row_group> loss;
+    BLR_UNROLL
+    for (int k = 0; k < row_group; ++k) {
       const Reflection<T>& reflection = reflections[k];
       Q product = Q::load(table.data() + k * tile_width + j);
-      unrolled<k>([&](auto earlier) BLR_INLINE_LAMBDA {
-        product = subtract_product(product, Q::broadcast_from(&reflection.products[earlier]),
+      BLR_UNROLL
+      for (int earlier = 0; earlier < k; ++earlier) {
+        product = subtract_product(product, Q::broadcast_from(reflection.products.data() + earlier),
                                    loss[earlier]);
-      });
+      }
       const Q row = Q::load(u + k * u_stride + j);
       loss[k] = add_product(Q::broadcast(reflection.loss_from_row) * row,
                             Q::broadcast(reflection.loss_from_product), product);
@@ -132,7 +140,7 @@ BLR_INLINE void reflect_tile(Columns<T> group, const Reflections<T>& reflections
       add_product(Q::broadcast(reflection.row_from_row) * row,
                   Q::broadcast(reflection.row_from_product), product)
           .store(u + k * u_stride + j);
-    });
+    }
   }
   combine_tiles<P>(group, row_group, table.data(), tile);
 }

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <Eigen/Householder>
 #include <algorithm>
 #include <cmath>
 
 #include "blr/core/types.hpp"
+#include "blr/linalg/arrays.hpp"
 
 namespace blr::detail {
 
@@ -16,33 +16,37 @@ namespace blr::detail {
 template <Real T>
 Index reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_rank) {
   const Index last = augmented.cols() - 1;
-  Vector<T> lengths = augmented.colwise().norm();
+  const auto length_from = [&](Index row, Index j) {
+    const T* const column = augmented.data() + j * augmented.rows() + row;
+    return std::sqrt(dot(column, column, augmented.rows() - row));
+  };
+  Vector<T> lengths(last + 1);
+  for (Index j = 0; j <= last; ++j) lengths(j) = length_from(0, j);
   for (Index rank = 0;; ++rank) {
-    const Index height = augmented.rows() - rank;
-    const auto rest = [&](Index j) { return augmented.col(j).tail(height); };
     if (rank == std::min({max_rank, last, augmented.rows()})) return rank;
+    const Index height = augmented.rows() - rank;
+    const auto rest = [&](Index j) { return &augmented(rank, j); };
+    Index pivot = rank;
     for (Index j = rank; j < last; ++j) {
-      if (lengths(j) > rounding(j)) continue;
-      rest(j).setZero();
-      lengths(j) = 0;
+      if (lengths(j) <= rounding(j)) {
+        std::fill_n(rest(j), height, T{0});
+        lengths(j) = 0;
+      }
+      if (lengths(j) > lengths(pivot)) pivot = j;
     }
-    Index pivot = 0;
-    if (lengths.segment(rank, last - rank).maxCoeff(&pivot) == 0) return rank;
-    augmented.col(rank).swap(augmented.col(rank + pivot));
-    std::swap(rounding(rank), rounding(rank + pivot));
+    if (lengths(pivot) == 0) return rank;
+    if (pivot != rank) std::swap_ranges(rest(rank) - rank, rest(rank) + height, rest(pivot) - rank);
+    std::swap(rounding(rank), rounding(pivot));
 
-    auto u = rest(rank);
-    T tau = 0;
-    T diagonal = 0;
-    u.makeHouseholderInPlace(tau, diagonal);
-    u(0) = 1;
+    T* const u = rest(rank);
+    const Reflector<T> reflection(u, height);
     for (Index j = rank + 1; j <= last; ++j) {
-      rest(j) -= tau * u.dot(rest(j)) * u;
-      lengths(j) = rest(j).tail(height - 1).norm();
-      rounding(j) = std::max(rounding(j), std::abs(augmented(rank, j) / diagonal) * rounding(rank));
+      reflection.apply(u, rest(j), height);
+      lengths(j) = length_from(rank + 1, j);
+      rounding(j) = std::max(rounding(j), std::abs(*rest(j) / reflection.length) * rounding(rank));
     }
-    u.setZero();
-    u(0) = diagonal;
+    std::fill_n(u, height, T{0});
+    u[0] = reflection.length;
   }
 }
 

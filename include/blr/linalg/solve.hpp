@@ -39,7 +39,7 @@ class RowBuffer {
 
 /// Runs a kernel for one row. A short row is a chain of dependent steps, and moving a value between
 /// lanes is quicker in a narrow pack.
-template <KernelBackend Backend, Real T, std::copy_constructible Kernel>
+template <KernelBackend Backend, Real T, Class Kernel>
 BLR_INLINE auto run_for_row(Index size, const Kernel& kernel) {
   if (size <= 16) return Backend::template run<T, 16>(kernel);
   if (size <= 64) return Backend::template run<T, 32>(kernel);

@@ -3,7 +3,6 @@
 // The route that is accurate for any rows: rotations for a few, and reflections for a panel.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <optional>
 #include <type_traits>
@@ -20,17 +19,18 @@ inline constexpr Index fewest_reflected_rows = 14;
 
 template <Packed P, Real T>
 BLR_INLINE T sum_squares(Columns<T> panel, Index count) {
-  std::array<P, line_count<T> / P::lanes> sums{};
+  Several<P, line_count<T> / P::lanes> sums{};
   for (Index j = 0; j < count; ++j) {
     for (Index row = 0; row < panel.rows; row += line_count<T>) {
-      unrolled<line_count<T> / P::lanes>([&](auto i) BLR_INLINE_LAMBDA {
+      BLR_UNROLL
+      for (int i = 0; i < line_count<T> / P::lanes; ++i) {
         const P x = P::load(panel[j] + row + i * P::lanes);
         sums[i] = add_product(sums[i], x, x);
-      });
+      }
     }
   }
   T total = 0;
-  for (const P& sum : sums) total += sum.sum();
+  for (const P& sum : sums.values) total += sum.sum();
   return total;
 }
 

@@ -25,7 +25,7 @@ template <Packed P>
 inline constexpr int tile_height = P::lanes == 1 ? 1 : Registers<P>::count * 3 / 4 / tile_width;
 
 template <Packed P>
-using TileRow = std::array<P, tile_width>;
+using TileRow = Several<P, tile_width>;
 
 template <int Step, Packed P>
 BLR_INLINE P fold_pair(const P& a, const P& b) {
@@ -37,16 +37,20 @@ BLR_INLINE P fold_pair(const P& a, const P& b) {
 template <Packed P, Real Sum>
 BLR_INLINE void add_lanes(const TileRow<P>& row, Sum* to) {
   if constexpr (P::lanes < tile_width) {
-    unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA { to[j] += row[j].sum(); });
+    BLR_UNROLL
+    for (int j = 0; j < tile_width; ++j) {
+      to[j] += row[j].sum();
+    }
   } else {
     using Part = Pack<typename P::Scalar, tile_width>;
     using Sums [[maybe_unused]] = Pack<Sum, tile_width>;
     std::array<typename P::Scalar, P::lanes> folded;
     fold_pair<2>(fold_pair<1>(row[0], row[1]), fold_pair<1>(row[2], row[3])).store(folded.data());
     Part total = Part::load(folded.data());
-    unrolled<P::lanes / tile_width - 1>([&](auto part) BLR_INLINE_LAMBDA {
+    BLR_UNROLL
+    for (int part = 0; part < P::lanes / tile_width - 1; ++part) {
       total = total + Part::load(folded.data() + (part + 1) * tile_width);
-    });
+    }
 #if defined(__GNUC__)
     (Sums::load(to) + Sums{__builtin_convertvector(total.value, typename Sums::Native)}).store(to);
 #endif
@@ -56,23 +60,35 @@ BLR_INLINE void add_lanes(const TileRow<P>& row, Sum* to) {
 /// to(i, j) += a[i] · b[j], for `Height` columns of a and a tile's width of b. `to` is row-major.
 template <Packed P, int Height, ColumnSet C, Real Sum>
 BLR_INLINE void dot_tile(C a, C b, Sum* to, Index to_stride, Prefetcher& ahead) {
-  std::array<TileRow<P>, Height> sums{};
+  Several<TileRow<P>, Height> sums{};
   PrefetchStream stream = ahead.take(a.rows / P::lanes, b[0]);
   // The sums of the next tile, which in a large Gram matrix are far away.
   PrefetchStream sums_ahead{reinterpret_cast<std::uintptr_t>(to) + cache_line,
                             static_cast<std::uintptr_t>(to_stride) * sizeof(Sum)};
-  unrolled<Height>([&](auto) BLR_INLINE_LAMBDA { sums_ahead.advance(); });
+  BLR_UNROLL
+  for (int turn = 0; turn < Height; ++turn) {
+    sums_ahead.advance();
+  }
   for (Index row = 0; row < a.rows; row += P::lanes) {
     stream.advance();
-    std::array<P, Height> left;
-    unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA { left[i] = P::load(a[i] + row); });
-    unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA {
+    Several<P, Height> left;
+    BLR_UNROLL
+    for (int i = 0; i < Height; ++i) {
+      left[i] = P::load(a[i] + row);
+    }
+    BLR_UNROLL
+    for (int j = 0; j < tile_width; ++j) {
       const P right = P::load(b[j] + row);
-      unrolled<Height>(
-          [&](auto i) BLR_INLINE_LAMBDA { sums[i][j] = add_product(sums[i][j], left[i], right); });
-    });
+      BLR_UNROLL
+      for (int i = 0; i < Height; ++i) {
+        sums[i][j] = add_product(sums[i][j], left[i], right);
+      }
+    }
   }
-  unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA { add_lanes(sums[i], to + i * to_stride); });
+  BLR_UNROLL
+  for (int i = 0; i < Height; ++i) {
+    add_lanes(sums[i], to + i * to_stride);
+  }
 }
 
 /// `dot_tile` for `count` columns of a.
@@ -91,25 +107,31 @@ BLR_INLINE void dot_tiles(C a, Index count, C b, Sum* to, Index to_stride, Prefe
 /// to[j] -= Σ_k a[k] · coefficients(k, j), for `Height` packs of rows from `row` on.
 template <Packed P, int Height, Real T>
 BLR_INLINE void combine_tile(Columns<T> a, Index depth, const T* coefficients, T* to, Index row) {
-  std::array<TileRow<P>, Height> sums;
+  Several<TileRow<P>, Height> sums;
   const auto each_sum = [&](const auto& visit) BLR_INLINE_LAMBDA {
-    unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA {
-      unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
+    BLR_UNROLL
+    for (int j = 0; j < tile_width; ++j) {
+      BLR_UNROLL
+      for (int i = 0; i < Height; ++i) {
         visit(sums[i][j], to + j * a.stride + row + i * P::lanes);
-      });
-    });
+      }
+    }
   };
   each_sum([](P& sum, const T* at) BLR_INLINE_LAMBDA { sum = P::load(at); });
   for (Index k = 0; k < depth; ++k) {
-    std::array<P, Height> left;
-    unrolled<Height>([&](auto i)
-                         BLR_INLINE_LAMBDA { left[i] = P::load(a[k] + row + i * P::lanes); });
-    unrolled<tile_width>([&](auto j) BLR_INLINE_LAMBDA {
+    Several<P, Height> left;
+    BLR_UNROLL
+    for (int i = 0; i < Height; ++i) {
+      left[i] = P::load(a[k] + row + i * P::lanes);
+    }
+    BLR_UNROLL
+    for (int j = 0; j < tile_width; ++j) {
       const P right = P::broadcast_from(coefficients + k * tile_width + j);
-      unrolled<Height>([&](auto i) BLR_INLINE_LAMBDA {
+      BLR_UNROLL
+      for (int i = 0; i < Height; ++i) {
         sums[i][j] = subtract_product(sums[i][j], left[i], right);
-      });
-    });
+      }
+    }
   }
   each_sum([](const P& sum, T* at) BLR_INLINE_LAMBDA { sum.store(at); });
 }

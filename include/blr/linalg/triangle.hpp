@@ -13,6 +13,7 @@
 
 #include "blr/core/scratch.hpp"
 #include "blr/core/types.hpp"
+#include "blr/linalg/arrays.hpp"
 #include "blr/linalg/block.hpp"
 
 namespace blr::detail {
@@ -148,10 +149,12 @@ template <Real T>
 template <Real T>
 void write_root_rows(ConstTriangleView<T> factor, Index first, Block<T> rows) {
   const Index size = rows.cols();
-  rows.rightCols(size - first).setZero();
+  for (Index j = first; j < size; ++j) std::fill_n(&rows(0, j), rows.rows(), T{0});
   for (Index i = first; i < first + rows.rows(); ++i) {
     const T root = rows(i - first, i) = std::sqrt(factor.pivots()[i]);
-    if (!factor.is_exact(i)) rows.row(i - first).tail(size - i - 1) = root * factor.tail(i, size);
+    if (factor.is_exact(i)) continue;
+    const T* const u = factor.row(i);
+    for (Index j = i + 1; j < size; ++j) rows(i - first, j) = root * u[j];
   }
 }
 

@@ -4,9 +4,7 @@
 // Each step makes one pass over the lower triangle: it applies the last reflection while it
 // multiplies by the next.
 
-#include <Eigen/Householder>
 #include <algorithm>
-#include <array>
 
 #include "blr/core/types.hpp"
 #include "blr/linalg/dispatch.hpp"
@@ -29,33 +27,38 @@ BLR_INLINE void update_and_multiply(Columns<T> a, Columns<T> work, Index j) {
   const T* const w = work[pending_w];
   const T* const u = work[reflector];
   T* const p = work[product];
-  std::array<P, pass_width> v_j;
-  std::array<P, pass_width> w_j;
-  std::array<P, pass_width> u_j;
-  std::array<P, pass_width> dots{};
-  unrolled<pass_width>([&](auto c) BLR_INLINE_LAMBDA {
+  Several<P, pass_width> v_j;
+  Several<P, pass_width> w_j;
+  Several<P, pass_width> u_j;
+  Several<P, pass_width> dots{};
+  BLR_UNROLL
+  for (int c = 0; c < pass_width; ++c) {
     v_j[c] = P::broadcast(v[j + c]);
     w_j[c] = P::broadcast(w[j + c]);
     u_j[c] = P::broadcast(u[j + c]);
-  });
+  }
   const auto update = [&](Index i) BLR_INLINE_LAMBDA {
     const P v_i = P::load(v + i);
     const P w_i = P::load(w + i);
     const P u_i = P::load(u + i);
     P sum = P::load(p + i);
-    unrolled<pass_width>([&](auto c) BLR_INLINE_LAMBDA {
+    BLR_UNROLL
+    for (int c = 0; c < pass_width; ++c) {
       const P x =
           subtract_product(subtract_product(P::load(a[j + c] + i), v_i, w_j[c]), w_i, v_j[c]);
       x.store(a[j + c] + i);
       dots[c] = add_product(dots[c], x, u_i);
       sum = add_product(sum, x, u_j[c]);
-    });
+    }
     return sum;
   };
   const Index below = (j & -block) + block;
   for (Index i = below - block; i < below; i += P::lanes) update(i);
   for (Index i = below; i < a.rows; i += P::lanes) update(i).store(p + i);
-  unrolled<pass_width>([&](auto c) BLR_INLINE_LAMBDA { p[j + c] += dots[c].sum(); });
+  BLR_UNROLL
+  for (int c = 0; c < pass_width; ++c) {
+    p[j + c] += dots[c].sum();
+  }
 }
 
 template <Real T>
@@ -79,30 +82,32 @@ Tridiagonal<T> tridiagonalize(const Entry& entry, Vector<T>& x) {
   }
   Panel<T> vectors(size, reduction_vectors);
   Block<T> work = vectors.start(size);
-  work.setZero();
+  for (Index which = 0; which < reduction_vectors; ++which)
+    std::fill_n(&work(0, which), size, T{0});
 
   Tridiagonal<T> result{Vector<T>(size), Vector<T>::Zero(size)};
   for (Index i = 0;; ++i) {
     const Index rest = size - i - 1;
-    const auto part = [&](ReductionVector which) { return work.col(which).segment(i + 1, rest); };
+    const auto part = [&](ReductionVector which) { return &work(i + 1, which); };
     result.diagonal(i) = a(i, i) - 2 * work(i, pending_v) * work(i, pending_w);
     if (rest == 0) return result;
 
-    auto u = part(reflector);
-    u = a.col(i).tail(rest) - part(pending_v) * work(i, pending_w) -
-        part(pending_w) * work(i, pending_v);
-    T tau = 0;
-    u.makeHouseholderInPlace(tau, result.below(i));
-    u(0) = 1;
-    work.row(i).setZero();
-    work.col(product).setZero();
+    T* const u = part(reflector);
+    std::copy_n(&a(i + 1, i), rest, u);
+    add_scaled(u, -work(i, pending_w), part(pending_v), rest);
+    add_scaled(u, -work(i, pending_v), part(pending_w), rest);
+    const Reflector<T> reflection(u, rest);
+    result.below(i) = reflection.length;
+    for (Index which = 0; which < reduction_vectors; ++which) work(i, which) = 0;
+    std::fill_n(&work(0, product), size, T{0});
     Backend::template run<T>([first = (i + 1) & -pass_width, size, columns = matrix.columns(),
                               space = vectors.columns()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       for (Index j = first; j < size; j += pass_width) update_and_multiply<P>(columns, space, j);
     });
-    part(pending_v) = u;
-    part(pending_w) = tau * (part(product) - tau / 2 * part(product).dot(u) * u);
-    x.tail(rest) -= tau * u.dot(x.tail(rest)) * u;
+    std::copy_n(u, rest, part(pending_v));
+    set_scaled(part(pending_w), reflection.tau, part(product), rest);
+    add_scaled(part(pending_w), -reflection.tau / 2 * dot(part(pending_w), u, rest), u, rest);
+    reflection.apply(u, &x(i + 1), rest);
   }
 }
 
