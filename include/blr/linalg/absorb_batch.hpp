@@ -75,8 +75,9 @@ template <KernelBackend Backend, Real T, Real Scalar>
       done = true;
     } else if (size > targets && end - first > size) {
       done = try_gram_routes<Backend>(factor, reader, first, end, targets);
-      // The first stretch gives the preconditioner. One failure shows that the rows drift.
-      if (!done && first > 0 && rows_are_alike) {
+      // The first stretch gives the preconditioner, unless it left a direction open. One failure
+      // shows that the rows drift.
+      if (!done && rows_are_alike && has_full_rank<T, T>(factor, size - 1, first)) {
         done = rows_are_alike = try_preconditioned_route<Backend>(factor, reader, first, end);
       }
     }
