@@ -98,7 +98,8 @@ TEST_CASE("Copies of rows do not make a fit exact") {
   constexpr int trials = 60;
   const auto [rows, columns, copies] =
       GENERATE(std::array<Index, 3>{12, 10, 1}, std::array<Index, 3>{3, 1, 1},
-               std::array<Index, 3>{10, 20, 1}, std::array<Index, 3>{14, 10, 5});
+               std::array<Index, 3>{10, 20, 1}, std::array<Index, 3>{14, 10, 5},
+               std::array<Index, 3>{24, 20, 3}, std::array<Index, 3>{24, 20, 8});
   std::mt19937 rng(1);
   std::array<double, 4> covered{};
   for (int trial = 0; trial < trials; ++trial) {
@@ -114,11 +115,11 @@ TEST_CASE("Copies of rows do not make a fit exact") {
     REQUIRE_THAT(fitted.log_evidence, WithinAbs(fitted.model.log_evidence(), 1e-8));
     covered[0] += coverage(fitted, queries, truth) / trials;
     covered[1] += coverage(ard(X, y), queries, truth) / trials;
-    if (copies > 2) continue;
     covered[2] += coverage(blr::fit(summary_of(X, y)), queries, truth) / trials;
+    if (copies > 2) continue;
     covered[3] += coverage(blr::fit_ard(summary_of(X, y)), queries, truth) / trials;
   }
-  for (std::size_t i = 0; i < (copies > 2 ? 2U : 4U); ++i) {
+  for (std::size_t i = 0; i < (copies > 2 ? 3U : 4U); ++i) {
     CAPTURE(rows, columns, copies, i);
     CHECK(covered.at(i) > 0.8);
   }

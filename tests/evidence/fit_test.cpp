@@ -159,7 +159,29 @@ TEST_CASE("An exact fit is least squares, of least norm if columns are collinear
     CHECK(collinear.status == FitStatus::exact_fit);
     CHECK(collinear.curve.rank() == 1);
     CHECK(slopes_of(collinear).isApprox(VectorXd{{1000, 3000}}, 1e-11));
+    CHECK(std::sqrt(collinear.noise_variance) < 1e-12 * 1e4);
   }
+}
+
+TEST_CASE("A collinear exact fit is sure only where the data speak") {
+  std::mt19937 rng(4);
+  const MatrixXd mixing = gaussian(4, 9, rng);
+  const MatrixXd X = gaussian(50, 4, rng) * mixing;
+  // Slopes in the span of the rows are those of least norm.
+  const VectorXd slopes = mixing.transpose() * gaussian(4, 1, rng);
+  const VectorXd y = X * slopes;
+  auto fitted = fit_affine(X.topRows(40), y.head(40));
+  CHECK(fitted.status == FitStatus::exact_fit);
+  CHECK(slopes_of(fitted).isApprox(slopes, 1e-12));
+  const auto known = fitted.model.predict(VectorXd(X.row(49)));
+  CHECK(known.scale() < 1e-12 * y.norm());
+  CHECK(std::abs(known.mean() - y(49)) < 3 * known.scale());
+  CHECK(fitted.model.predict(VectorXd(VectorXd::Unit(9, 0))).scale() > 0.01 * slopes.norm());
+
+  fitted.model.update_batch(MatrixXd(X.bottomRows(10)), VectorXd(y.tail(10)));
+  // The prior's root is at least 16 · 16 roundings, so new rounding moves the open directions by
+  // less than the inverse square of that.
+  CHECK(slopes_of(fitted).isApprox(slopes, 1.0 / (256 * 256)));
 }
 
 TEST_CASE("A constant column changes nothing, and keeps its prior") {

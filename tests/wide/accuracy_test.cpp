@@ -1,9 +1,8 @@
 // Data on which ΦΦᵀ loses every digit in double, against the same formulas in 100 digits.
 
-#include <cmath>
-#include <string>
+#include <random>
 
-#include "support/catch.hpp"
+#include "support/refusal.hpp"
 #include "wide/kernel_form.hpp"
 #include "wide/wide_data.hpp"
 
@@ -127,6 +126,16 @@ TEST_CASE("the wide model keeps its digits") {
   SECTION("one weight with a very broad prior") {
     problem.prior_variances(GENERATE(0, 7)) = 1e36;
     check_against_kernel_form(problem, false, 1e-10);
+  }
+  SECTION("two columns in other units") {
+    problem.inputs.middleCols(3, 2) *= GENERATE(1e8, 1e14, 1e16, 1e20);
+    problem.prior_mean.setZero();
+    for (const bool is_flat : {false, true}) check_against_kernel_form(problem, is_flat, 1e-10);
+  }
+  SECTION("columns too unlike for one basis") {
+    problem.inputs.middleCols(3, 2) *= 1e40;
+    CHECK_REFUSED(digits_lost, "standardize the columns", learned(problem, true, false));
+    CHECK_REFUSED(digits_lost, "standardize the columns", learned(problem, false, true));
   }
   SECTION("weights that a row measures alone") {
     problem.noise_variance = 1e-16;

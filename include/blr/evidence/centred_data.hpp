@@ -4,6 +4,7 @@
 // out, and the way back from prior variances to a model.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <limits>
@@ -16,6 +17,7 @@
 #include "blr/inference/noise.hpp"
 #include "blr/inference/noise_readings.hpp"
 #include "blr/inference/prior.hpp"
+#include "blr/linalg/projection.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
 #include "blr/models/summary.hpp"
 
@@ -61,10 +63,10 @@ T rounding_level(Index steps, T walk_share = 1) {
 }
 
 /// The centred lengths of the slopes' columns, with zero for each that varies by mere rounding or
-/// is too faint. `largest` holds their largest entries, which show columns whose squares underflow.
-template <Real T>
+/// is too faint. `largest(j)` is the largest entry, which shows columns whose squares underflow.
+template <Real T, std::invocable<Index> Largest>
 Vector<T> lengths_that_count(const char* function, Vector<T> lengths, const Vector<T>& rounding,
-                             const Vector<T>& largest, bool are_inputs) {
+                             const Largest& largest, bool are_inputs) {
   const T faintest = faintest_column<T>();
   bool has_faint_column = false;
   bool has_other_column = false;
@@ -82,6 +84,13 @@ Vector<T> lengths_that_count(const char* function, Vector<T> lengths, const Vect
                      "choose units nearer to 1"});
   }
   return lengths;
+}
+
+template <Real T>
+T largest_of(ConstValues<T> values) {
+  T largest = 0;
+  for (Index i = 0; i < values.size(); ++i) largest = std::max(largest, std::abs(values(i)));
+  return largest;
 }
 
 /// 1 / sd for each column, and 0 for a constant one.
@@ -130,29 +139,34 @@ struct CentredData {
     return true;
   }
 
+  /// A column, down to the diagonal.
+  [[nodiscard]] Eigen::Map<Vector<T>> column(Index j) { return {&root(0, j), j + 1}; }
+  [[nodiscard]] ConstValues<T> column(Index j) const { return {&root(0, j), j + 1}; }
+
   /// Clears the slopes' columns whose lengths are given as zero.
   void keep_columns(const Vector<T>& lengths) {
     for (Index j = 0; j < slopes(); ++j) {
-      if (lengths(j) == 0) root.col(j).setZero();
+      if (lengths(j) == 0) column(j).setZero();
     }
   }
 
   void multiply_columns(Vector<T> by) {
     multipliers = std::move(by);
     for (Index j = 0; j < slopes(); ++j) {
-      root.col(j).head(j + 1) *= multipliers(j);
+      column(j) *= multipliers(j);
       rounding(j) *= multipliers(j);
     }
   }
 
+  [[nodiscard]] T length(Index j) const { return std::sqrt(column(j).squaredNorm()); }
   [[nodiscard]] Vector<T> lengths() const {
     Vector<T> result(slopes());
-    for (Index j = 0; j < slopes(); ++j) result(j) = root.col(j).head(j + 1).norm();
+    for (Index j = 0; j < slopes(); ++j) result(j) = length(j);
     return result;
   }
 
   [[nodiscard]] Index slopes() const { return multipliers.size(); }
-  [[nodiscard]] bool has_constant_target() const { return (root.col(slopes()).array() == 0).all(); }
+  [[nodiscard]] bool has_constant_target() const { return largest_of(column(slopes())) == 0; }
 };
 
 /// Refuses data with no row to spare after `first` intercepts.
@@ -166,28 +180,59 @@ void require_rows_to_fit(const char* function, const Tally<T>& tally, Index firs
          "forgetting has left too little of the rows, and it must be above", reported(first)});
 }
 
-/// From the root of [Φ y], or of any coordinates of the rows of a map with this many features. The
-/// slopes' columns are left as they are.
+/// The root of a factor, without its first rows and columns.
+template <Real T>
+Matrix<T> trailing_root(ConstTriangleView<T> factor, Index first) {
+  const Index size = factor.size();
+  Matrix<T> root = Matrix<T>::Zero(size - first, size - first);
+  // A group of rows at a time fills whole cache lines.
+  for (Index group = first; group < size; group += row_group) {
+    const Index count = std::min(row_group, size - group);
+    std::array<const T*, row_group> rows{};
+    std::array<T, row_group> scales{};
+    for (Index k = 0; k < count; ++k) {
+      rows.data()[k] = factor.row(group + k);
+      scales.data()[k] = std::sqrt(factor.pivots()[group + k]);
+    }
+    for (Index j = group; j < size; ++j) {
+      T* const to = &root(group - first, j - first);
+      for (Index k = 0; k < std::min(count, j - group); ++k)
+        to[k] = scales.data()[k] * rows.data()[k][j];
+      if (j - group < count) to[j - group] = scales.data()[j - group];
+    }
+  }
+  return root;
+}
+
+/// What centring takes from column j of a factor's root: its mean times the root of the weights'
+/// sum.
+template <Real T>
+T centred_away(ConstTriangleView<T> factor, Index first, Index j) {
+  return first == 1 ? std::sqrt(factor.pivots()[0]) * factor.row(0)[j] : 0;
+}
+
+/// From the factor of [Φ y], or of any coordinates of the rows of a map with this many features.
+/// The slopes' columns are left as they are.
 template <Real Scalar, Real T>
-CentredData<T> centre_root(const Matrix<T>& whole, const Tally<T>& tally, Index first,
-                           Index features) {
-  const Index size = whole.cols() - first;
-  const Index steps = tally.count() + features + 1 - first;
-  // Features get a wider margin: to miss their rounding gives wild slopes, and to miss y's only a
-  // tiny noise.
-  Vector<T> rounding = Vector<T>::Constant(size, rounding_level<Scalar>(steps));
-  rounding(size - 1) = rounding_level<Scalar>(steps, T{0.25});
-  for (Index j = 0; j < size; ++j) rounding(j) *= whole.col(first + j).head(first + j + 1).norm();
-  const T log_intercept_root = first == 1 ? std::log(whole(0, 0)) : 0;
-  CentredData<T> data{whole.bottomRightCorner(size, size),
-                      std::move(rounding),
-                      Vector<T>::Ones(size - 1),
+CentredData<T> centre_factor(ConstTriangleView<T> factor, const Tally<T>& tally, Index first,
+                             Index features) {
+  const Index slopes = factor.size() - 1 - first;
+  const T log_intercept_pivot = first == 1 ? std::log(factor.pivots()[0]) : 0;
+  CentredData<T> data{trailing_root(factor, first),
+                      Vector<T>(slopes + 1),
+                      Vector<T>::Ones(slopes),
                       tally.count() - first,
                       {tally.effective_count() - static_cast<T>(first),
-                       tally.log_weight_sum() / 2 - log_intercept_root}};
-  if (auto target = data.root.col(size - 1); target.norm() <= data.rounding(size - 1)) {
-    target.setZero();
+                       (tally.log_weight_sum() - log_intercept_pivot) / 2}};
+  // Features get a wider margin: to miss their rounding gives wild slopes, and to miss y's only a
+  // tiny noise.
+  const Index steps = tally.count() + features + 1 - first;
+  for (Index j = 0; j <= slopes; ++j) {
+    const T offset = centred_away(factor, first, first + j);
+    data.rounding(j) = rounding_level<Scalar>(steps, j < slopes ? T{1} : T{0.25}) *
+                       std::sqrt(offset * offset + std::as_const(data).column(j).squaredNorm());
   }
+  if (data.length(slopes) <= data.rounding(slopes)) data.column(slopes).setZero();
   return data;
 }
 
@@ -197,22 +242,22 @@ CentredData<Wide<Scalar>> centre(const char* function, const Summary<Scalar, Map
                                  bool standardize, std::optional<Index> repeats) {
   using T = Wide<Scalar>;
   constexpr Index first = intercepts<Map>;
+  const ConstTriangleView<T> factor = summary.factor().triangle();
   const Tally<T>& tally = summary.factor().tally();
   require_rows_to_fit(function, tally, first);
-  const Matrix<T> whole = summary.factor().root();
-  CentredData<T> data = centre_root<Scalar>(whole, tally, first, summary.size());
+  CentredData<T> data = centre_factor<Scalar>(factor, tally, first, summary.size());
   if (repeats) data.set_repeats(*repeats);
 
-  Vector<T> largest(data.slopes());
-  for (Index j = first; j < summary.size(); ++j) {
-    largest(j - first) = whole.col(j).head(j + 1).cwiseAbs().maxCoeff();
-  }
+  const auto largest = [&](Index j) {
+    return std::max(std::abs(centred_away(factor, first, first + j)),
+                    largest_of(std::as_const(data).column(j)));
+  };
   const Vector<T> lengths =
       lengths_that_count(function, data.lengths(), data.rounding, largest, KeepsInputs<Map>);
   data.keep_columns(lengths);
   if (standardize) {
-    const T root_weight = first == 1 ? whole(0, 0) : std::sqrt(tally.effective_count());
-    data.multiply_columns(standardizers(lengths, root_weight));
+    const T total = first == 1 ? factor.pivots()[0] : tally.effective_count();
+    data.multiply_columns(standardizers(lengths, std::sqrt(total)));
   }
   return data;
 }
@@ -245,8 +290,10 @@ BayesianLinearRegression<Scalar, Map, Noise> tuned_model(const char* function,
   using T = Wide<Scalar>;
   const T scale = NoiseReading<T, Noise>(function, noise).prior_scale();
   Vector<T> variances = Vector<T>::Constant(summary.size(), scale);
-  variances.tail(ratios.size()) = scale * ratios;
-  for (const T ratio : ratios) require_usable_ratio(function, ratio, scale);
+  for (Index j = 0; j < ratios.size(); ++j) {
+    require_usable_ratio(function, ratios(j), scale);
+    variances(intercepts<Map> + j) = scale * ratios(j);
+  }
   const auto weights = [&] {
     if constexpr (has_intercept<Map>) {
       return prior::sparse_variance(variances).with_flat_intercept();

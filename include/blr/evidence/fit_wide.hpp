@@ -54,7 +54,7 @@ struct ColumnSpreads {
 /// A direction is mere rounding if it is so in every feature.
 template <Real T>
 Vector<T> rounding_along(const RowSpace<T>& space, const Vector<T>& of_features) {
-  const Vector<T> inverses = (of_features.array() > 0).select(of_features.cwiseInverse(), 0);
+  const Vector<T> inverses = inverses_or_zeros(of_features);
   Vector<T> rounding(space.rank());
   for (Index k = 0; k < space.rank(); ++k) {
     const T most = space.vectors().col(k).cwiseAbs().cwiseProduct(inverses).maxCoeff();
@@ -87,7 +87,7 @@ struct FitWide {
         rounding_level<Scalar>(tally.count() + size + 1 - first) * whole.cwiseSqrt();
     const Vector<T> lengths = lengths_that_count<T>(
         function, columns.squares.tail(size - first).cwiseSqrt(), rounding.tail(size - first),
-        columns.largest.tail(size - first), KeepsInputs<Map>);
+        [&](Index j) { return columns.largest(first + j); }, KeepsInputs<Map>);
 
     auto frame = DualFrame<T>::standard(size);
     if (first == 1) frame.flatten_intercept();
@@ -100,7 +100,8 @@ struct FitWide {
     InformationFactor<Scalar, Dynamic> factor(first + space.rank());
     if (!rows || !factor.absorb(static_cast<const RowSource<T>&>(*rows), tally)) source.blame();
 
-    CentredData<T> data = centre_root<Scalar>(factor.root(), tally, first, size);
+    CentredData<T> data =
+        centre_factor<Scalar>(std::as_const(factor).triangle(), tally, first, size);
     const bool are_independent = space.rank() == tally.count();
     data.set_repeats(are_independent ? 0 : count_repeats<T>(source, size, tally.count()));
     for (Index k = 0;
@@ -108,13 +109,14 @@ struct FitWide {
       data.rounding(k) = std::max(data.rounding(k), least);
       ++k;
     }
-    data.keep_columns(lengths_that_count<T>(function, data.lengths(), data.rounding,
-                                            Vector<T>::Zero(space.rank()), false));
+    data.keep_columns(lengths_that_count<T>(
+        function, data.lengths(), data.rounding, [](Index) { return T{0}; }, false));
     auto [tuning, cleaned] = tune_factor(function, std::move(data), factor, known_noise);
 
     const T ratio = tuning.curve.best().variance_ratio;
     require_usable_ratio(function, ratio, known_noise.value_or(1));
     frame.ridge = ratio > 0 ? 1 / ratio : std::numeric_limits<T>::infinity();
+    require(function, check_mixing(*rows, frame, space));
     auto belief =
         DualBelief<Scalar, Noise>::start(function, std::move(frame), std::move(space), noise);
     if (!belief.inner.absorb(cleaned ? *cleaned : factor)) raise(function, sums_overflow);

@@ -41,11 +41,14 @@ struct RatioObjective {
     return log_evidence(problem.at(t)) + (is_regularized ? std::log(t) / 2 - std::log1p(t) : 0);
   }
 
-  [[nodiscard]] bool rises(T t) const {
+  /// Twice the derivative in log t.
+  [[nodiscard]] T slope(T t) const {
     const RidgeTerms<T> terms = problem.at(t);
     const T from_prior = is_regularized ? (1 - t) / (1 + t) : 0;
-    return terms.penalty / noise_variance(terms) + from_prior > terms.freedom;
+    return terms.penalty / noise_variance(terms) + from_prior - terms.freedom;
   }
+
+  [[nodiscard]] bool rises(T t) const { return slope(t) > 0; }
 };
 
 /// Outside this range of t every slope is within 1% of zero, or of least squares. There the
@@ -76,12 +79,27 @@ T largest_ratio(const RatioObjective<T>& objective) {
                             epsilon * epsilon, most_shrinkage);
 }
 
-/// Bisects between a t at which the objective rises and one at which it does not.
+/// Between a t at which the objective rises and one at which it does not, by false position in
+/// log t. An end that stays has its slope halved, so both close in (the Illinois rule).
 template <Real T>
 T refine_maximum(const RatioObjective<T>& objective, T low, T high) {
+  T low_slope = objective.slope(low);
+  T high_slope = objective.slope(high);
+  std::optional<bool> last_rose;
   while (high - low > 64 * std::numeric_limits<T>::epsilon() * high) {
-    const T middle = low * std::sqrt(high / low);
-    (objective.rises(middle) ? low : high) = middle;
+    // A share that is NaN, or next to an end, would make no progress.
+    constexpr T least_share = T{1} / 1024;
+    const T share = low_slope / (low_slope - high_slope);
+    const T middle = low * std::pow(high / low, std::isnan(share) ? T{0.5}
+                                                                  : std::clamp(share, least_share,
+                                                                               1 - least_share));
+    if (middle <= low || middle >= high) return middle;
+    const T slope = objective.slope(middle);
+    const bool rises = slope > 0;
+    (rises ? low : high) = middle;
+    (rises ? low_slope : high_slope) = slope;
+    if (last_rose == rises) (rises ? high_slope : low_slope) /= 2;
+    last_rose = rises;
   }
   return low;
 }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -35,24 +35,42 @@ struct RidgeProblem {
   }
 };
 
-/// Scales independent rows to a mean squared length of 1, and returns what it was.
+/// Independent rows of [M z], with M scaled to a mean squared length of 1.
 template <Real T>
-T normalize_rows(Matrix<T>& rows) {
-  if (rows.rows() == 0) return 1;
-  const T mean = rows.squaredNorm() / static_cast<T>(rows.rows());
-  rows *= 1 / std::sqrt(mean);
-  return mean;
-}
+struct ScaledRows {
+  Matrix<T> features;
+  Vector<T> targets;
+  T mean_square = 1;  ///< before the scaling
+
+  /// `root` is zero below its diagonal, and so is M in any row that is skipped before the last.
+  ScaledRows(const Matrix<T>& root, const std::vector<Index>& rows)
+      : features(Matrix<T>::Zero(std::ssize(rows), root.cols() - 1)), targets(std::ssize(rows)) {
+    const Index count = targets.size();
+    if (count == 0) return;
+    T squares = 0;
+    for (Index j = 0; j < features.cols(); ++j) {
+      squares += ConstValues<T>(&root(0, j), std::min(j, rows.back()) + 1).squaredNorm();
+    }
+    mean_square = squares / static_cast<T>(count);
+    const T scale = 1 / std::sqrt(mean_square);
+    for (Index j = 0; j < features.cols(); ++j) {
+      for (Index i = 0; i < std::min(count, j + 1); ++i)
+        features(i, j) = scale * root(rows.data()[i], j);
+    }
+    for (Index i = 0; i < count; ++i) targets(i) = root(rows.data()[i], features.cols());
+  }
+};
 
 /// For data whose rank, and whose residual, are plainly more than rounding.
 template <Real T>
 std::optional<RidgeProblem<T>> try_plain_reduction(const CentredData<T>& data) {
   const Index slopes = data.slopes();
-  const auto features = data.root.leftCols(slopes);
   std::vector<Index> rows;
   T residual = 0;
   for (Index i = 0; i <= slopes; ++i) {
-    if ((features.row(i).tail(slopes - i).array() != 0).any()) {
+    Index j = i;
+    while (j < slopes && data.root(i, j) == 0) ++j;
+    if (j < slopes) {
       rows.push_back(i);
     } else {
       residual += data.root(i, slopes) * data.root(i, slopes);
@@ -60,11 +78,10 @@ std::optional<RidgeProblem<T>> try_plain_reduction(const CentredData<T>& data) {
   }
   if (rows.empty() || std::ssize(rows) > data.max_rank) return std::nullopt;
 
-  Matrix<T> M = features(rows, Eigen::indexing::all);
-  const T mean = normalize_rows(M);
-  auto reduced = try_tridiagonal_route<Fastest, T>(M, data.root.col(slopes)(rows));
+  const auto [M, z, mean] = ScaledRows<T>(data.root, rows);
+  auto reduced = try_tridiagonal_route(M, z);
   if (!reduced) return std::nullopt;
-  const T rounding = data.rounding.head(slopes).maxCoeff() / std::sqrt(mean);
+  const T rounding = largest_of<T>({data.rounding.data(), slopes}) / std::sqrt(mean);
   const InverseTerms<T> inverse = reduced->inverse();
   const bool has_plain_rank = rounding * std::sqrt(inverse.trace) < 1;
   const bool has_plain_residual =
@@ -80,13 +97,13 @@ RidgeProblem<T> reduce_with_pivoting(CentredData<T> data) {
   const Index slopes = data.slopes();
   // Nearly dependent columns magnify rounding until real noise could pass for it. They cannot
   // explain six digits of y by chance.
-  const T negligible = std::max(data.rounding(slopes), data.root.col(slopes).norm() / 1'000'000);
+  const T negligible = std::max(data.rounding(slopes), data.length(slopes) / 1'000'000);
   const Index rank = reveal_rank(data.root, data.rounding, data.max_rank);
-  Matrix<T> M = data.root.topLeftCorner(rank, slopes);
-  const Vector<T> z = data.root.col(slopes).head(rank);
-  const T residual = data.root.col(slopes).tail(slopes + 1 - rank).squaredNorm();
-  const T mean = normalize_rows(M);
-  const T dropped = rank < slopes ? data.rounding.segment(rank, slopes - rank).maxCoeff() : 0;
+  std::vector<Index> rows(static_cast<std::size_t>(rank));
+  std::iota(rows.begin(), rows.end(), Index{0});
+  const auto [M, z, mean] = ScaledRows<T>(data.root, rows);
+  const T residual = ConstValues<T>(&data.root(rank, slopes), slopes + 1 - rank).squaredNorm();
+  const T dropped = largest_of<T>({data.rounding.data() + rank, slopes - rank});
   auto reduced = try_tridiagonal_route(M, z);
   return {reduced ? std::move(*reduced) : take_jacobi_route(M, z), mean, residual,
           std::sqrt(residual) <= std::min(data.rounding(slopes), negligible),

@@ -5,6 +5,8 @@
 // direction.
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <optional>
 #include <utility>
 
@@ -46,6 +48,7 @@ class WeightedRows final : public RowSource<T> {
   }
 
   [[nodiscard]] const Matrix<T>& values() const { return values_; }
+  [[nodiscard]] const Vector<T>& weights() const { return weights_; }
 
  private:
   Matrix<T> values_;
@@ -95,6 +98,23 @@ std::optional<WeightedRows<T>> take_coordinates(const RowSource<T>& source, Dual
   return WeightedRows<T>(std::move(values), std::move(weights));
 }
 
+/// A basis mixes the features, so the coordinates of small ones take on about ε² of the largest.
+/// This refuses rows where that would show beside the prior.
+template <Real T>
+MaybeFault check_mixing(const WeightedRows<T>& rows, const DualFrame<T>& frame,
+                        const RowSpace<T>& space) {
+  const T most = std::pow(std::numeric_limits<T>::epsilon(), T{-1.375});
+  T squares = 0;
+  for (Index k = 0; k < space.rank(); ++k) {
+    squares += rows.values().col(frame.intercepts() + k).cwiseAbs2().dot(rows.weights());
+  }
+  if (squares / frame.ridge <= most * most) return std::nullopt;
+  const T spread = space.reach().maxCoeff() * inverses_or_zeros(space.reach()).maxCoeff();
+  if (spread <= most) return std::nullopt;
+  return Fault{Status::digits_lost, "the largest feature over the smallest, under this prior,",
+               spread, "standardize the columns or narrow the prior, since the limit is", most};
+}
+
 /// A prior, a noise model and all the rows so far, in O(rank · D) memory. The weights of `inner`
 /// are the value at the origin, if the intercept is flat, and then the coordinates of u.
 template <Real Scalar, NoiseModel Noise>
@@ -114,17 +134,19 @@ struct DualBelief {
     return {std::move(frame), std::move(space), std::move(inner)};
   }
 
-  /// Returns false if a value is not finite or the sums would overflow. Then, and if the source
-  /// throws, nothing has changed.
-  [[nodiscard]] bool absorb(const RowSource<T>& source, const Tally<T>& tally) {
+  /// Returns `unusable` if a value is not finite or the sums would overflow. After any fault, and
+  /// if the source throws, nothing has changed.
+  [[nodiscard]] MaybeFault absorb(const RowSource<T>& source, const Tally<T>& tally,
+                                  const Fault& unusable) {
     Undo undo(*this);
     const auto rows = take_coordinates(source, frame, space, inner.tally().count() == 0);
-    if (!rows) return false;
+    if (!rows) return unusable;
     Inner next = inner.widened(frame.intercepts() + space.rank(), frame.ridge);
-    if (!next.absorb(static_cast<const RowSource<T>&>(*rows), tally)) return false;
+    if (!next.absorb(static_cast<const RowSource<T>&>(*rows), tally)) return unusable;
+    if (const MaybeFault fault = check_mixing(*rows, frame, space)) return fault;
     inner = std::move(next);
     undo.cancel();
-    return true;
+    return std::nullopt;
   }
 
   [[nodiscard]] T log_evidence() const { return inner.log_evidence(); }

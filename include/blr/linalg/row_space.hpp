@@ -19,6 +19,12 @@
 
 namespace blr::detail {
 
+template <Real T>
+Vector<T> inverses_or_zeros(Vector<T> values) {
+  for (T& value : values) value = value >= std::numeric_limits<T>::min() ? 1 / value : 0;
+  return values;
+}
+
 /// Vectors of one length, side by side and padded with zeros for the kernels.
 template <Real T>
 class LongVectors {
@@ -89,6 +95,7 @@ class RowSpace {
   [[nodiscard]] bool split(LongVectors<T>& vectors, Block<T> coordinates) const {
     Work work(vectors, coordinates);
     if (!work.is_in_range()) return false;
+    work.measure_against(reach_);
     orthogonalize(work, 0, coordinates.rows(), 0);
     return true;
   }
@@ -98,6 +105,7 @@ class RowSpace {
     Work work(vectors, coordinates);
     if (!work.is_in_range()) return false;
     for (Index j = 0; j < coordinates.rows(); ++j) reach_ = reach_.cwiseMax(vectors[j].cwiseAbs());
+    work.measure_against(reach_);
     take_in(work, 0, coordinates.rows(), 0);
     return true;
   }
@@ -106,8 +114,10 @@ class RowSpace {
   struct Work {
     LongVectors<T>& vectors;
     Block<T> coordinates;
-    Vector<T> given;    ///< the squared lengths at first
-    Vector<T> checked;  ///< and before the last pass over the whole basis
+    Vector<T> given;     ///< the squared lengths at first
+    Vector<T> checked;   ///< and before the last pass over the whole basis
+    Vector<T> shares;    ///< each vector's largest entry at first, over that entry's reach
+    Vector<T> leverage;  ///< its least `weighted_size` before a pass over the whole basis
 
     Work(LongVectors<T>& all, Block<T> rows) : vectors(all), coordinates(rows), given(rows.rows()) {
       for (Index j = 0; j < given.size(); ++j) given(j) = vectors[j].squaredNorm();
@@ -115,6 +125,20 @@ class RowSpace {
     }
 
     [[nodiscard]] bool is_in_range() const { return (given.array() <= max_trace<T>).all(); }
+
+    [[nodiscard]] T weighted_size(Index j, const Vector<T>& weights) {
+      return vectors[j].cwiseAbs().cwiseProduct(weights).maxCoeff();
+    }
+
+    void measure_against(const Vector<T>& reach) {
+      const Vector<T> inverses = inverses_or_zeros(reach);
+      shares.resize(given.size());
+      leverage.resize(given.size());
+      for (Index j = 0; j < given.size(); ++j) {
+        shares(j) = weighted_size(j, inverses);
+        leverage(j) = weighted_size(j, reach);
+      }
+    }
   };
 
   // Vectors `begin` to `end` - 1 are orthogonal to the basis before `first` already.
@@ -133,20 +157,28 @@ class RowSpace {
   }
 
   // A vector that has lost half its square has also lost orthogonality, and needs another pass
-  // (Daniel, Gragg, Kaufman and Stewart, Math. Comp. 30, 1976).
+  // (Daniel, Gragg, Kaufman and Stewart, Math. Comp. 30, 1976). So does one whose entries in large
+  // units have collapsed: however small their rounding, the data multiply it by those units.
   void orthogonalize(Work& work, Index begin, Index end, Index first) const {
+    constexpr T collapse = 64;
     Vector<T> squares(end - begin);
+    Vector<T> sizes(end - begin);
     for (;; first = 0) {
       subtract_projections(work, begin, end, first);
-      for (Index j = begin; j < end; ++j) {
-        T& square = squares(j - begin) = work.vectors[j].squaredNorm();
-        if (!is_rounding(work, j, square)) continue;
-        work.vectors[j].setZero();
-        square = work.checked(j) = 0;
+      bool has_lost = false;
+      for (Index i = 0, j = begin; j < end; ++i, ++j) {
+        squares(i) = work.vectors[j].squaredNorm();
+        if (is_rounding(work, j, squares(i))) {
+          work.vectors[j].setZero();
+          squares(i) = work.checked(j) = work.leverage(j) = 0;
+        }
+        sizes(i) = std::min(work.weighted_size(j, reach_), work.leverage(j));
+        has_lost =
+            has_lost || 2 * squares(i) < work.checked(j) || collapse * sizes(i) < work.leverage(j);
       }
-      auto checked = work.checked.segment(begin, end - begin);
-      if ((2 * squares.array() >= checked.array()).all()) return;
-      checked = squares;
+      if (!has_lost) return;
+      work.checked.segment(begin, end - begin) = squares;
+      work.leverage.segment(begin, end - begin) = sizes;
     }
   }
 
@@ -157,7 +189,7 @@ class RowSpace {
     const T level = (16 + std::sqrt(static_cast<T>(rank()))) * epsilon;
     return square < min_reliable<T> ||
            (square <= level * level * work.given(j) &&
-            (work.vectors[j].array().abs() <= entry_level * reach_.array()).all());
+            (work.vectors[j].array().abs() <= entry_level * work.shares(j) * reach_.array()).all());
   }
 
   // One pass of classical Gram-Schmidt against the basis from `first` on.

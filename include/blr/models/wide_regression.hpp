@@ -94,14 +94,18 @@ class WideRegression {
   }
 
   /// One observation for each row of X, each in O(N D). It is an error if the basis could grow past
-  /// `max_dimension` vectors or 2³¹ numbers.
+  /// `max_dimension` vectors or 2³¹ numbers, or if features differ in size by over 1e21 and the
+  /// prior heeds the small ones.
   template <BatchFor<Map> X = Many, Numbers Y = std::initializer_list<T>, class W = int>
   void update_batch(const X& inputs, const Y& targets, const PrecisionWeight<W>& weights = {1}) {
     constexpr const char* function = "update_batch";
     const auto source = detail::wide_source<Scalar>(function, map_, inputs, targets, weights);
     detail::require(function, detail::check_room(size(), rank(), source.rows()));
     const detail::Tally<T> tally = source.tally();
-    if (source.rows() > 0 && !belief_.absorb(source, tally)) source.blame();
+    if (source.rows() == 0) return;
+    const MaybeFault fault = belief_.absorb(source, tally, detail::sums_overflow);
+    if (detail::status_of(fault) == Status::overflow) source.blame();
+    detail::require(function, fault);
   }
 
   /// The observations so far, without those of weight 0.
@@ -234,11 +238,11 @@ class WideRegression {
     if (const MaybeFault fault = detail::check_finite("y", y)) return fault;
     if (weight == 0) return std::nullopt;
     if (const MaybeFault fault = detail::check_room(size(), rank(), 1)) return fault;
-    if (row.cwiseAbs().maxCoeff() > std::numeric_limits<Scalar>::max())
+    if (row.cwiseAbs().maxCoeff() > std::numeric_limits<Scalar>::max()) {
       return detail::sums_overflow;
+    }
     const detail::WeightedRows<T> source(std::move(row), Vector<T>::Constant(1, weight));
-    if (belief_.absorb(source, detail::Tally<T>(1, weight))) return std::nullopt;
-    return detail::sums_overflow;
+    return belief_.absorb(source, detail::Tally<T>(1, weight), detail::sums_overflow);
   }
 
   template <InputFor<Map> X>
