@@ -67,7 +67,7 @@ class Rotated {
 };
 
 struct HardBatch {
-  MatrixXd X;
+  MatrixXd design;
   VectorXd y;
   double prior_variance = 4;
   double noise = 0.3;
@@ -77,8 +77,8 @@ struct HardBatch {
 
 void check_seven_digits(const HardBatch& batch) {
   constexpr Exact tolerance = 1e-7L;
-  const ByRows X = batch.X.sparseView();
-  const Rotated expected(batch.X, batch.y, batch.weights, batch.prior_variance, batch.noise);
+  const ByRows X = batch.design.sparseView();
+  const Rotated expected(batch.design, batch.y, batch.weights, batch.prior_variance, batch.noise);
   Model model = empty_model(batch.prior_variance, batch.noise);
   model.update_batch(X, batch.y, blr::precision_weight(batch.weights));
   CHECK(updates_sparsely(model.feature_map(), X, batch.y, batch.weights) == batch.stays_sparse);
@@ -96,7 +96,7 @@ void check_seven_digits(const HardBatch& batch) {
   Exact mean_error = 0;
   Exact variance_error = 0;
   for (Index i = 0; i < rows; i += 41) {
-    const Vec features = dense::with_ones(as<Exact>(batch.X.row(i))).transpose();
+    const Vec features = dense::with_ones(as<Exact>(batch.design.row(i))).transpose();
     const auto at = latent[i];
     mean_error += error(at.mean(), features.dot(expected.mean()));
     variance_error += error(at.variance(), expected.variance(features));

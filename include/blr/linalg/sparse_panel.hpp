@@ -46,7 +46,8 @@ class SparsePanel {
   [[nodiscard]] Index rows() const { return weights_.size(); }
   [[nodiscard]] std::span<const Entry> entries() const { return sorted_; }
   [[nodiscard]] BLR_INLINE std::span<const Entry> row(Index i) const {
-    return {sorted_.data() + row_starts_.data()[i], sorted_.data() + row_starts_.data()[i + 1]};
+    const Index* const start = row_starts_.data() + i;
+    return {sorted_.data() + start[0], sorted_.data() + start[1]};
   }
   [[nodiscard]] Vector<T>& weights() { return weights_; }
   [[nodiscard]] const Vector<T>& weights() const { return weights_; }

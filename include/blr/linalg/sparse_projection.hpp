@@ -137,8 +137,9 @@ class SparseProjection {
                                  if (!chosen.data()[left.row]) return;
                                  const auto inverse = inverse_[left.column];
                                  Doubled<T> half = inverse[left.column] * (left.value / 2);
-                                 for (const Entry& right : rest)
+                                 for (const Entry& right : rest) {
                                    half = half + inverse[right.column] * right.value;
+                                 }
                                  sums.data()[left.row] = sums.data()[left.row] + half * left.value;
                                });
     });

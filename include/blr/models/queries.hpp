@@ -98,8 +98,9 @@ BLR_INLINE MaybeFault predict_one(const Map& map, const Belief<Scalar, Size, Noi
   if (const MaybeFault fault = check_posteriors(belief, targets)) return fault;
   typename Belief<Scalar, Size, Noise>::Row row(belief.size() + targets);
   T form = 0;
-  if (const MaybeFault fault = solve_at(map, belief.factor().triangle(), x, row, form))
+  if (const MaybeFault fault = solve_at(map, belief.factor().triangle(), x, row, form)) {
     return fault;
+  }
   for (Index k = 0; k < targets; ++k) {
     const auto reading = belief.reading(k);
     const auto mean = static_cast<Scalar>(0 - row.wide()[belief.size() + k]);

@@ -57,7 +57,7 @@ class QuerySource : public RowSource<Scalar> {
   /// Throws for the first feature that is not finite, if there is one.
   BLR_COLD void blame_features() const {
     const auto check = [](Index first, const Block<Scalar>& block) {
-      return block.allFinite() ? std::nullopt : find_bad_features<Map>(read_only(block), first);
+      return find_bad_features<Map>(read_only(block), first);
     };
     require(function_, for_each_feature_block<Scalar>(features_, size_, {0, rows()}, check));
   }
