@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -28,19 +29,28 @@ class Tally {
   }
   [[nodiscard]] bool has_forgotten() const { return has_forgotten_; }
 
-  /// A logarithm costs as much as a small update, so weights are multiplied while that is safe.
   BLR_INLINE void add(T weight) {
-    constexpr T reach = 1e100;
-    if (weight == 0) return;
-    ++count_;
-    ++effective_count_;
-    if (weight == 1) return;
-    if (const T product = pending_ * weight; product > 1 / reach && product < reach) {
-      pending_ = product;
-    } else {
-      log_weights_ = log_weight_sum() + std::log(weight);
-      pending_ = 1;
+    if (weight > 0) add_rows(1, weight);
+  }
+
+  /// Adds weights up to the first that is negative or not finite, and returns how many those are.
+  [[nodiscard]] Index add_valid(const T* weights, Index count) {
+    constexpr Index group = 8;
+    constexpr T reach = 1e30;
+    for (Index i = 0; i < count;) {
+      const Index end = std::min(i + group, count);
+      T product = 1;
+      Index tame = i;
+      for (; tame < end && weights[tame] > 1 / reach && weights[tame] < reach; ++tame) {
+        product *= weights[tame];
+      }
+      add_rows(tame - i, product);
+      i = tame;
+      if (i == end) continue;
+      if (weights[i] < 0 || !std::isfinite(weights[i])) return i;
+      add(weights[i++]);
     }
+    return count;
   }
 
   void add(const Tally& other) {
@@ -66,6 +76,20 @@ class Tally {
 
  private:
   friend struct Layout;
+
+  // A logarithm costs as much as a small update, so weights are multiplied while that is safe.
+  BLR_INLINE void add_rows(Index rows, T product_of_weights) {
+    constexpr T reach = 1e100;
+    count_ += rows;
+    effective_count_ += static_cast<T>(rows);
+    if (product_of_weights == 1) return;
+    if (const T product = pending_ * product_of_weights; product > 1 / reach && product < reach) {
+      pending_ = product;
+    } else {
+      log_weights_ = log_weight_sum() + std::log(product_of_weights);
+      pending_ = 1;
+    }
+  }
 
   std::int64_t count_ = 0;
   T effective_count_ = 0;

@@ -44,7 +44,7 @@ BLR_INLINE void finish_solved_tile(ConstTriangleView<T> factor, Columns<T> panel
 /// `solve_forward` for each row of a panel, in place. `forms` has room for the padded rows.
 template <KernelBackend Backend = Fastest, Real T>
 void solve_panel(ConstTriangleView<T> factor, Panel<T>& panel, Index count, T* forms) {
-  constexpr Index fewest_tiled_rows = 4;
+  const Index fewest_tiled_rows = factor.size() <= 32 ? 4 : row_group;
   const Columns<T> columns = panel.columns();
   if (panel.rows() < fewest_tiled_rows) {
     RowBuffer<T> buffer(factor.size());

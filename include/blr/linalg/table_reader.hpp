@@ -14,6 +14,7 @@
 #include "blr/linalg/block.hpp"
 #include "blr/linalg/prefetch.hpp"
 #include "blr/linalg/transpose.hpp"
+#include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
 
@@ -50,6 +51,14 @@ class StridedReader {
   template <Real T>
   [[nodiscard]] MaybeFault read(Index first, Block<T> to) const {
     const Value* start = data_ + first * row_step_;
+    if (to.rows() < row_group) {
+      for (Index i = 0; i < to.rows(); ++i) {
+        for (Index j = 0; j < columns_; ++j) {
+          to(i, j) = static_cast<T>(start[i * row_step_ + j * column_step_]);
+        }
+      }
+      return std::nullopt;
+    }
     if constexpr (std::same_as<T, Value>) {
       if (row_step_ == 1) {
         for (Index j = 0; j < columns_; ++j) {

@@ -326,8 +326,10 @@ class BayesianLinearRegression
   template <BatchFor<Map> X>
   [[nodiscard]] Batch<Scalar, S> at_each(const char* function, const X& inputs,
                                          T noise_share) const {
-    return std::move(
-        detail::predict_each(function, feature_map(), state(), inputs, noise_share).front());
+    const auto reading = state().posterior(function);
+    auto [mean, spread] = detail::moments_at<Scalar>(function, feature_map(), reading.factor,
+                                                     inputs, reading.noise_variance, noise_share);
+    return {std::move(mean), std::move(spread), reading.shape};
   }
 
   template <BatchFor<Map> X>

@@ -44,39 +44,38 @@ struct Moments {
   Vector<Scalar> spread;
 };
 
-/// For each target k and each input, the fitted value and scales[k] · (φᵀA⁻¹φ + offset).
+/// Sets result[k] to the fitted values of target k, and scales[k] · (φᵀA⁻¹φ + offset).
 template <Real Scalar, FeatureMap Map, BatchFor<Map> X, Real T>
-std::vector<Moments<Scalar>> moments_of_targets(const char* function, const Map& map,
-                                                ConstTriangleView<T> factor, const X& inputs,
-                                                const T* scales, T offset) {
+void find_moments(const char* function, const Map& map, ConstTriangleView<T> factor,
+                  const X& inputs, const T* scales, T offset, Moments<Scalar>* result) {
   const Index size = feature_count(map);
   const QuerySource<T, Map, FeaturesOf<Map, X>> source(function, map, inputs);
-  std::vector<Moments<Scalar>> result(static_cast<std::size_t>(factor.size() - size));
-  for (Moments<Scalar>& target : result) {
-    target = {Vector<Scalar>(source.rows()), Vector<Scalar>(source.rows())};
+  for (Index k = 0; size + k < factor.size(); ++k) {
+    result[k].mean.resize(source.rows());
+    result[k].spread.resize(source.rows());
   }
   const auto take = [&](Index first, const auto& fitted, const auto& forms) {
     for (Index k = 0; k < fitted.cols(); ++k) {
-      auto mean = result.data()[k].mean.segment(first, forms.size()).array();
-      auto spread = result.data()[k].spread.segment(first, forms.size()).array();
+      auto mean = result[k].mean.segment(first, forms.size()).array();
+      auto spread = result[k].spread.segment(first, forms.size()).array();
       mean = fitted.col(k).array().template cast<Scalar>();
       spread = (scales[k] * (forms.array() + offset)).template cast<Scalar>();
       if ((mean * Scalar{0} + spread * Scalar{0}).sum() != 0) source.blame_result();
     }
   };
-  if (source.try_project(factor, take)) return result;
+  if (source.try_project(factor, take)) return;
   project(factor, size, source, [&](Index first, const Block<T>& z, const ConstValues<T>& forms) {
     take(first, T{0} - z.rightCols(z.cols() - size).array(), forms);
   });
-  return result;
 }
 
 /// The same for a factor with one target.
 template <Real Scalar, FeatureMap Map, BatchFor<Map> X, Real T>
 Moments<Scalar> moments_at(const char* function, const Map& map, ConstTriangleView<T> factor,
                            const X& inputs, T scale, T offset) {
-  return std::move(
-      moments_of_targets<Scalar>(function, map, factor, inputs, &scale, offset).front());
+  Moments<Scalar> result;
+  find_moments(function, map, factor, inputs, &scale, offset, &result);
+  return result;
 }
 
 template <Real Scalar, int Size, NoiseModel Noise>
@@ -89,8 +88,7 @@ BLR_INLINE MaybeFault check_posteriors(const Belief<Scalar, Size, Noise>& belief
 
 /// Calls `take(k, mean, spread, shape)` for each of the belief's targets at x. `noise_share` is 1
 /// for an observation and 0 for the function.
-template <FeatureMap Map, InputFor<Map> X, Real Scalar, int Size, NoiseModel Noise,
-          std::copy_constructible Take>
+template <FeatureMap Map, InputFor<Map> X, Real Scalar, int Size, NoiseModel Noise, Class Take>
 BLR_INLINE MaybeFault predict_one(const Map& map, const Belief<Scalar, Size, Noise>& belief,
                                   Index targets, const X& x, Wide<Scalar> noise_share,
                                   const Take& take) {
@@ -122,8 +120,10 @@ auto predict_each(const char* function, const Map& map, const Belief<Scalar, Siz
   }
   const auto reading = belief.reading();
   std::vector<Batch<Scalar, typename Belief<Scalar, Size, Noise>::S>> result;
-  for (auto& [mean, spread] : moments_of_targets<Scalar>(function, map, reading.factor, inputs,
-                                                         variances.data(), noise_share)) {
+  std::vector<Moments<Scalar>> moments(static_cast<std::size_t>(belief.targets()));
+  find_moments(function, map, reading.factor, inputs, variances.data(), noise_share,
+               moments.data());
+  for (auto& [mean, spread] : moments) {
     result.emplace_back(std::move(mean), std::move(spread), reading.shape);
   }
   return result;

@@ -229,11 +229,11 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
       return Tally<T>(this->rows(), weights_.value);
     } else {
       Tally<T> tally;
-      for_each_value<T>(weights_, [&](Index row, Index /*column*/, T weight) {
-        if (const MaybeFault fault = check_not_negative("weight", weight)) {
-          raise(function(), fault->at(row));
+      for_each_block<T>(weights_, [&](Index first, const Block<T>& weights) {
+        const Index added = tally.add_valid(weights.data(), weights.rows());
+        if (added < weights.rows()) {
+          raise(function(), check_not_negative("weight", weights(added, 0))->at(first + added));
         }
-        tally.add(weight);
       });
       return tally;
     }
@@ -242,9 +242,12 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   /// Throws the reason why the kernels refused this batch.
   [[noreturn]] BLR_COLD void blame() const {
     this->blame_features();
-    for_each_value<long double>(targets_, [&](Index row, Index column, long double target) {
-      if (const MaybeFault fault = check_finite("y", target)) {
-        raise(function(), fault->at(row, targets_.cols() > 1 ? column : -1));
+    for_each_block<long double>(targets_, [&](Index first, const Block<long double>& targets) {
+      for (Index i = 0; i < targets.rows(); ++i) {
+        for (Index k = 0; k < targets.cols(); ++k) {
+          const MaybeFault fault = check_finite("y", targets(i, k));
+          if (fault) raise(function(), fault->at(first + i, targets.cols() > 1 ? k : -1));
+        }
       }
     });
     raise(function(), sums_overflow);
@@ -277,16 +280,14 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
             check_size(size_name, as_eigen(values).size(), one_for_each_row, this->rows()));
   }
 
-  template <Real Value, std::destructible Reader, std::invocable<Index, Index, Value> Visit>
-  void for_each_value(const Reader& reader, const Visit& visit) const {
+  template <Real Value, std::destructible Reader, std::invocable<Index, Block<Value>> Visit>
+  void for_each_block(const Reader& reader, const Visit& visit) const {
     Scratch<Value, rows_per_read> memory(rows_per_read * reader.cols());
     for (Index first = 0; first < this->rows(); first += rows_per_read) {
       const Index count = std::min(rows_per_read, this->rows() - first);
       const Block<Value> values = block_at(memory.data(), count, reader.cols(), count);
       require(function(), reader.read(first, values));
-      for (Index i = 0; i < count; ++i) {
-        for (Index j = 0; j < values.cols(); ++j) visit(first + i, j, values(i, j));
-      }
+      visit(first, values);
     }
   }
 
