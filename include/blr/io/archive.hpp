@@ -24,7 +24,8 @@ concept Discrete = (std::integral<T> && !std::same_as<T, bool>) || std::is_enum_
 /// The fault's own words, under another status.
 [[noreturn]] BLR_COLD inline void refuse_state(const char* function, const char* preface,
                                                Fault fault) {
-  const std::string subject = preface + std::string(fault.subject);
+  const std::string subject =
+      preface + std::string(fault.subject) + (fault.value ? "" : " is wrong");
   fault.status = Status::corrupt;
   fault.subject = subject.c_str();
   raise(function, fault);
