@@ -1,10 +1,11 @@
 find_package(benchmark 1.7 REQUIRED)
 find_package(dlib QUIET)
+find_package(OpenMP QUIET COMPONENTS CXX)
 
-set(BLR_BENCH_ARGS "" CACHE STRING "Arguments that blr_bench_run passes to blr_bench")
+set(BLR_BENCH_FLAGS "-O2" CACHE STRING "Flags of the code that calls blr")
 set(BLR_BENCH_NATIVE_FLAGS "-O3;-march=native" CACHE STRING "Flags of the peers and the probes")
-set(BLR_PEER_EIGEN "" CACHE PATH "Include folder of another Eigen, for the peers alone")
-find_library(BLR_PEER_OPENBLAS openblas DOC "The OpenBLAS library, for the peers alone")
+set(BLR_PEER_PREFIX "" CACHE PATH "A conda prefix with the peers, which blr itself never sees")
+find_library(openblas openblas HINTS "${BLR_PEER_PREFIX}/lib" NO_CACHE)
 
 # The runner has no Eigen in it, so programs built with any -m flags can link it.
 add_library(blr_bench_runner STATIC
@@ -46,16 +47,26 @@ target_link_libraries(blr_bench_peers PRIVATE blr_warnings)
 # GCC 12 finds these in its own AVX-512 intrinsics, wherever Eigen inlines them.
 target_compile_options(blr_bench_peers PRIVATE
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
-if(BLR_PEER_EIGEN)
-  target_include_directories(blr_bench_peers SYSTEM PRIVATE "${BLR_PEER_EIGEN}")
+if(BLR_PEER_PREFIX AND EXISTS "${BLR_PEER_PREFIX}/include/eigen3")
+  target_include_directories(blr_bench_peers SYSTEM PRIVATE "${BLR_PEER_PREFIX}/include/eigen3")
 else()
   target_link_libraries(blr_bench_peers PRIVATE Eigen3::Eigen)
 endif()
 # Before dlib, which then calls the same BLAS.
-if(BLR_PEER_OPENBLAS)
-  target_link_libraries(blr_bench_peers PRIVATE "${BLR_PEER_OPENBLAS}")
+if(openblas)
+  # As a flag, since CMake warns of a prefix that hides dlib's BLAS, which here is the intent.
+  cmake_path(GET openblas PARENT_PATH openblas_folder)
+  target_link_libraries(blr_bench_peers PRIVATE "-Wl,${openblas},-rpath,${openblas_folder}")
   target_compile_definitions(blr_bench_peers PRIVATE BLR_HAS_OPENBLAS)
 endif()
+if(openblas AND BLR_PEER_PREFIX AND EXISTS "${BLR_PEER_PREFIX}/include/mlpack.hpp")
+  set_source_files_properties(peers/mlpack.cpp PROPERTIES
+    COMPILE_DEFINITIONS "BLR_HAS_MLPACK;ARMA_DONT_USE_WRAPPER;ARMA_NO_DEBUG"
+    COMPILE_OPTIONS "-isystem;${BLR_PEER_PREFIX}/include")
+endif()
+target_compile_definitions(blr_bench_peers PRIVATE
+  "BLR_PEER_PYTHON=\"$<$<BOOL:${BLR_PEER_PREFIX}>:${BLR_PEER_PREFIX}/bin/>python3\""
+  "BLR_PEER_SCRIPT=\"${CMAKE_CURRENT_SOURCE_DIR}/peers/python_peers.py\"")
 if(dlib_FOUND)
   target_link_libraries(blr_bench_peers PRIVATE dlib::dlib)
   target_compile_definitions(blr_bench_peers PRIVATE "BLR_DLIB_VERSION=\"${dlib_VERSION}\"")
@@ -64,18 +75,20 @@ endif()
 # blr is timed as most users build it: plain -O2, whatever the build type.
 function(blr_add_benchmark name)
   add_executable(${name} ${ARGN})
-  target_compile_options(${name} PRIVATE -O2)
+  target_compile_options(${name} PRIVATE ${BLR_BENCH_FLAGS})
   target_link_libraries(${name} PRIVATE blr::bench blr_warnings)
 endfunction()
 
 file(GLOB job_sources CONFIGURE_DEPENDS jobs/*.cpp)
 blr_add_benchmark(blr_bench ${job_sources})
-target_link_libraries(blr_bench PRIVATE blr_bench_peers)
-blr_add_benchmark(blr_bench_own_map own_map.cpp)
+target_link_libraries(blr_bench PRIVATE blr_bench_peers
+  $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+target_compile_definitions(blr_bench PRIVATE "BLR_TWIN_FOLDER=\"${CMAKE_CURRENT_BINARY_DIR}\"")
+# Each unit compiles the kernels again, so the jobs share one, but for the largest and malloc.
+set_target_properties(blr_bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(jobs/feature_maps.cpp jobs/heap.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
+get_target_property(eigen_folder Eigen3::Eigen INTERFACE_INCLUDE_DIRECTORIES)
+configure_file(twins/twin.sh.in twin.sh @ONLY)
 
-# The two variables would make OpenBLAS run kernels for an older processor.
-separate_arguments(bench_arguments NATIVE_COMMAND "${BLR_BENCH_ARGS}")
-add_custom_target(blr_bench_run
-  COMMAND "${CMAKE_COMMAND}" -E env --unset=OPENBLAS_CORETYPE --unset=OPENBLAS_L2_SIZE
-          $<TARGET_FILE:blr_bench> ${bench_arguments}
-  USES_TERMINAL VERBATIM)
+blr_add_benchmark(blr_bench_own_map own_map.cpp)

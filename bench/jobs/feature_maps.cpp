@@ -1,13 +1,16 @@
-// Every built-in map through update, update_batch and predict_batch.
+// Every built-in map through update, update_batch and predict_batch, and two beside NumPy.
 
 #include <Eigen/Core>
 #include <array>
 #include <cmath>
 #include <random>
 #include <string>
+#include <type_traits>
+#include <utility>
 
 #include "blr/bench.hpp"
 #include "job.hpp"
+#include "peers.hpp"
 
 namespace blr::bench {
 namespace {
@@ -52,13 +55,66 @@ void add_others(Suite& suite, Index rows) {
   add_feature_map<double>(suite, "combinators", mixed, X);
 }
 
-const Job job([](Suite& suite) {
+const Job maps_job([](Suite& suite) {
   const auto sizes = suite.sizes({{100'000, 8}, {20'000, 128}});
   for (const Size size : sizes) {
     // A cubic spline has at least four features.
     if (size.features >= 4) add_bases(suite, size);
   }
   if (!sizes.empty()) add_others(suite, sizes.front().rows);
+});
+
+using RowMajorMatrix = Eigen::Matrix<double, Dynamic, Dynamic, Eigen::RowMajor>;
+
+/// The features, `update_batch` and the mean. NumPy's job takes the inputs, the targets, `first`
+/// and `second`.
+template <class Inputs>
+void add_beside_numpy(Suite& suite, const std::string& name, Size size, const auto& map,
+                      const char* job, const RowMajorMatrix& first, const RowMajorMatrix& second) {
+  using Rows = std::pair<Inputs, Eigen::VectorXd>;
+  const auto make_data = [size] {
+    const Index inputs = Inputs::IsVectorAtCompileTime ? 1 : vector_inputs;
+    const Inputs x = Inputs::Random(size.rows, inputs);
+    return Rows(x, (3 * x.col(0)).array().sin() + Eigen::ArrayXd::Random(size.rows));
+  };
+  const auto with_blr = [map](const Rows& rows) {
+    const auto make_model = [map] {
+      return BayesianLinearRegression<double, std::remove_cvref_t<decltype(map)>>(
+          prior::isotropic_variance(1.0), noise::variance(1.0), map);
+    };
+    return update_batch_task(make_model, rows.first, rows.second);
+  };
+  const auto with_numpy = [=](const Rows& rows) {
+    const auto view = [](const auto& m) {
+      return peers::RowMajorView{m.data(), m.rows(), m.cols()};
+    };
+    const RowMajorMatrix x = rows.first;
+    return peers::python_task(job, {view(x), view(rows.second), view(first), view(second)});
+  };
+  Contenders<Rows> numpy;
+  if (!peers::python_versions().empty()) numpy.push_back({"numpy", with_numpy});
+  Spec spec = batch_spec<double>(name, size);
+  spec.cost.bytes = 0;
+  spec.tolerance = 1e-7;  // Overlapping features cost the normal equations some digits.
+  suite.add(spec, make_data).blr("as-given", with_blr).against("NumPy", numpy, 2);
+}
+
+const Job numpy_job([](Suite& suite) {
+  for (const Size size :
+       suite.sizes({{1'000'000, 8}, {500'000, 32}, {200'000, 128}, {50'000, 512}})) {
+    if (size.features < 2) continue;
+    const auto add_bumps = [&](const std::string& name, const GaussianBasis<>& map) {
+      add_beside_numpy<Eigen::VectorXd>(suite, name, size, map, "gaussian_bumps", map.centres(),
+                                        RowMajorMatrix::Constant(1, 1, map.width()));
+    };
+    add_bumps("narrow_bumps", GaussianBasis<>::grid(-1, 1, size.features));
+    add_bumps("broad_bumps", GaussianBasis<>::grid(-1, 1, size.features, 0.2));
+    std::mt19937 rng(1);
+    const auto waves = RandomFourier<>::squared_exponential(
+        Eigen::VectorXd::Ones(vector_inputs).eval(), size.features / 2 * 2, rng);
+    add_beside_numpy<Eigen::MatrixXd>(suite, "random_waves", size, waves, "random_fourier",
+                                      waves.frequencies(), waves.phases());
+  }
 });
 
 }  // namespace

@@ -31,19 +31,19 @@ Task plain_updates(const Data& data) {
   return update_task(identity_model(data), features_of<Order::row_major>(data), targets_of(data));
 }
 
-constexpr double forgetting = 0.999;
+constexpr double stream_forgetting = 0.999;
 
 Task forget_and_update(const Data& data) {
   return stream_task(
       data, identity_model(data),
       [y = targets_of(data)](auto& model, const auto& x, Index i) {
-        model.forget(forgetting);
+        model.forget(stream_forgetting);
         model.update(x, y[i]);
       },
       [](const auto& model) { return model.posterior().mean(); });
 }
 
-const Job forget([](Suite& suite) {
+const Job forget_job([](Suite& suite) {
   for (const Index features : suite.features({2, 8, 32, 128})) {
     if (features > 256) continue;  // dlib would take minutes.
     const Size size = stream_size(features);
@@ -58,7 +58,7 @@ const Job forget([](Suite& suite) {
     };
     suite.add(spec, make_data)
         .blr(name_of(Order::row_major), forget_and_update)
-        .against(peers::dlib_rls(forgetting), 3);
+        .against("dlib", peers::dlib_rls(stream_forgetting), 3);
   }
 });
 
@@ -67,7 +67,7 @@ Task thompson_steps(const Data& data) {
   return thompson_task<Features>(data, identity_model<Features>(data));
 }
 
-const Job thompson([](Suite& suite) {
+const Job thompson_job([](Suite& suite) {
   for (const Index features : suite.features({8, bandit_features, 32})) {
     if (features > 64) continue;  // The models would take gigabytes.
     const bool has_target = features == bandit_features;
@@ -75,7 +75,8 @@ const Job thompson([](Suite& suite) {
                            [=] { return make_regression<double>(stream_size(features)); });
     timed.blr("dynamic", thompson_steps<Dynamic>);
     if (has_target) timed.blr("fixed", thompson_steps<bandit_features>);
-    timed.against(peers::refactoring_thompson(features), has_target ? Target(3) : Target());
+    timed.against("a new LLT for each draw", peers::refactoring_thompson(features),
+                  has_target ? Target(3) : Target());
   }
 });
 
@@ -122,7 +123,8 @@ void add_targets_batch(Suite& suite, Size size) {
   suite
       .add(batch_spec<double>("targets_batch", size), [=] { return make_regression<double>(size); })
       .blr(name_of(Storage), many)
-      .against({{"one-target-" + name_of(Storage), one}}, targets_goal(size));
+      .against("blr with one target", {{"one-target-" + name_of(Storage), one}},
+               targets_goal(size));
 }
 
 Task targets_by_row(const Data& data) {
@@ -134,7 +136,7 @@ Task targets_by_row(const Data& data) {
       last_mean);
 }
 
-const Job targets([](Suite& suite) {
+const Job targets_job([](Suite& suite) {
   for (const Size size : suite.sizes({{200'000, 128}})) {
     add_targets_batch<Order::row_major>(suite, size);
     add_targets_batch<Order::column_major>(suite, size);
@@ -143,7 +145,7 @@ const Job targets([](Suite& suite) {
     const Size size = stream_size(features);
     suite.add(stream_spec<double>("targets", size), [=] { return make_regression<double>(size); })
         .blr(name_of(Order::row_major), targets_by_row)
-        .against({{"one-target", plain_updates}}, targets_goal(size));
+        .against("blr with one target", {{"one-target", plain_updates}}, targets_goal(size));
   }
 });
 
@@ -172,14 +174,16 @@ Task updates_beside_window(const Data& data) {
           }};
 }
 
-const Job windows([](Suite& suite) {
+const Job window_job([](Suite& suite) {
   for (const Index features : suite.features({8, 32, 128})) {
     for (const Index length : {features, 4 * features, 32 * features}) {
       const Size size{2 * length, features};
       const std::string suffix = "-" + std::to_string(length);
-      suite.add(stream_spec<double>("window", size), [=] { return make_regression<double>(size); })
+      Spec spec = stream_spec<double>("window", size);
+      spec.brief = true;
+      suite.add(spec, [=] { return make_regression<double>(size); })
           .blr("length" + suffix, window_steps)
-          .against({{"update" + suffix, updates_beside_window}});
+          .against("blr's plain update", {{"update" + suffix, updates_beside_window}});
     }
   }
 });

@@ -21,13 +21,23 @@ std::string versions() {
 #else
   std::string text = "Eigen 3." + std::to_string(EIGEN_MAJOR_VERSION);
 #endif
+  std::string missing;
+  const auto add = [&](const char* name, const std::string& version) {
+    (version.empty() ? missing : text) += "; " + (version.empty() ? name : version);
+  };
 #ifdef BLR_HAS_OPENBLAS
-  text += std::string("; ") + openblas_get_config();
+  add("OpenBLAS", openblas_get_config());
+#else
+  add("OpenBLAS", "");
 #endif
 #ifdef BLR_DLIB_VERSION
-  text += "; dlib " BLR_DLIB_VERSION;
+  add("dlib", "dlib " BLR_DLIB_VERSION);
+#else
+  add("dlib", "");
 #endif
-  return text;
+  add("mlpack", mlpack_version());
+  add("scikit-learn and NumPy", python_versions());
+  return missing.empty() ? text : text + ". Missing, so not timed:" + missing.substr(1);
 }
 
 }  // namespace blr::bench::peers

@@ -25,18 +25,12 @@ double relative_distance(const Answer& answer, const Answer& reference) {
   return std::isnan(distance) ? incomparable : distance;
 }
 
-/// The case's rivals, and the variant's namesake in the baseline as one more group.
-std::vector<Rivals> rivals_of(const Case& timed, const Entry& variant) {
+/// The case's rivals, and its baseline as one more group.
+std::vector<Rivals> rivals_of(const Case& timed) {
   std::vector<Rivals> groups = timed.rivals;
-  if (timed.baseline != nullptr) {
-    const Spec& other = timed.baseline->spec;
-    for (Entry namesake : timed.baseline->variants) {
-      if (namesake.name == variant.name) {
-        namesake.name =
-            "blr " + (other.job == timed.spec.job ? name_of(other.precision) : other.job);
-        groups.push_back({{namesake}, timed.baseline_target});
-      }
-    }
+  if (const auto& baseline = timed.baseline) {
+    groups.push_back({baseline->label, baseline->target, baseline->timed->variants, true});
+    for (Entry& entry : groups.back().entries) entry.seconds *= baseline->scale;
   }
   return groups;
 }
@@ -45,18 +39,19 @@ std::vector<Rivals> rivals_of(const Case& timed, const Entry& variant) {
 
 std::vector<Comparison> compare(const Case& timed, const Entry& variant) {
   std::vector<Comparison> comparisons;
-  for (const auto& [peers, target] : rivals_of(timed, variant)) {
+  for (const auto& [label, target, peers, paired] : rivals_of(timed)) {
     const Entry* best = nullptr;
     double distance = 0;
     for (const Entry& peer : peers) {
-      if (peer.timed()) {
+      if (peer.timed() && (!paired || peer.name == variant.name)) {
         best = best == nullptr || peer.seconds < best->seconds ? &peer : best;
         distance = std::max(distance, relative_distance(peer.answer, variant.answer));
       }
     }
     if (best != nullptr) {
-      comparisons.push_back({best->name, best->seconds, best->seconds / variant.seconds, target,
-                             distance, distance <= timed.spec.tolerance});
+      comparisons.push_back({label, paired ? label : best->name, best->seconds,
+                             best->seconds / variant.seconds, target, distance,
+                             distance <= timed.spec.tolerance});
     }
   }
   return comparisons;

@@ -61,6 +61,10 @@ Options parse_options(std::span<char* const> arguments) {
       for (const auto& value : values) {
         options.features.push_back(parse_count(value, "features", max_features));
       }
+    } else if (argument.starts_with("--results=")) {
+      options.results_file = argument.substr(argument.find('=') + 1);
+    } else if (argument == "--quick") {
+      options.quick = true;
     } else {
       throw std::invalid_argument("unknown argument '" + argument + "'; see --help");
     }
@@ -69,7 +73,9 @@ Options parse_options(std::span<char* const> arguments) {
 }
 
 void print_help() {
-  std::cout << "--jobs=NAME,...    run only these jobs, such as update_batch\n"
+  std::cout << "--quick            smaller data and fewer passes\n"
+               "--results=FILE     also write the table as tab-separated values\n"
+               "--jobs=NAME,...    run only these jobs, such as update_batch\n"
                "--sizes=NxD,...    time the batch jobs at these shapes, such as 1e5x37,200x7\n"
                "--features=D,...   time the single-row jobs at these feature counts\n"
                "--benchmark_filter=REGEX, --benchmark_list_tests, --benchmark_repetitions=N,\n"

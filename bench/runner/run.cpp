@@ -4,12 +4,14 @@
 #include <cmath>
 #include <cstddef>
 #include <exception>
+#include <fstream>
 #include <iostream>
 #include <memory>
 #include <set>
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "blr/bench/suite.hpp"
@@ -24,10 +26,12 @@ namespace {
 /// Runs entries as Google Benchmarks, and writes each one's best time and answer back into it.
 class Timer {
  public:
+  explicit Timer(bool quick) : least_bursts_(quick ? 2 : 3) {}
+
   void add(Case& timed) {
     for (Entry& variant : timed.variants) add(timed, variant, "blr/");
     for (Rivals& rivals : timed.rivals) {
-      for (Entry& peer : rivals.entries) add(timed, peer, "peer/");
+      for (Entry& peer : rivals.entries) add(timed, peer, rivals.paired ? "other/" : "peer/");
     }
   }
 
@@ -48,23 +52,42 @@ class Timer {
         state.SkipWithError(error.what());
       }
     };
-    benchmark::RegisterBenchmark(name.c_str(), body)
-        ->UseManualTime()
-        ->Unit(benchmark::kMicrosecond);
+    auto* registered = benchmark::RegisterBenchmark(name.c_str(), body);
+    registered->UseManualTime();
+    if (spec.brief) registered->MinTime(brief_seconds);
   }
 
   void measure(benchmark::State& state, const Case& timed, Entry& entry) {
-    const Task task = entry.prepare(data_of(timed));
-    while (state.KeepRunning()) {
-      const Stopwatch stopwatch;
-      task.run();
-      const double seconds = stopwatch.seconds();
-      state.SetIterationTime(seconds);
-      if (!entry.timed()) entry.answer = task.answer();
-      entry.seconds = std::min(entry.seconds, seconds);
+    if (prepared_ != &entry) prepare(timed, entry);
+    while (state.KeepRunning()) state.SetIterationTime(time_burst(entry));
+    // A long pass would otherwise be timed once, and cold.
+    while (bursts_ < least_bursts_ && spent_ < patience_seconds) time_burst(entry);
+  }
+
+  void prepare(const Case& timed, Entry& entry) {
+    prepared_ = nullptr;
+    task_ = {};
+    task_ = entry.prepare(data_of(timed));
+    prepared_ = &entry;
+    passes_ = 1;
+    bursts_ = 0;
+    spent_ = 0;
+  }
+
+  /// A burst has as many passes as it takes to dwarf the cost of reading the clock.
+  double time_burst(Entry& entry) {
+    const Stopwatch stopwatch;
+    for (int i = 0; i < passes_; ++i) task_.run();
+    const double seconds = stopwatch.seconds();
+    if (!entry.timed()) {
+      entry.answer = task_.answer();
+      if (task_.heap) entry.heap_bytes = task_.heap();
     }
-    state.counters["rows"] = {static_cast<double>(timed.spec.size.rows),
-                              benchmark::Counter::kIsIterationInvariantRate};
+    entry.seconds = std::min(entry.seconds, seconds / passes_);
+    if (seconds < shortest_burst_seconds) passes_ *= 2;
+    ++bursts_;
+    spent_ += seconds;
+    return seconds;
   }
 
   const void* data_of(const Case& timed) {
@@ -76,9 +99,36 @@ class Timer {
     return data_.get();
   }
 
+  static constexpr double brief_seconds = 0.004;
+  static constexpr double shortest_burst_seconds = 2e-5;
+  static constexpr double patience_seconds = 1.5;
+
+  int least_bursts_;
   const Case* owner_ = nullptr;
   std::shared_ptr<const void> data_;
+  const Entry* prepared_ = nullptr;
+  Task task_;
+  int passes_ = 1;
+  int bursts_ = 0;
+  double spent_ = 0;
   std::string errors_;
+};
+
+/// Names each job as it starts, in place of Google Benchmark's own table.
+class Progress : public benchmark::BenchmarkReporter {
+ public:
+  bool ReportContext(const Context& /*context*/) override { return true; }
+
+  void ReportRuns(const std::vector<Run>& runs) override {
+    const std::string name = runs.front().benchmark_name();
+    const std::string job = name.substr(0, name.find('/'));
+    if (seen_.insert(job).second) std::cerr << job << ' ' << std::flush;
+  }
+
+  void Finalize() override { std::cerr << '\n'; }
+
+ private:
+  std::set<std::string> seen_;
 };
 
 /// The jobs that were asked for, or all of them.
@@ -96,20 +146,31 @@ std::set<std::string> chosen_jobs(Suite& suite) {
 }
 
 bool time_and_report(Suite& suite) {
-  Timer timer;
+  const Options& options = suite.options();
+  std::ofstream results;
+  if (!options.results_file.empty()) {
+    results.open(options.results_file);
+    if (!results) throw std::invalid_argument("cannot write to '" + options.results_file + "'");
+  }
+  Timer timer(options.quick);
   const auto jobs = chosen_jobs(suite);
   for (Case& timed : suite.cases()) {
     if (jobs.contains(timed.spec.job)) timer.add(timed);
   }
-  const bool any_matched = benchmark::RunSpecifiedBenchmarks() > 0;
+  Progress progress;
+  const bool any_matched = benchmark::RunSpecifiedBenchmarks(&progress) > 0;
   if (!timer.ran()) return any_matched;
 
   const Hardware hardware = measure_hardware();
-  std::cout << "\nOne core: " << std::lround(hardware.flops_per_second / 1e9)
-            << " GFLOP/s in double, " << std::lround(hardware.bytes_per_second / 1e9)
-            << " GB/s from memory.\n";
-  for (const std::string& note : suite.notes()) std::cout << note << '\n';
-  const bool answers_agree = print_table(std::cout << '\n', suite.cases(), hardware);
+  if (options.quick) suite.note("A quick run, on smaller data than the targets are stated for.");
+  suite.note("One core: " + std::to_string(std::lround(hardware.flops_per_second / 1e9)) +
+             " GFLOP/s in double, " + std::to_string(std::lround(hardware.bytes_per_second / 1e9)) +
+             " GB/s from memory.");
+  for (const std::string& note : suite.notes()) {
+    std::cout << note << '\n';
+    results << "# " << note << '\n';
+  }
+  const bool answers_agree = print_table(std::cout << '\n', results, suite.cases(), hardware);
   std::cerr << timer.errors();
   return answers_agree && timer.errors().empty();
 }
@@ -118,8 +179,9 @@ bool time_and_report(Suite& suite) {
 
 int run(int argc, char** argv, const std::function<void(Suite&)>& add_cases) {
   // First, so that the user's own flag overrides it.
-  std::string min_time = "--benchmark_min_time=0.15";
   std::vector<char*> arguments(argv, argv + argc);
+  const bool quick = std::ranges::count(arguments, std::string_view("--quick")) > 0;
+  std::string min_time = quick ? "--benchmark_min_time=0.02" : "--benchmark_min_time=0.1";
   arguments.insert(arguments.begin() + 1, min_time.data());
   int count = argc + 1;
   benchmark::Initialize(&count, arguments.data(), print_help);

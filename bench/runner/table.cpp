@@ -23,16 +23,16 @@ struct Column {
 constexpr std::array<Column, 13> columns{{{"job", false},
                                           {"size", true},
                                           {"scalar", false},
-                                          {"order", false},
+                                          {"variant", false},
                                           {"blr", true},
-                                          {"rows/s", true},
+                                          {"heap", true},
                                           {"of limit", true},
                                           {"best peer", false},
                                           {"peer", true},
                                           {"differs", true},
                                           {"ratio", true},
                                           {"target", true},
-                                          {"", false}}};
+                                          {"verdict", false}}};
 
 std::string fixed(double value, int decimals) {
   std::ostringstream text;
@@ -62,13 +62,14 @@ std::string time_label(const Spec& spec, double seconds) {
 }
 
 Line variant_cells(const Spec& spec, const Entry& variant, const Hardware& hardware) {
+  const double share = hardware.limit_seconds(spec) / variant.seconds;
   return {spec.job,
           size_label(spec),
           name_of(spec.precision),
           variant.name,
           time_label(spec, variant.seconds),
-          scaled(static_cast<double>(spec.size.rows) / variant.seconds, {"  ", " k", " M", " G"}),
-          fixed(100 * hardware.limit_seconds(spec) / variant.seconds, 0) + "%"};
+          variant.heap_bytes ? scaled(*variant.heap_bytes, {" B ", " kB", " MB", " GB"}) : "",
+          share > 0 ? fixed(100 * share, 0) + "%" : ""};
 }
 
 class Table {
@@ -81,11 +82,12 @@ class Table {
     }
     for (const Comparison& comparison : comparisons) {
       Line& full = lines_.emplace_back(line);
-      full.insert(full.end(),
-                  {comparison.peer, time_label(timed.spec, comparison.peer_seconds),
-                   scientific(comparison.distance), fixed(comparison.ratio, 2),
-                   comparison.target ? fixed(*comparison.target, 2) : "", judge(comparison)});
-      std::fill(line.begin(), line.end(), "");
+      full.insert(
+          full.end(),
+          {comparison.peer, time_label(timed.spec, comparison.peer_seconds),
+           timed.spec.tolerance == not_compared ? "" : scientific(comparison.distance),
+           fixed(comparison.ratio, 2), comparison.target ? fixed(*comparison.target, 2) : "",
+           judge(comparison), comparison.label});
     }
   }
 
@@ -112,6 +114,15 @@ class Table {
     }
   }
 
+  void write_values(std::ostream& out) const {
+    for (const Column& column : columns) out << column.title << '\t';
+    out << "peer group\n";
+    for (Line line : lines_) {
+      line.resize(columns.size() + 1);
+      for (const std::string& cell : line) out << cell << (&cell == &line.back() ? '\n' : '\t');
+    }
+  }
+
   [[nodiscard]] bool answers_agree() const { return disagreements_ == 0; }
 
  private:
@@ -119,7 +130,7 @@ class Table {
     disagreements_ += comparison.agrees ? 0 : 1;
     std::string verdict;
     if (comparison.target) {
-      const bool met = comparison.agrees && comparison.ratio >= *comparison.target;
+      const bool met = comparison.meets_target();
       ++(met ? met_ : missed_);
       verdict = met ? "met" : "MISSED";
     }
@@ -129,7 +140,7 @@ class Table {
   static void print_line(std::ostream& out, const Line& line,
                          const std::array<std::size_t, columns.size()>& widths) {
     std::string text;
-    for (std::size_t i = 0; i < line.size(); ++i) {
+    for (std::size_t i = 0; i < std::min(line.size(), columns.size()); ++i) {
       const std::string padding(widths.at(i) - line[i].size(), ' ');
       text += (columns.at(i).is_number ? padding + line[i] : line[i] + padding) + "  ";
     }
@@ -149,7 +160,8 @@ std::string size_label(const Spec& spec) {
          std::to_string(spec.size.features);
 }
 
-bool print_table(std::ostream& out, const std::deque<Case>& cases, const Hardware& hardware) {
+bool print_table(std::ostream& out, std::ostream& values, const std::deque<Case>& cases,
+                 const Hardware& hardware) {
   Table table;
   for (const Case& timed : cases) {
     for (const Entry& variant : timed.variants) {
@@ -159,6 +171,7 @@ bool print_table(std::ostream& out, const std::deque<Case>& cases, const Hardwar
     }
   }
   table.print(out);
+  table.write_values(values);
   return table.answers_agree();
 }
 

@@ -46,7 +46,11 @@ struct Spec {
   Cost cost;
   double tolerance;      ///< The largest relative distance between answers that agree.
   bool per_row = false;  ///< Times are shown for one row, not for the whole pass.
+  bool brief = false;    ///< One of many small cases, which get less time each.
 };
+
+/// The tolerance of a case whose contenders answer different questions.
+inline constexpr double not_compared = std::numeric_limits<double>::infinity();
 
 /// The usual description of a job that makes one pass over well-conditioned rows.
 template <std::floating_point Scalar>
@@ -80,6 +84,7 @@ struct Entry {
   std::function<Task(const void* data)> prepare;
   double seconds = std::numeric_limits<double>::infinity();  ///< The fastest pass.
   Answer answer = {};
+  std::optional<double> heap_bytes = {};
   bool failed = false;
 
   /// False if it was filtered out or threw.
@@ -88,8 +93,20 @@ struct Entry {
 
 /// Peers of which the fastest counts.
 struct Rivals {
-  std::vector<Entry> entries;
+  std::string label;
   Target target;
+  std::vector<Entry> entries = {};
+  bool paired = false;  ///< Each variant meets only the entry of its own name.
+};
+
+struct Case;
+
+/// Another case, in which each variant meets its namesake.
+struct Baseline {
+  std::string label;
+  const Case* timed;
+  Target target;
+  double scale = 1;  ///< Multiplies that case's times.
 };
 
 /// One job on one data set: blr's variants, and the peers that each is compared with.
@@ -98,8 +115,7 @@ struct Case {
   std::function<std::shared_ptr<const void>()> make_data;
   std::vector<Entry> variants = {};
   std::vector<Rivals> rivals = {};
-  const Case* baseline = nullptr;
-  Target baseline_target = {};
+  std::optional<Baseline> baseline = {};
 };
 
 /// Fills in a case whose contenders all read one `Data`.
@@ -115,18 +131,23 @@ class CaseBuilder {
   }
 
   /// Compares every variant with the fastest of `peers`, which may be empty.
-  CaseBuilder& against(const Contenders<Data>& peers, Target target = {}) {
-    Rivals& rivals = case_->rivals.emplace_back(Rivals{{}, target});
+  CaseBuilder& against(std::string label, const Contenders<Data>& peers, Target target = {}) {
+    Rivals& rivals = case_->rivals.emplace_back(Rivals{std::move(label), target});
     for (const auto& peer : peers) {
       rivals.entries.push_back(entry(peer));
     }
     return *this;
   }
 
-  /// Compares every variant with its namesake in another case that has the same answer.
-  CaseBuilder& against(const Case& baseline, Target target = {}) {
-    case_->baseline = &baseline;
-    case_->baseline_target = target;
+  /// Compares every variant with its namesake among `others`.
+  CaseBuilder& against_each(std::string label, const Contenders<Data>& others, Target target = {}) {
+    against(std::move(label), others, target);
+    case_->rivals.back().paired = true;
+    return *this;
+  }
+
+  CaseBuilder& against(Baseline baseline) {
+    case_->baseline = std::move(baseline);
     return *this;
   }
 

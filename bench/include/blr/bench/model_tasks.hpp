@@ -52,16 +52,18 @@ Task update_batch_task(MakeModel make_model, Inputs&& inputs, Targets&& targets)
           [mean] { return *mean; }};
 }
 
-/// A pass calls `predict_batch`. The answer is the means, then the standard deviations.
-template <class Model, class Inputs>
+/// A pass calls `predict_batch`. The answer is the means, then the standard deviations, whose
+/// square roots are timed only `WithStddev`.
+template <bool WithStddev = false, class Model, class Inputs>
 Task predict_batch_task(Model trained, Inputs&& inputs) {
   const auto predict = [model = std::make_shared<const Model>(std::move(trained)),
                         rows = std::tuple<Inputs>(inputs)] {
     return model->predict_batch(std::get<0>(rows));
   };
   return {[predict] {
-            auto predictions = predict();
+            const auto predictions = predict();
             benchmark::DoNotOptimize(predictions);
+            if constexpr (WithStddev) benchmark::DoNotOptimize(predictions.stddev());
           },
           [predict] {
             const auto predictions = predict();

@@ -13,11 +13,13 @@
 
 namespace blr::bench {
 
-/// What --jobs, --sizes and --features ask for; empty where they are not given.
+/// What the command line asks for; empty where it is silent.
 struct Options {
   std::vector<std::string> jobs;
   std::vector<Size> sizes;
   std::vector<Index> features;
+  std::string results_file;
+  bool quick = false;
 };
 
 /// The cases that a program will run.
@@ -26,13 +28,28 @@ class Suite {
   explicit Suite(Options options) : options_(std::move(options)) {}
 
   /// The batch shapes to time: `defaults`, unless the command line gives sizes of either kind.
-  [[nodiscard]] std::vector<Size> sizes(const std::vector<Size>& defaults) const {
-    return uses_defaults() ? defaults : options_.sizes;
+  /// A quick run has a fifth of the rows, and none of the largest feature counts.
+  [[nodiscard]] std::vector<Size> sizes(std::vector<Size> defaults) const {
+    if (!uses_defaults()) return options_.sizes;
+    if (options_.quick) {
+      std::erase_if(defaults, [](Size size) { return size.features > quick_features; });
+      for (Size& size : defaults) size.rows /= size.rows >= 10'000 ? 5 : 1;
+    }
+    return defaults;
+  }
+
+  /// The same, for a job that names the shapes of its quick run.
+  [[nodiscard]] std::vector<Size> sizes(const std::vector<Size>& full,
+                                        const std::vector<Size>& quick) const {
+    if (!uses_defaults()) return options_.sizes;
+    return options_.quick ? quick : full;
   }
 
   /// The same for the feature counts of jobs that take one row at a time.
-  [[nodiscard]] std::vector<Index> features(const std::vector<Index>& defaults) const {
-    return uses_defaults() ? defaults : options_.features;
+  [[nodiscard]] std::vector<Index> features(std::vector<Index> defaults) const {
+    if (!uses_defaults()) return options_.features;
+    if (options_.quick) std::erase_if(defaults, [](Index count) { return count > quick_features; });
+    return defaults;
   }
 
   /// Adds a case. `make_data` is called only if the case runs, and one case's data exist at a time.
@@ -51,11 +68,12 @@ class Suite {
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] std::deque<Case>& cases() { return cases_; }
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
-
- private:
   [[nodiscard]] bool uses_defaults() const {
     return options_.sizes.empty() && options_.features.empty();
   }
+
+ private:
+  static constexpr Index quick_features = 512;
 
   Options options_;
   std::deque<Case> cases_;  // Builders and baselines point into it.

@@ -25,8 +25,9 @@ Answer to_answer(const Range& values) {
 }
 
 struct Task {
-  std::function<void()> run;       ///< Timed: one pass over the rows.
-  std::function<Answer()> answer;  ///< Not timed: read once, after the first pass.
+  std::function<void()> run;          ///< Timed: one pass over the rows.
+  std::function<Answer()> answer;     ///< Not timed: read once, after the first pass.
+  std::function<double()> heap = {};  ///< Optional: the most heap bytes that a pass holds.
 };
 
 /// One way to do a job. `prepare` is not timed, and the data outlive the task that it returns.
