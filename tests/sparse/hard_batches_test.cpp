@@ -138,7 +138,7 @@ TEST_CASE("One-hot groups and empty columns under a broad prior stay sparse and 
   check_seven_digits({X, targets_for(X), 1e6, 0.3, some_weights()});
 }
 
-TEST_CASE("One-hot columns beside an intercept give the closed form under any prior") {
+TEST_CASE("One-hot columns beside an intercept give the closed form under vague priors") {
   // With equal groups and a vague prior, the variance of a group's mean is σ² / n, and the
   // intercept is the sum of the groups' means over their number plus one.
   constexpr Index copies = 32;
@@ -147,7 +147,8 @@ TEST_CASE("One-hot columns beside an intercept give the closed form under any pr
   const VectorXd y = targets_for(X);
   const Vec means = as<Exact>(y).reshaped(copies, inputs).colwise().mean();
   const ByRows sparse = X.sparseView();
-  for (const double prior_variance : {1e10, 1e16}) {
+  // The last is so broad that even doubled sums cancel.
+  for (const double prior_variance : {1e10, 1e16, 2e18}) {
     Model model = empty_model(prior_variance);
     model.update_batch(sparse, y);
     CHECK(error(model.posterior().mean()(0), means.sum() / (inputs + 1)) <= 1e-9);

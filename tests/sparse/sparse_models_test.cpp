@@ -141,23 +141,17 @@ TEST_CASE("Any map of vectors takes a sparse batch") {
   CHECK(blr::design_matrix(Products(), sparse) == blr::design_matrix(Products(), X));
 }
 
-struct Tents {
-  using Input = double;
-  static constexpr bool mostly_zero = true;
-  [[nodiscard]] static Index size() { return inputs; }
-  VectorXd operator()(double x) const {
-    return (1 - (inputs - 1) * (VectorXd::LinSpaced(inputs, 0, 1).array() - x).abs()).max(0);
-  }
-};
-
 TEST_CASE("A map with few non-zeros takes the sparse route") {
-  const Tents map;
+  const auto map = blr::BSpline<>::grid(0, 1, inputs - 2);
   const VectorXd x = VectorXd::LinSpaced(rows, -0.01, 1);
   const VectorXd y = (9 * x).array().sin();
+  const VectorXd categories = (89 * x.array()).round().max(0);
   CHECK(updates_sparsely(map, x, y, VectorXd::Ones(rows)));
+  CHECK(updates_sparsely(blr::with_intercept(blr::OneHot<>(90)), categories, y,
+                         VectorXd::Ones(rows)));
 
   const auto prior = blr::prior::isotropic_variance(4);
-  blr::BayesianLinearRegression<double, Tents> model(prior, blr::noise::stddev(0.3), map);
+  blr::BayesianLinearRegression<double, blr::BSpline<>> model(prior, blr::noise::stddev(0.3), map);
   blr::BayesianLinearRegression<double, blr::Identity<>> expected(prior, blr::noise::stddev(0.3),
                                                                   blr::Identity<>(inputs));
   const MatrixXd features = blr::design_matrix(map, x);
