@@ -88,7 +88,10 @@ class ArdTableau {
     }
 
     auto stored = kept_columns_.restart(count);
-    const Matrix<T> covariance = root.template triangularView<Eigen::Upper>() * root.transpose();
+    Matrix<T> covariance(count, count);
+    if (count > 0) {  // Eigen's triangular product dereferences an empty matrix.
+      covariance.noalias() = root.template triangularView<Eigen::Upper>() * root.transpose();
+    }
     stored(kept_, Eigen::indexing::all) = -covariance;
     stored(pruned, Eigen::indexing::all) = coefficients.transpose();
     const Vector<T> mean = coefficients.rightCols(1);
