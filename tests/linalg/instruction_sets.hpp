@@ -39,10 +39,9 @@ class Rows final : public RowSource<Scalar> {
 
 template <class Backend>
 struct Entries {
-  template <class Scalar>
   static bool row(View factor, const Vec& x, double weight) {
-    RowBuffer<Scalar> buffer(x.size());
-    std::copy_n(as<Scalar>(x).data(), x.size(), buffer.values());
+    RowBuffer<double> buffer(x.size());
+    std::copy_n(as<double>(x).data(), x.size(), buffer.values());
     return absorb_row<Backend>(factor, buffer.values(), buffer.wide(), weight);
   }
   template <class Scalar>
@@ -107,7 +106,7 @@ using Solve = Mat (*)(const Factor&, const Mat&);
 
 struct Kernels {
   const char* name;
-  Absorb by_rows, by_float_rows, stable, gram, float_gram, preconditioned, batch, float_batch;
+  Absorb by_rows, stable, gram, float_gram, preconditioned, batch, float_batch;
   bool (*triangle)(View, const Factor&);
   Solve solve_rows, solve_all;
   std::array<Mat (*)(const Mat&, Index, Index), 2> transposes;
@@ -127,8 +126,7 @@ void add_if_supported(std::vector<Kernels>& all, const char* name) {
   using E = Entries<Backend>;
   if (!Backend::is_supported()) return;
   all.push_back({name,
-                 by_rows<E::template row<double>>,
-                 by_rows<E::template row<float>>,
+                 by_rows<E::row>,
                  E::stable,
                  E::template gram<double>,
                  E::template gram<float>,

@@ -129,7 +129,6 @@ TEST_CASE("Rotations add one row to a factor") {
   for (const Index size : sizes) {
     for (const Index height : {Index{1}, size + 3}) {
       check_absorbs(&Kernels::by_rows, size, height);
-      if (size < run) check_absorbs(&Kernels::by_float_rows, size, height);
     }
   }
 }
@@ -166,6 +165,23 @@ TEST_CASE("The Gram route declines nearly dependent columns and changes nothing"
     CHECK_FALSE(set.gram(factor.view(), rows, {}));
     CHECK_FALSE(set.float_gram(factor.view(), rows, {}));
     CHECK(refusal::contents(factor.view()) == refusal::contents(start.view()));
+  }
+}
+
+TEST_CASE("The Gram route keeps the digits of a target that is explained almost exactly") {
+  for (const Index size : {Index{2}, Index{9}, run + 6}) {
+    Random random(1);
+    Mat rows = random.normal(2 * panel + 3, size);
+    rows.col(size - 1) = 1e-8L * rows.col(size - 1) + rows.leftCols(size - 1).rowwise().sum();
+    rows = as<Exact>(as<double>(rows));
+    const Exact residual = rows.householderQr().matrixQR()(size - 1, size - 1);
+    for (const Kernels& set : instruction_sets()) {
+      CAPTURE(size, set.name);
+      Factor factor(size);
+      REQUIRE(set.gram(factor.view(), rows, {}));
+      CHECK(error(pivots_of(factor)(size - 1), residual * residual) < 1e-7L);
+      CHECK(error(matrix_of(factor), outer_products(rows, {})) < rounding);
+    }
   }
 }
 

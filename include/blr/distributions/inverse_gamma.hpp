@@ -8,6 +8,7 @@
 #include "blr/core/error.hpp"
 #include "blr/core/types.hpp"
 #include "blr/distributions/gamma_tails.hpp"
+#include "blr/distributions/gamma_variate.hpp"
 #include "blr/distributions/interval.hpp"
 #include "blr/distributions/tails.hpp"
 
@@ -78,7 +79,7 @@ class InverseGamma {
 
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Scalar sample(Rng& rng) const {
-    return scale_over(std::gamma_distribution<Work>(shape_)(rng));
+    return scale_over(detail::standard_gamma<Work>(shape_, rng));
   }
 
  private:

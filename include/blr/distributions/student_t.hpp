@@ -8,6 +8,7 @@
 #include "blr/core/error.hpp"
 #include "blr/core/types.hpp"
 #include "blr/distributions/batch.hpp"
+#include "blr/distributions/gamma_variate.hpp"
 #include "blr/distributions/student_t_tails.hpp"
 #include "blr/distributions/tails.hpp"
 #include "blr/distributions/univariate.hpp"
@@ -56,7 +57,7 @@ class StudentShape {
   /// The root of ν / χ², for a draw χ² with ν degrees of freedom.
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] T draw_scale(Rng& rng) const {
-    return std::sqrt(nu_ / std::chi_squared_distribution<T>(nu_)(rng));
+    return std::sqrt(nu_ / 2 / detail::standard_gamma(nu_ / 2, rng));
   }
 
  private:

@@ -48,20 +48,25 @@ BLR_INLINE std::uint64_t random_bits(Rng& rng) {
   return std::uniform_int_distribution<std::uint64_t>()(rng);
 }
 
+/// In (0, 1].
+template <std::uniform_random_bit_generator Rng>
+double positive_uniform(Rng& rng) {
+  return static_cast<double>(static_cast<std::int64_t>(random_bits(rng) >> 11) + 1) * 0x1p-53;
+}
+
 /// For the one draw in seventy that is not below the next layer. Moves x to the tail, or returns
 /// whether it is under the curve.
 template <std::uniform_random_bit_generator Rng>
 BLR_NOINLINE bool settle_at_edge(double& x, std::size_t layer, Rng& rng) {
-  const auto uniform = [&] { return static_cast<double>((random_bits(rng) >> 11) + 1) * 0x1p-53; };
   const double inner = ziggurat_widths[layer + 1];
   if (layer > 0) {
     const auto ratio_at = [x](double other) { return std::exp((x - other) * (x + other) / 2); };
     const double bottom = ratio_at(ziggurat_widths[layer]);
-    return bottom + uniform() * (ratio_at(inner) - bottom) < 1;
+    return bottom + positive_uniform(rng) * (ratio_at(inner) - bottom) < 1;
   }
   while (true) {
-    const double excess = -std::log(uniform()) / inner;
-    if (-2 * std::log(uniform()) > excess * excess) {
+    const double excess = -std::log(positive_uniform(rng)) / inner;
+    if (-2 * std::log(positive_uniform(rng)) > excess * excess) {
       x = std::copysign(inner + excess, x);
       return true;
     }

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -16,6 +17,7 @@
 #include "blr/core/scratch.hpp"
 #include "blr/linalg/dispatch.hpp"
 #include "blr/linalg/pack.hpp"
+#include "blr/linalg/prefetch.hpp"
 #include "blr/linalg/solve.hpp"
 #include "blr/linalg/triangle.hpp"
 
@@ -42,6 +44,18 @@ struct RowWeight {
   BLR_INLINE explicit RowWeight(typename P::Scalar weight)
       : value(P::broadcast(weight)), inverse(P::broadcast(1 / weight)) {}
 };
+
+/// At column j of the pack of rows that starts at i, asks for as much of the rows that follow.
+/// Only a factor too large for the second-level cache gains by it.
+template <Packed P, Real T>
+BLR_INLINE void fetch_next_rows(const T* rows, Index stride, Index i, Index j) {
+  constexpr Index widest_cached = 256;
+  if (stride + i <= widest_cached) return;
+  PrefetchStream stream{reinterpret_cast<std::uintptr_t>(rows) +
+                            sizeof(T) * static_cast<std::size_t>(i + P::lanes * (stride + j - i)),
+                        cache_line};
+  unrolled<sizeof(P) * P::lanes / cache_line>([&](auto) BLR_INLINE_LAMBDA { stream.advance<3>(); });
+}
 
 /// Rotates the pack of pivots that starts at i, or returns false, with nothing changed, if they
 /// would grow too much. A zero pivot makes the growth infinite or NaN.
@@ -137,8 +151,8 @@ BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_we
 /// A += weight · x xᵀ for a positive weight. Returns false, with A unchanged, if x is not finite
 /// or the trace would pass its limit. x and `work` are padded as in a RowBuffer. With no x, the row
 /// is in `work` from the start of a group, `first`, on, and the trace counts it already.
-template <KernelBackend Backend = Fastest, Real T, Real Scalar>
-[[nodiscard]] BLR_INLINE bool absorb_row(TriangleView<T> factor, const Scalar* x, T* work, T weight,
+template <KernelBackend Backend = Fastest, Real T>
+[[nodiscard]] BLR_INLINE bool absorb_row(TriangleView<T> factor, const T* x, T* work, T weight,
                                          Index first = 0) {
   return run_for_row<Backend, T>(factor.size(), [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
     if (x != nullptr) {
@@ -153,7 +167,7 @@ template <KernelBackend Backend = Fastest, Real T, Real Scalar>
 
 template <KernelBackend Backend, Real T>
 void absorb_counted_row(TriangleView<T> factor, T* x, Index first, T weight) {
-  static_cast<void>(absorb_row<Backend, T, T>(factor, nullptr, x, weight, first));
+  static_cast<void>(absorb_row<Backend, T>(factor, nullptr, x, weight, first));
 }
 
 /// A pack read from here can have its one in any lane.

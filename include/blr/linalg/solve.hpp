@@ -5,35 +5,32 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <cstdint>
 #include <type_traits>
 
 #include "blr/core/scratch.hpp"
 #include "blr/linalg/dispatch.hpp"
 #include "blr/linalg/pack.hpp"
-#include "blr/linalg/prefetch.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
 
 /// One row on its way into a kernel: the caller writes `values()`, and the kernel works in
 /// `wide()`.
-template <Real Scalar, int Size = Dynamic>
+template <Real T, int Size = Dynamic>
 class RowBuffer {
-  using T = Wide<Scalar>;
   static constexpr int inline_count = static_cast<int>(
       padded_size(Size == Dynamic ? 2 * max_inline_size + 1 : std::min(Size, 1025)));
 
  public:
   BLR_INLINE explicit RowBuffer(Index size) : values_(padded_size(size)), wide_(padded_size(size)) {
-    std::fill_n(values() + padded_size(size) - row_group, row_group, Scalar{0});
+    std::fill_n(values() + padded_size(size) - row_group, row_group, T{0});
   }
 
-  [[nodiscard]] BLR_INLINE Scalar* values() { return values_.data(); }
+  [[nodiscard]] BLR_INLINE T* values() { return values_.data(); }
   [[nodiscard]] BLR_INLINE T* wide() { return wide_.data(); }
 
  private:
-  Scratch<Scalar, inline_count> values_;
+  Scratch<T, inline_count> values_;
   Scratch<T, inline_count> wide_;
 };
 
@@ -46,31 +43,19 @@ BLR_INLINE auto run_for_row(Index size, const Kernel& kernel) {
   return Backend::template run<T>(kernel);
 }
 
-/// At column j of the pack of rows that starts at i, asks for as much of the rows that follow.
-/// Only a factor too large for the second-level cache gains by it.
-template <Packed P, Real T>
-BLR_INLINE void fetch_next_rows(const T* rows, Index stride, Index i, Index j) {
-  constexpr Index widest_cached = 256;
-  if (stride + i <= widest_cached) return;
-  PrefetchStream stream{reinterpret_cast<std::uintptr_t>(rows) +
-                            sizeof(T) * static_cast<std::size_t>(i + P::lanes * (stride + j - i)),
-                        cache_line};
-  unrolled<sizeof(P) * P::lanes / cache_line>([&](auto) BLR_INLINE_LAMBDA { stream.advance<3>(); });
-}
-
 /// Reads a pack one scalar at a time. A wide load of what narrow stores have just written would
 /// wait for them to retire, which costs more than a small update does.
-template <Packed P, Real Scalar>
-BLR_INLINE P gather(const volatile Scalar* from) {
+template <Packed P>
+BLR_INLINE P gather(const volatile typename P::Scalar* from) {
   return [&]<int... Lane>(std::integer_sequence<int, Lane...>) BLR_INLINE_LAMBDA {
-    return P{typename P::Native{typename P::Scalar{from[Lane]}...}};
+    return P{typename P::Native{from[Lane]...}};
   }
   (std::make_integer_sequence<int, P::lanes>());
 }
 
 /// Copies a row into whole packs, and returns its squared norm.
-template <Packed P, Real Scalar, Real T>
-BLR_INLINE T load_row(const Scalar* from, T* to, Index size) {
+template <Packed P, Real T>
+BLR_INLINE T load_row(const T* from, T* to, Index size) {
   P squares = P::zero();
   for (Index j = 0; j < size; j += P::lanes) {
     const P part = gather<P>(from + j);
@@ -120,8 +105,8 @@ BLR_INLINE void substitute_forward(ConstTriangleView<T> factor, T* x) {
 
 /// Sets z = U⁻ᵀx, and returns the sum of z² / d over the first `count` entries: xᵀA⁻¹x for the
 /// leading block of A. Both vectors are padded as in a RowBuffer.
-template <KernelBackend Backend = Fastest, Real T, Real Scalar>
-BLR_INLINE T solve_forward(ConstTriangleView<T> factor, const Scalar* x, T* z, Index count) {
+template <KernelBackend Backend = Fastest, Real T>
+BLR_INLINE T solve_forward(ConstTriangleView<T> factor, const T* x, T* z, Index count) {
   return run_for_row<Backend, T>(factor.size(), [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
     load_row<P>(x, z, factor.size());
     substitute_forward<P>(factor, z);

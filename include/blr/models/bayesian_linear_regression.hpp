@@ -62,7 +62,7 @@ class BayesianLinearRegression
   using Many = detail::BracedBatch<Map, Scalar>;
   using Base::state;
   friend class MultiOutputRegression<Scalar, Map, Noise>;
-  template <Windowable>
+  template <detail::Windowable>
   friend class SlidingWindow;
 
   static constexpr const char* name = "BayesianLinearRegression";

@@ -9,10 +9,14 @@
 
 namespace blr {
 
+namespace detail {
+
 template <class Model>
 concept Windowable = std::copy_constructible<Model> && FeatureMap<typename Model::MapType>;
 
-template <Windowable Model>
+}  // namespace detail
+
+template <detail::Windowable Model>
 class SlidingWindow;
 
 namespace detail {

@@ -18,7 +18,7 @@ struct Layout;
 /// O(length · D). A row leaves by a removal; when that would cost digits, and once in every
 /// `length` rows, the window is fitted afresh. So a step takes O(D²) on average, and O(length · D²)
 /// at worst.
-template <Windowable Model>
+template <detail::Windowable Model>
 class SlidingWindow {
   using Scalar = typename Model::ScalarType;
   using Map = typename Model::MapType;
