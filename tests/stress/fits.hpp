@@ -1,0 +1,123 @@
+#pragma once
+
+// A fit must be the model of the prior that it chose, and no other ratio may have more evidence.
+
+#include "blr/blr.hpp"
+#include "stress/tracked.hpp"
+
+namespace stress {
+
+/// The rows of `data` under a prior with these variances over σ², and a flat intercept.
+inline Oracle with_ratios(const Oracle& data, const VectorXd& ratios, const NoiseValues& noise,
+                          const World& world) {
+  const MatrixXd variances = (noise.prior_scale() * ratios).asDiagonal();
+  Oracle oracle({VectorXd::Zero(world.size), variances, false, world.has_intercept ? 1 : 0},
+                noise.prior_scale());
+  oracle.merge(data);
+  return oracle;
+}
+
+template <class Fit>
+void examine_fitted(const Fit& fitted, const VectorXd& ratios, const Oracle& data,
+                    NoiseValues noise, World& world) {
+  const Oracle oracle = with_ratios(data, ratios, noise, world);
+  const Expected expected(oracle, noise, range_of<double>);
+  const Solution& solution = expected.solution();
+  if (expected.on_weights() != Duty::answer) return;
+
+  Exact determined = 0;
+  for (Index j = world.has_intercept ? 1 : 0; j < world.size; ++j) {
+    if (ratios(j) > 0) determined += 1 - solution.root.row(j).squaredNorm() / ratios(j);
+  }
+  // The search may work on a Gram matrix, to ten digits.
+  Oracle searched = oracle;
+  searched.allow(0, 1e-10);
+  const Expected of_search(searched, noise, range_of<double>);
+  compare("effective_parameters", fitted.effective_parameters, determined,
+          static_cast<Exact>(world.size) * of_search.solution().relative_error);
+  if (fitted.status == blr::FitStatus::ok || fitted.status == blr::FitStatus::no_signal) {
+    compare("the fit's noise", fitted.noise_variance, expected.noise_variance(),
+            of_search.noise_error() + expected.rounded(expected.noise_variance()));
+    of_search.check_evidence("the fit's evidence", fitted.log_evidence);
+  }
+  noise.discount = fitted.effective_parameters;
+  if constexpr (requires { fitted.model.noise_posterior(); }) {
+    // Selection and interpolation have their own rules, which the tests of coverage judge.
+    if (fitted.status == blr::FitStatus::interpolating || requires { fitted.kept; }) {
+      noise.discount = solution.count - fitted.model.posterior().degrees_of_freedom();
+      demand(noise.discount > -1e-9L, "a fit has more degrees of freedom than rows");
+    }
+  }
+  examine<double>(fitted.model, oracle, noise, world);
+}
+
+inline void check_is_best(const VectorXd& ratios, const Oracle& data, const NoiseValues& noise,
+                          World& world, const VectorXd& rivals) {
+  const Expected best(with_ratios(data, ratios, noise, world), noise, range_of<double>);
+  if (best.on_weights() != Duty::answer) return;
+  for (const double times :
+       {0.0, 0.97, 1.03, world.random.power_of_ten(-2, 2), world.random.power_of_ten(-12, 12)}) {
+    const VectorXd other = times * rivals;
+    if (!(noise.prior_scale() * other).allFinite()) continue;
+    const Expected rival(with_ratios(data, other, noise, world), noise, range_of<double>);
+    if (rival.on_weights() != Duty::answer) continue;
+    const Exact slack = best.evidence_error() + rival.evidence_error() + 1e-8L;
+    demand(!(rival.log_evidence() > best.log_evidence() + slack),
+           text("the evidence is higher by ", rival.log_evidence() - best.log_evidence(), " at ",
+                times, " times the ratio"));
+  }
+}
+
+template <class Noise, class Summary>
+void examine_fit(const Summary& summary, const Oracle& data, World& world, Steps& steps) {
+  constexpr bool is_known = std::same_as<Noise, blr::KnownNoise>;
+  const NoiseValues noise{is_known, world.noise_variance()};
+  const auto run = [&](const auto& fit, auto options) {
+    if constexpr (is_known) {
+      return fit(summary, blr::noise::variance(noise.variance), options);
+    } else {
+      return fit(summary, options);
+    }
+  };
+  const Index way = world.random.between(0, 3);
+  steps.push_back(way == 0 ? "fit_ard" : text("fit, standardize ", way == 1));
+  std::string message;
+  const Status status = outcome(
+      [&] {
+        if (way == 0) {
+          const auto fitted =
+              run([](const auto&... given) { return blr::fit_ard(given...); }, blr::ArdOptions{});
+          steps.emplace_back(blr::to_string(fitted.status));
+          VectorXd ratios = fitted.prior_variance / fitted.noise_variance;
+          if (world.has_intercept) ratios(0) = 1;
+          if (fitted.noise_variance > 0) examine_fitted(fitted, ratios, data, noise, world);
+          return;
+        }
+        const auto fitted = run([](const auto&... given) { return blr::fit(given...); },
+                                blr::FitOptions{.standardize = way == 1});
+        steps.emplace_back(blr::to_string(fitted.status));
+        if (fitted.noise_variance == 0) return;
+        VectorXd ratios =
+            VectorXd::Constant(world.size, fitted.prior_variance / fitted.noise_variance);
+        VectorXd rivals = VectorXd::Constant(world.size, 1 / world.units.tail(1).squaredNorm());
+        if (way == 1) {
+          const auto prior = fitted.model.belief().prior_factor();
+          ratios = Eigen::Map<const VectorXd>(prior.pivots(), world.size).cwiseInverse();
+          if (world.has_intercept) ratios(0) = 0;
+        }
+        if (way == 1 || fitted.prior_variance > 0) rivals = ratios;
+        examine_fitted(fitted, ratios, data, noise, world);
+        if (fitted.status == blr::FitStatus::ok || fitted.status == blr::FitStatus::no_signal) {
+          check_is_best(ratios, data, noise, world, rivals);
+        }
+      },
+      &message);
+  const Exact spare = data.effective_count() - (world.has_intercept ? 1 : 0);
+  if (status == Status::ok) return demand(spare > -1e-9L, "a fit was made of too few rows");
+  const Solution alone = data.solve();
+  const bool is_hopeless = world.is_hard && (alone.is_singular || alone.condition > 1e12L);
+  demand(spare < 1e-9L || (status == Status::digits_lost && is_hopeless),
+         "the fit was refused: " + message);
+}
+
+}  // namespace stress
