@@ -240,8 +240,8 @@ TEST_CASE("A size past the limit is refused before anything is allocated") {
     CHECK_REFUSED(too_large, "the number of features" + cause, Summary(map));
     CHECK_REFUSED(too_large, "the size of the prior" + cause,
                   blr::prior::covariance(VectorXd::Zero(size), MatrixXd::Identity(size, size)));
-    CHECK_REFUSED(too_large, "the size of the prior" + cause,
-                  blr::prior::sparse_variance(VectorXd::Ones(size)));
+    CHECK_REFUSED(too_large, "the limit is 16777216",
+                  blr::prior::sparse_variance(VectorXd::Ones(size + blr::max_wide_dimension)));
 
     const Model<> model = Problem<>(5).model();
     CHECK_REFUSED(too_large, "the number of points" + cause,

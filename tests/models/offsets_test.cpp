@@ -1,5 +1,7 @@
 // Large offsets and exact zeros, where a rounding that seems harmless changes the answer.
 
+#include <cmath>
+#include <utility>
 #include <vector>
 
 #include "blr/blr.hpp"
@@ -9,6 +11,7 @@ namespace offsets {
 namespace {
 
 using Catch::Matchers::WithinAbs;
+using Catch::Matchers::WithinRel;
 using Eigen::VectorXd;
 
 TEST_CASE("A float model keeps the digits of double timestamps") {
@@ -46,6 +49,39 @@ TEST_CASE("One heavy row at the end of a batch of timestamps costs no digits") {
       CHECK_THAT(model.posterior().mean()(1) / 2, WithinAbs(1, 4e-6));
     }
   }
+}
+
+// The times are whole, so the shifted model sees exactly the same differences.
+TEST_CASE("Row by row, the origin of time changes no slope, also with forgetting and removal") {
+  using Line = blr::BayesianLinearRegression<double, blr::Affine<>, blr::UnknownNoise>;
+  for (const double origin : {1.7e9, 1.7e12}) {
+    for (const double kept : {1.0, 0.9}) {
+      CAPTURE(origin, kept);
+      Line raw(blr::prior::flat(), blr::noise::jeffreys(), blr::Affine<>(1));
+      Line shifted = raw;
+      const auto target = [](int t) { return 0.3 * t + std::sin(t); };
+      const auto weight = [](int t) { return blr::precision_weight(std::pow(3, t % 5) / 7); };
+      for (int t = 0; t < 100; ++t) {
+        for (const auto& [model, start] : {std::pair{&raw, origin}, std::pair{&shifted, 0.0}}) {
+          model->forget(kept);
+          model->update(start + t, target(t), weight(t));
+          if (kept == 1 && t >= 50) model->remove(start + t - 50, target(t - 50), weight(t - 50));
+        }
+      }
+      CHECK_THAT(raw.posterior().mean()(1), WithinRel(shifted.posterior().mean()(1), 1e-12));
+      CHECK_THAT(raw.noise_variance(), WithinRel(shifted.noise_variance(), 1e-12));
+    }
+  }
+}
+
+TEST_CASE("The last digits of an old offset do not outlive it") {
+  blr::BayesianLinearRegression<double, blr::Affine<>> model(
+      blr::prior::flat(), blr::noise::variance(1), blr::Affine<>(1));
+  for (const double t : {1.7e9, 1.7e9 + 1, 1.7e9 + 3}) model.update(t, 2 * t);
+  const VectorXd x = VectorXd::LinSpaced(3, 0, 2);
+  model.update_batch(x, VectorXd(2 * x), blr::precision_weight(1e30));
+  model.update(3.0, 6, blr::precision_weight(1e30));
+  CHECK_THAT(model.posterior().mean()(0), WithinAbs(0, 1e-12));
 }
 
 TEST_CASE("A harmonic that vanishes at every input is exactly zero, also for months in years") {

@@ -201,9 +201,9 @@ TEST_CASE("An invalid dense prior is refused for its own reason, in any units") 
     CHECK_REFUSED(not_symmetric, "the precision(0, 1)", prior::precision(mean, matrix(2, 0, 1, 2)));
     for (const MatrixXd& bad :
          {matrix(1, 3, 3, 1), matrix(1, 3, 3, 9), matrix(1, 0, 0, 0), matrix(-1, 0, 0, 1)}) {
-      CHECK_REFUSED(not_positive_definite, "the covariance; it must be positive definite",
+      CHECK_REFUSED(not_positive_definite, "covariance: the matrix is not positive definite",
                     prior::covariance(mean, bad));
-      CHECK_REFUSED(not_positive_definite, "the precision; it must be positive definite",
+      CHECK_REFUSED(not_positive_definite, "precision: the matrix is not positive definite",
                     prior::precision(mean, bad));
     }
   }

@@ -91,9 +91,9 @@ TEMPLATE_TEST_CASE("A window follows hourly timestamps, and data that keep shrin
   }
 }
 
-TEST_CASE("Where timestamps cost a fresh fit its digits, a window loses at most one more") {
+TEST_CASE("A window, and a fit made row by row, keep the digits of Unix seconds") {
   constexpr Index length = 40;
-  for (const double spacing : {60, 1}) {
+  for (const double spacing : {60.0, 1.0, 0.3}) {
     Rows rows = observations(150);
     const auto model = empty<Model<>>(PriorKind::flat_intercept);
     blr::SlidingWindow window(model, length);
@@ -111,7 +111,9 @@ TEST_CASE("Where timestamps cost a fresh fit its digits, a window loses at most 
       window_error = std::max(expected.error_of(window.model()), window_error);
       fresh_error = std::max(expected.error_of(fresh), fresh_error);
     }
-    CHECK(window_error < 10 * fresh_error);
+    CAPTURE(spacing);
+    CHECK(window_error <= 1e-8);
+    CHECK(fresh_error <= 1e-8);
   }
 }
 

@@ -163,6 +163,10 @@ TEST_CASE("Discounted degrees of freedom change the tails alone") {
   CHECK(error(model.posterior().scale(), expected.weights.covariance.diagonal().cwiseSqrt()) <=
         tolerance<>);
   CHECK(error(model.log_evidence(), expected.log_evidence) <= tolerance<>);
+
+  // The discount fades with the rows that it was for.
+  model.forget(0.5);
+  CHECK(model.posterior().degrees_of_freedom() == 2 * prior_shape + (10 - 2.5) / 2);
 }
 
 }  // namespace

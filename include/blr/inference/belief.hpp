@@ -260,7 +260,8 @@ class Belief {
     if (verdict_ != Status::ok || !resolution_.survives_loss(trace(), kept)) review();
   }
 
-  // A noise variance may underflow only if it is also lost in the rounding of the targets.
+  // A noise variance may underflow only if it is also lost in the rounding of the targets. Their
+  // squares may underflow too, hence hypot.
   [[nodiscard]] BLR_COLD MaybeFault check_negligible(T variance, Index target) const {
     const ConstTriangleView<T> factor = factor_.triangle();
     T target_norm = std::sqrt(variance);

@@ -42,13 +42,15 @@ void forget_direction(TriangleView<T> factor, ConstTriangleView<T> prior, Triang
                       T kept, RowBuffer<T, Size>& row) {
   using Values = Eigen::Map<Vector<T>>;
   const Index size = factor.size() - 1;
-  // A history that is about to overflow can stay as it is.
-  static_cast<void>(absorb_row(history, row.values(), row.wide(), T{1}));
   const T reach = solve_forward(ConstTriangleView<T>(history), row.values(), row.wide(), size);
-  if (reach < min_reliable<T>) return;
   Values v(row.wide(), size);
   v.array() /= Values(history.pivots(), size).array();
   solve_backward<T>(history, v.data(), size);
+  // With φ in H the direction would be the same, but a large φ would round it away. A history that
+  // is about to overflow can stay as it is.
+  RowBuffer<T, Size> work(size + 1);
+  static_cast<void>(absorb_row(history, row.values(), work.wide(), T{1}));
+  if (!(reach >= min_reliable<T> && reach <= max_trace<T>)) return;
   v /= std::sqrt(reach);
 
   // `known` is B v and `share` is vᵀB v, scaled so that vᵀA v = 1.

@@ -99,8 +99,7 @@ class InformationFactor {
 
   /// The row holds the features and then the targets. Its weight is positive.
   [[nodiscard]] BLR_INLINE bool absorb(Row& row, T weight) {
-    // Offsets are looked for whenever the count has doubled.
-    if (offsets_.is_active || (count() & (count() - 1)) == 0) [[unlikely]] {
+    if (offsets_.is_active || is_due_for_offsets()) [[unlikely]] {
       if (!absorb_minding_offsets(row, weight)) return false;
     } else if (!absorb_row(triangle(), row.values(), row.wide(), weight)) {
       return false;
@@ -208,11 +207,15 @@ class InformationFactor {
  private:
   friend struct Layout;
 
+  // Large offsets are looked for whenever the count has doubled.
+  [[nodiscard]] BLR_INLINE bool is_due_for_offsets() const {
+    return (count() & (count() - 1)) == 0;
+  }
+
   BLR_NOINLINE bool absorb_minding_offsets(Row& row, T weight) {
     const TriangleView<T> factor = triangle();
     const T* const values = row.values();
-    const bool is_due = (count() & (count() - 1)) == 0;
-    if (values[0] != 1 || (is_due && !offsets_.are_large(factor, values, weight))) {
+    if (values[0] != 1 || (is_due_for_offsets() && !offsets_.are_large(factor, values, weight))) {
       if (!absorb_row(factor, values, row.wide(), weight)) return false;
       offsets_.drop_remainders();
       offsets_.is_active = false;

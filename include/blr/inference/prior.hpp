@@ -69,7 +69,7 @@ auto dense_prior(const char* function, const Mean& mean, const Eigen::EigenBase<
 
   // The factor of S = V Vᵀ with V upper triangular is that of S in reverse order; then R = V⁻¹.
   if (What == Given::covariance) root = root.reverse().eval();
-  root = definite_root(function, subject, root);
+  root = definite_root(function, root);
   if (What == Given::covariance) {
     const SquareMatrix<T, fixed> upper = root.transpose().reverse();
     root.setIdentity();

@@ -50,15 +50,15 @@ SquareMatrix<T, Size> symmetric_part(const char* function, const char* subject,
 
 /// The upper-triangular R with RᵀR = matrix, which must be positive definite beyond rounding.
 template <EigenDense Square>
-Square definite_root(const char* function, const char* subject, const Square& matrix) {
+Square definite_root(const char* function, const Square& matrix) {
   using T = typename Square::Scalar;
   const Eigen::LLT<Square> cholesky(matrix);
   const T noise = 4 * static_cast<T>(matrix.rows()) * std::numeric_limits<T>::epsilon();
   if (cholesky.info() != Eigen::Success ||
       !(cholesky.matrixLLT().diagonal().array().square() > noise * matrix.diagonal().array())
            .all()) {
-    raise(function, {Status::not_positive_definite, subject, std::nullopt,
-                     "it must be positive definite, but it has a zero or negative eigenvalue"});
+    raise(function, {Status::not_positive_definite, "the matrix is not positive definite",
+                     std::nullopt, "within rounding, it has a zero or negative eigenvalue"});
   }
   return cholesky.matrixU();
 }
