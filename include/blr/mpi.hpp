@@ -13,8 +13,8 @@
 #include <optional>
 
 #include "blr/io.hpp"
-#include "blr/mpi/ranks.hpp"
 #include "blr/models/summary.hpp"
+#include "blr/mpi/ranks.hpp"
 
 namespace blr {
 

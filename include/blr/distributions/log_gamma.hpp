@@ -4,14 +4,16 @@
 
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include "blr/core/types.hpp"
 #include "blr/distributions/horner.hpp"
 
 namespace blr::detail {
 
-/// From here on, Stirling's series is good to 21 digits.
-inline constexpr int stirling_threshold = 16;
+/// From here on, Stirling's series is good to 21 digits, or to the 34 of a 128-bit long double.
+template <Real T>
+inline constexpr int stirling_threshold = std::numeric_limits<T>::digits > 64 ? 104 : 16;
 
 /// log Γ(a) - (a - 1/2) log a + a - log(2π) / 2, for a > 0.
 template <Real T>
@@ -19,7 +21,7 @@ T stirling_error(T a) {
   constexpr std::array<T, 8> series{T{1} / 12,   T{-1} / 360,      T{1} / 1260, T{-1} / 1680,
                                     T{1} / 1188, T{-691} / 360360, T{1} / 156,  T{-3617} / 122400};
   T steps = 0;
-  for (; a < stirling_threshold; ++a) steps += (a + T{0.5}) * std::log1p(1 / a) - 1;
+  for (; a < stirling_threshold<T>; ++a) steps += (a + T{0.5}) * std::log1p(1 / a) - 1;
   return steps + polynomial_at(series, 1 / (a * a)) / a;
 }
 

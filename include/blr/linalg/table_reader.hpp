@@ -178,10 +178,10 @@ auto make_reader(const T& table, [[maybe_unused]] bool as_column) {
     const bool transposed = as_column && matrix.rows() == 1;
     if constexpr ((Expression::Flags & Eigen::DirectAccessBit) != 0 &&
                   requires { matrix.data(); }) {
-      using Reader = StridedReader<std::remove_const_t<typename Expression::Scalar>>;
-      return transposed ? Reader(matrix.data(), matrix.cols(), 1, matrix.colStride(), 1)
-                        : Reader(matrix.data(), matrix.rows(), matrix.cols(), matrix.rowStride(),
-                                 matrix.colStride());
+      using Strided = StridedReader<std::remove_const_t<typename Expression::Scalar>>;
+      return transposed ? Strided(matrix.data(), matrix.cols(), 1, matrix.colStride(), 1)
+                        : Strided(matrix.data(), matrix.rows(), matrix.cols(), matrix.rowStride(),
+                                  matrix.colStride());
     } else {
       return ExpressionReader<Expression>(matrix, transposed);
     }
