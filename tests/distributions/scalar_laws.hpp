@@ -88,14 +88,16 @@ void check_draws(const Distribution& distribution, const Exact& exact) {
 
 template <class Batch>
 void check_elements(const Batch& batch) {
-  const auto [lower, upper] = batch.interval(0.9);
+  // Clang would fold one of the two quantiles, with fused multiply-adds that the other lacks.
+  const volatile double probability = 0.9;
+  const auto [lower, upper] = batch.interval(probability);
   for (blr::Index i = 0; i < batch.size(); ++i) {
     CHECK(batch.mean()(i) == batch[i].mean());
     CHECK(batch.variance()(i) == batch[i].variance());
     CHECK(batch.stddev()(i) == batch[i].stddev());
     CHECK(batch.scale()(i) == batch[i].scale());
-    CHECK(lower(i) == batch[i].interval(0.9).lower);
-    CHECK(upper(i) == batch[i].interval(0.9).upper);
+    CHECK(lower(i) == batch[i].interval(probability).lower);
+    CHECK(upper(i) == batch[i].interval(probability).upper);
   }
 }
 
