@@ -2,7 +2,7 @@
 set terminal svg size 960,470 font "sans-serif,13" background "white" noenhanced
 set datafile separator "\t"
 set logscale xy
-set yrange [*<0.5:50<*]
+set yrange [0.45:60]
 set ytics out nomirror ("0.5" 0.5, "1" 1, "2" 2, "5" 5, "10" 10, "20" 20, "50" 50)
 set xtics out nomirror ("2" 2, "8" 8, "32" 32, "128" 128, "512" 512, "2,048" 2048)
 set border 3 linecolor "#666666"
