@@ -11,6 +11,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "blr/io.hpp"
 #include "blr/models/summary.hpp"
@@ -35,8 +36,10 @@ template <Real Scalar, FeatureMap Map>
   });
   ranks.raise_any_failure();
   ranks.require_same("the number of features", Status::size_mismatch, summary.size());
-  ranks.require_same("the scalar or the map, and so on the bytes in a summary",
-                     Status::type_mismatch, std::ssize(message));
+  // Lengths vary with the data too, and `load` ignores padding.
+  const auto room = static_cast<std::size_t>(ranks.greatest(std::ssize(message)));
+  ranks.attempt([&] { message.resize(room); });
+  ranks.raise_any_failure();
 
   // From here on a message always has this size, so a rank that has failed can still play its part.
   const auto received = [&] { return load<Shard>(message, summary.feature_map()); };
@@ -46,7 +49,9 @@ template <Real Scalar, FeatureMap Map>
     ranks.receive(message, ranks.own() + step);
     ranks.attempt([&] { sum->merge(received()); }, ranks.own() + step);
   }
-  if (step > 1) ranks.attempt([&] { message = to_bytes(*sum); });
+  if (step > 1) {
+    ranks.attempt([&] { static_cast<void>(save(std::span(message), *sum)); });
+  }
   if (ranks.own() > 0) ranks.send(message, ranks.own() - step);
   ranks.raise_any_failure();
 

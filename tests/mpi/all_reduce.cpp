@@ -123,6 +123,17 @@ TEST_CASE("Summaries too large for MPI to buffer are reduced") {
   CHECK(dense::error(moments(all), moments(serial)) < 1e-13);
 }
 
+TEST_CASE("Summaries are reduced when only some keep the low digits of their means") {
+  for (int steady = 0; steady < world().size; ++steady) {
+    CurveSummary shard(samples::curve());
+    for (int i = 0; i < 8; ++i) shard.update(world().rank == steady ? 0.5 : samples::input(i), i);
+    CHECK(shard.factor().offsets().is_active == (world().rank == steady));
+    const CurveSummary all = blr::all_reduce(shard);
+    CHECK(all.count() == 8 * world().size);
+    CHECK(is_same_everywhere(all));
+  }
+}
+
 TEST_CASE("Ranks that disagree on the size all get an error") {
   check_dissent(blr::Status::size_mismatch, "number of features: from 4 to 10", [](bool is_odd) {
     static_cast<void>(blr::all_reduce(CurveSummary(Curve(-1, 1, is_odd ? 3 : 9))));
@@ -137,7 +148,7 @@ TEST_CASE("Ranks that disagree on the map or the scalar all get an error") {
   check_dissent(blr::Status::type_mismatch, "trial inputs", [](bool is_odd) {
     static_cast<void>(blr::all_reduce(blr::Summary<double, Hinge>(Hinge{is_odd ? 0.5 : 0.6})));
   });
-  check_dissent(blr::Status::type_mismatch, "the scalar or the map", [](bool is_odd) {
+  check_dissent(blr::Status::type_mismatch, "float", [](bool is_odd) {
     if (is_odd) {
       static_cast<void>(blr::all_reduce(blr::Summary<float, Curve>(samples::curve())));
     } else {

@@ -93,9 +93,12 @@ class Ranks {
   }
 
   /// Collective.
+  [[nodiscard]] std::int64_t greatest(std::int64_t value) const { return -least(-value); }
+
+  /// Collective.
   void require_same(const std::string& subject, Status status, std::int64_t value) const {
     const std::int64_t lowest = least(value);
-    const std::int64_t highest = -least(-value);
+    const std::int64_t highest = greatest(value);
     if (lowest == highest) return;
     refuse(function_, status,
            "the ranks disagree on " + subject + ": from " + std::to_string(lowest) + " to " +
