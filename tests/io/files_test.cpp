@@ -112,6 +112,18 @@ TEST_CASE("Saving replaces a file in one step, and keeps its permissions and lin
   CHECK(folder.entries() == 2);
 }
 
+TEST_CASE("A link to a file that is yet to be made is followed") {
+  const ScratchFolder folder;
+  fs::create_symlink("next", folder.path / "latest");
+  fs::create_symlink("model.blr", folder.path / "next");
+  blr::save(folder.path / "latest", model_of(2));
+  CHECK(blr::load<CurveModel>(folder.path / "model.blr").count() == 2);
+  CHECK(fs::is_symlink(folder.path / "latest"));
+
+  fs::create_symlink("loop", folder.path / "loop");
+  CHECK_REFUSED(io_failure, "cannot be written", blr::save(folder.path / "loop", model_of(1)));
+}
+
 TEST_CASE("A path that cannot be used is named with the cause") {
   const ScratchFolder folder;
   const fs::path missing = folder.path / "no" / "model.blr";
@@ -119,6 +131,10 @@ TEST_CASE("A path that cannot be used is named with the cause") {
                 blr::save(missing, model_of(1)));
   CHECK_REFUSED(io_failure, "model.blr cannot be opened; No such", blr::load<CurveModel>(missing));
   CHECK_REFUSED(io_failure, "not a regular file", blr::save(folder.path, model_of(1)));
+  CHECK_REFUSED(io_failure, "it is a folder", blr::load<CurveModel>(folder.path));
+  std::ostringstream bytes;
+  blr::save(bytes, model_of(1));
+  CHECK_REFUSED(io_failure, "holds saved bytes", blr::load<CurveModel>(bytes.str()));
   CHECK(folder.entries() == 0);
 }
 

@@ -60,6 +60,14 @@ inline Bytes read_record(std::istream& in) {
 inline std::error_code last_error() { return {errno, std::generic_category()}; }
 
 inline Bytes read_record(const std::filesystem::path& path) {
+  if (path.string().starts_with(std::string(signature.begin(), signature.end()))) {
+    refuse("load", Status::io_failure,
+           "a string is taken as a path, but this one holds saved bytes",
+           "pass std::as_bytes(std::span(text))");
+  }
+  if (std::error_code ignored; is_directory(path, ignored)) {
+    refuse("load", Status::io_failure, path.string() + " cannot be opened", "it is a folder");
+  }
   std::ifstream in(path, std::ios::binary);
   if (!in) {
     const std::string cause = last_error().message();
@@ -126,8 +134,12 @@ class Replacement {
 inline void write_record(const std::filesystem::path& path, ByteSpan record) {
   const std::string subject = path.string() + " cannot be written";
   try {
-    // A link keeps pointing at the file.
-    const std::filesystem::path target = std::filesystem::weakly_canonical(path);
+    // A link keeps pointing at the file, also at one that is yet to be made. A loop of links
+    // throws.
+    std::filesystem::path target = std::filesystem::weakly_canonical(path);
+    while (is_symlink(target)) {
+      target = weakly_canonical(target.parent_path() / read_symlink(target));
+    }
     if (exists(target) && !is_regular_file(target)) {
       refuse("save", Status::io_failure, subject, "it is not a regular file, so use a stream");
     }
