@@ -144,3 +144,27 @@ TEST_CASE("the wide model keeps its digits") {
     check_against_kernel_form(problem, true, 1e-10);
   }
 }
+
+TEST_CASE("an outlying cell costs a batch nothing, in whichever row it stands") {
+  std::mt19937_64 rng(1);
+  Problem problem = plain_problem(rng);
+  problem.prior_mean.setZero();
+  const MatrixXd points = problem.inputs.topRows(1) / 2;
+  const Index row = GENERATE(1, 6, 9);
+  problem.inputs(row, 5) = GENERATE(1e12, 1e20);
+  problem.inputs(8, 11) = -1e10;
+  const Dual<> model = learned(problem, true, false);
+  if (row > 1) CHECK_REFUSED(digits_lost, "first batch", learned(problem, true, true));
+
+  const auto fitted = blr::fit_wide(Affine<>(hard_inputs), problem.inputs, problem.targets);
+  CHECK(fitted.curve.rank() == hard_rows - 1);
+
+  problem.prior_variances(0) = kernel_form::vast_variance;
+  const kernel_form::Posterior exact(problem);
+  VectorXd features = VectorXd::Ones(hard_inputs + 1);
+  features.tail(hard_inputs) = points.transpose();
+  CHECK(gap(model.latent_batch(points).mean()(0), exact.mean(features)) < 1e-10);
+  CHECK(gap(model.latent_batch(points).variance()(0), exact.covariance(features, features)) <
+        1e-10);
+  CHECK(gap(model.log_evidence(), exact.log_evidence()) < 1e-10);
+}

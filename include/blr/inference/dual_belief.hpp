@@ -12,6 +12,7 @@
 
 #include "blr/core/checks.hpp"
 #include "blr/inference/belief.hpp"
+#include "blr/inference/dual_coordinates.hpp"
 #include "blr/inference/dual_frame.hpp"
 #include "blr/inference/prior.hpp"
 #include "blr/linalg/row_space.hpp"
@@ -31,71 +32,6 @@ inline MaybeFault check_room(Index size, Index rank, Index rows) {
   if (reported(most) * reported(size) <= max_basis_values) return std::nullopt;
   return Fault{Status::too_large, "rows × features", reported(most) * reported(size),
                "the limit is", max_basis_values};
-}
-
-/// Rows that end in their target, held with their weights.
-template <Real T>
-class WeightedRows final : public RowSource<T> {
- public:
-  WeightedRows(Matrix<T> values, Vector<T> weights)
-      : values_(std::move(values)), weights_(std::move(weights)) {}
-
-  [[nodiscard]] Index rows() const override { return values_.rows(); }
-  [[nodiscard]] bool is_weighted() const override { return (weights_.array() != 1).any(); }
-  void read(Index first, Block<T> to, T* weights) const override {
-    to = values_.middleRows(first, to.rows());
-    std::copy_n(weights_.data() + first, to.rows(), weights);
-  }
-
-  [[nodiscard]] const Matrix<T>& values() const { return values_; }
-  [[nodiscard]] const Vector<T>& weights() const { return weights_; }
-
- private:
-  Matrix<T> values_;
-  Vector<T> weights_;
-};
-
-/// Each feature's value of least magnitude. To subtract it removes any offset, and rounds no value
-/// by more than its own last digit. False if no row has weight.
-template <Real T>
-bool choose_origin(LongRowReader<T>& reader, Vector<T>& origin) {
-  bool is_chosen = false;
-  for (Index i = 0; i < reader.count(); ++i) {
-    if (reader.weight(i) == 0) continue;
-    const T* const row = reader.vectors()[i].data();
-    for (Index j = 1; j < origin.size(); ++j) {
-      origin(j) = is_chosen && std::abs(origin(j)) <= std::abs(row[j]) ? origin(j) : row[j];
-    }
-    is_chosen = true;
-  }
-  return is_chosen;
-}
-
-/// Extends the space by the rows, and returns each as its intercept's feature, its coordinates, and
-/// its target less the prior's guess. Empty if a feature is not finite or overflows. O(N D rank).
-template <Real T>
-std::optional<WeightedRows<T>> take_coordinates(const RowSource<T>& source, DualFrame<T>& frame,
-                                                RowSpace<T>& space, bool needs_origin) {
-  const Index first = frame.intercepts();
-  const Index most = std::min(space.size(), space.rank() + source.rows());
-  space.reserve(most);
-  Matrix<T> values = Matrix<T>::Zero(source.rows(), first + most + 1);
-  Vector<T> weights(source.rows());
-  Vector<T> targets(source.rows());
-  for (LongRowReader<T> reader(source, space.size()); reader.next();) {
-    if (needs_origin && first > 0) needs_origin = !choose_origin(reader, frame.origin);
-    const Vector<T> expected = reader.enter(frame, &values(reader.first(), 0));
-    for (Index i = 0; i < reader.count(); ++i) {
-      targets(reader.first() + i) = reader.target(i) - expected(i);
-      weights(reader.first() + i) = reader.weight(i);
-    }
-    const Block<T> coordinates =
-        block_at(&values(reader.first(), first), reader.count(), most, values.rows());
-    if (!space.extend(reader.vectors(), coordinates)) return std::nullopt;
-  }
-  values.conservativeResize(Eigen::NoChange, first + space.rank() + 1);
-  values.col(values.cols() - 1) = targets;
-  return WeightedRows<T>(std::move(values), std::move(weights));
 }
 
 /// A basis mixes the features, so the coordinates of small ones take on about ε² of the largest.
@@ -141,6 +77,7 @@ struct DualBelief {
     Undo undo(*this);
     const auto rows = take_coordinates(source, frame, space, inner.tally().count() == 0);
     if (!rows) return unusable;
+    if (const MaybeFault fault = check_dwarfing(*rows)) return fault;
     Inner next = inner.widened(frame.intercepts() + space.rank(), frame.ridge);
     if (!next.absorb(static_cast<const RowSource<T>&>(*rows), tally)) return unusable;
     if (const MaybeFault fault = check_mixing(*rows, frame, space)) return fault;
@@ -155,6 +92,19 @@ struct DualBelief {
   }
 
  private:
+  // Rows of earlier updates cannot be put after one that dwarfs them. Taking off the mean, as a
+  // flat intercept does, then spreads its rounding over them.
+  [[nodiscard]] MaybeFault check_dwarfing(const WeightedRows<T>& rows) const {
+    if (!frame.has_flat_intercept) return std::nullopt;
+    const T most = T{2e-7} / std::numeric_limits<T>::epsilon();
+    const T* const pivots = inner.factor().triangle().pivots();
+    const T excess =
+        std::sqrt(excess_over<T>(rows, 1, {pivots + 1, pivots + inner.size()}, pivots[0]));
+    if (!(excess > most)) return std::nullopt;
+    return Fault{Status::digits_lost, "the size of a row over that of the earlier ones", excess,
+                 "leave it out, or give it in the first batch, since the limit is", most};
+  }
+
   // The basis is too large to copy for each update, so it grows in place.
   class Undo {
    public:

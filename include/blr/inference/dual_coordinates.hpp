@@ -1,0 +1,177 @@
+#pragma once
+
+// From long rows to their coordinates in the basis that they span. A row that dwarfs the rows
+// before it gets huge coordinates along all their directions, and its rounding drowns them. So such
+// a row must come first, as in a pivoted QR factorisation.
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <numeric>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "blr/inference/dual_frame.hpp"
+#include "blr/linalg/arrays.hpp"
+#include "blr/linalg/row_space.hpp"
+
+namespace blr::detail {
+
+/// Rows that end in their target, held with their weights.
+template <Real T>
+class WeightedRows final : public RowSource<T> {
+ public:
+  WeightedRows(Matrix<T> values, Vector<T> weights)
+      : values_(std::move(values)), weights_(std::move(weights)) {}
+
+  [[nodiscard]] Index rows() const override { return values_.rows(); }
+  [[nodiscard]] bool is_weighted() const override { return (weights_.array() != 1).any(); }
+  void read(Index first, Block<T> to, T* weights) const override {
+    to = values_.middleRows(first, to.rows());
+    std::copy_n(weights_.data() + first, to.rows(), weights);
+  }
+
+  [[nodiscard]] const Matrix<T>& values() const { return values_; }
+  [[nodiscard]] const Vector<T>& weights() const { return weights_; }
+
+ private:
+  Matrix<T> values_;
+  Vector<T> weights_;
+};
+
+/// Each feature's value of least magnitude. To subtract it removes any offset, and rounds no value
+/// by more than its own last digit. False if no row has weight.
+template <Real T>
+bool choose_origin(LongRowReader<T>& reader, Vector<T>& origin) {
+  bool is_chosen = false;
+  for (Index i = 0; i < reader.count(); ++i) {
+    if (reader.weight(i) == 0) continue;
+    const T* const row = reader.vectors()[i].data();
+    for (Index j = 1; j < origin.size(); ++j) {
+      origin(j) = is_chosen && std::abs(origin(j)) <= std::abs(row[j]) ? origin(j) : row[j];
+    }
+    is_chosen = true;
+  }
+  return is_chosen;
+}
+
+/// `take_coordinates`, with the rows in the order given.
+template <Real T>
+std::optional<WeightedRows<T>> take_in_order(const RowSource<T>& source, DualFrame<T>& frame,
+                                             RowSpace<T>& space, bool needs_origin) {
+  const Index first = frame.intercepts();
+  const Index most = std::min(space.size(), space.rank() + source.rows());
+  space.reserve(most);
+  Matrix<T> values = Matrix<T>::Zero(source.rows(), first + most + 1);
+  Vector<T> weights(source.rows());
+  Vector<T> targets(source.rows());
+  for (LongRowReader<T> reader(source, space.size()); reader.next();) {
+    if (needs_origin && first > 0) needs_origin = !choose_origin(reader, frame.origin);
+    const Vector<T> expected = reader.enter(frame, &values(reader.first(), 0));
+    for (Index i = 0; i < reader.count(); ++i) {
+      targets(reader.first() + i) = reader.target(i) - expected(i);
+      weights(reader.first() + i) = reader.weight(i);
+    }
+    const Block<T> coordinates =
+        block_at(&values(reader.first(), first), reader.count(), most, values.rows());
+    if (!space.extend(reader.vectors(), coordinates)) return std::nullopt;
+  }
+  values.conservativeResize(Eigen::NoChange, first + space.rank() + 1);
+  values.col(values.cols() - 1) = targets;
+  return WeightedRows<T>(std::move(values), std::move(weights));
+}
+
+/// The rows of another source, in another order.
+template <Real T>
+class ReorderedRows final : public RowSource<T> {
+ public:
+  ReorderedRows(const RowSource<T>& source, std::vector<Index> order)
+      : source_(source), order_(std::move(order)) {}
+
+  [[nodiscard]] Index rows() const override { return source_.rows(); }
+  [[nodiscard]] bool is_weighted() const override { return source_.is_weighted(); }
+  void read(Index first, Block<T> to, T* weights) const override {
+    for (Index i = 0; i < to.rows(); ++i) {
+      source_.read(order_.data()[first + i], block_at(&to(i, 0), 1, to.cols(), to.outerStride()),
+                   weights + i);
+    }
+  }
+
+ private:
+  const RowSource<T>& source_;
+  std::vector<Index> order_;
+};
+
+/// How far some row exceeds, in squares, what is usual along a direction. `usual` has a value for
+/// each column from `first` on, and those below the median count as the median. No weight counts as
+/// more than `heaviest`.
+template <Real T>
+T excess_over(const WeightedRows<T>& rows, Index first, const std::vector<T>& usual, T heaviest) {
+  if (usual.empty()) return 0;
+  std::vector<T> sorted = usual;
+  const auto median = sorted.begin() + (std::ssize(sorted) - 1) / 2;
+  std::nth_element(sorted.begin(), median, sorted.end());
+  T excess = 0;
+  for (Index k = 0; k < std::ssize(usual); ++k) {
+    T most = 0;
+    for (Index i = 0; i < rows.rows(); ++i) {
+      const T coordinate = rows.values()(i, first + k);
+      most = std::max(most, std::min(rows.weights()(i), heaviest) * coordinate * coordinate);
+    }
+    excess = std::max(excess, most / std::max(usual.data()[k], *median));
+  }
+  return excess;
+}
+
+/// Whether a row dwarfs those that brought the directions in the columns from `first` on.
+template <Real T>
+bool needs_pivoting(const WeightedRows<T>& rows, Index first) {
+  constexpr T harmless = 1e6;
+  std::vector<T> at_first;
+  for (Index k = first, i = 0; k + 1 < rows.values().cols(); ++k) {
+    while (i + 1 < rows.rows() && rows.values()(i, k) == 0) ++i;
+    at_first.push_back(rows.weights()(i) * rows.values()(i, k) * rows.values()(i, k));
+  }
+  return excess_over(rows, first, at_first, rows.weights().maxCoeff()) > harmless;
+}
+
+/// Each next row is the one that sticks out most from the span of those before it.
+template <Real T>
+std::vector<Index> pivot_order(const WeightedRows<T>& rows, Index first) {
+  const Index count = rows.values().cols() - 1 - first;
+  Matrix<T> rest(count, rows.rows());
+  for (Index i = 0; i < rows.rows(); ++i) {
+    for (Index k = 0; k < count; ++k) {
+      rest(k, i) = std::sqrt(rows.weights()(i)) * rows.values()(i, first + k);
+    }
+  }
+  std::vector<Index> order(static_cast<std::size_t>(rows.rows()));
+  std::iota(order.begin(), order.end(), Index{0});
+  for (Index k = 0; k < count; ++k) {
+    const auto squares = [&](Index i) { return dot(&rest(k, i), &rest(k, i), count - k); };
+    const auto next = order.begin() + k;
+    std::iter_swap(next, std::ranges::max_element(next, order.end(), {}, squares));
+    T* const u = &rest(k, *next);
+    const Reflector<T> reflection(u, count - k);
+    std::for_each(next + 1, order.end(),
+                  [&](Index i) { reflection.apply(u, &rest(k, i), count - k); });
+  }
+  return order;
+}
+
+/// Extends the space by the rows, and returns each, in some order, as its intercept's feature, its
+/// coordinates, and its target less the prior's guess. Empty if a feature is not finite or
+/// overflows. O(N D rank).
+template <Real T>
+std::optional<WeightedRows<T>> take_coordinates(const RowSource<T>& source, DualFrame<T>& frame,
+                                                RowSpace<T>& space, bool needs_origin) {
+  const Index rank = space.rank();
+  const Index first = frame.intercepts() + rank;
+  auto rows = take_in_order(source, frame, space, needs_origin);
+  if (!rows || !needs_pivoting(*rows, first)) return rows;
+  space.restore(rank, space.reach());
+  return take_in_order<T>(ReorderedRows<T>(source, pivot_order(*rows, first)), frame, space, false);
+}
+
+}  // namespace blr::detail
