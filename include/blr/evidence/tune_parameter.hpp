@@ -72,8 +72,9 @@ inline std::vector<std::size_t> highest_peaks(const std::vector<EvidenceRecord>&
     const bool rises = i == 0 || scan[i].beats(scan[i - 1]);
     if (rises && (i + 1 == scan.size() || !scan[i + 1].beats(scan[i]))) peaks.push_back(i);
   }
-  std::stable_sort(peaks.begin(), peaks.end(),
-                   [&](std::size_t a, std::size_t b) { return scan[a].beats(scan[b]); });
+  std::sort(peaks.begin(), peaks.end(), [&](std::size_t a, std::size_t b) {
+    return scan[a].beats(scan[b]) || (a < b && !scan[b].beats(scan[a]));
+  });
   peaks.resize(std::min(peaks.size(), most));
   return peaks;
 }

@@ -118,7 +118,9 @@ class OneHot {
 
   [[nodiscard]] std::vector<Key> keys(bool of_baselines) const {
     std::vector<Entry> entries = entries_;
-    std::ranges::stable_sort(entries, {}, &Entry::second);
+    std::ranges::sort(entries, [](const Entry& a, const Entry& b) {
+      return a.second != b.second ? a.second < b.second : a.first < b.first;
+    });
     std::vector<Key> result;
     for (auto& [key, feature] : entries) {
       if ((feature == no_feature) == of_baselines) result.push_back(std::move(key));
