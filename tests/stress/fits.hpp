@@ -68,6 +68,32 @@ inline void check_is_best(const VectorXd& ratios, const Oracle& data, const Nois
   }
 }
 
+template <class Fit>
+void examine_ard(const Fit& fitted, const Oracle& data, const NoiseValues& noise, World& world) {
+  if (fitted.noise_variance == 0) return;
+  VectorXd ratios = fitted.prior_variance / fitted.noise_variance;
+  if (world.has_intercept) ratios(0) = 1;
+  examine_fitted(fitted, ratios, data, noise, world);
+}
+
+template <class Fit>
+void examine_shared(const Fit& fitted, bool is_standardized, const Oracle& data,
+                    const NoiseValues& noise, World& world) {
+  if (fitted.noise_variance == 0) return;
+  VectorXd ratios = VectorXd::Constant(world.size, fitted.prior_variance / fitted.noise_variance);
+  VectorXd rivals = VectorXd::Constant(world.size, 1 / world.units.tail(1).squaredNorm());
+  if (is_standardized) {
+    const auto prior = fitted.model.belief().prior_factor();
+    ratios = Eigen::Map<const VectorXd>(prior.pivots(), world.size).cwiseInverse();
+    if (world.has_intercept) ratios(0) = 0;
+  }
+  if (is_standardized || fitted.prior_variance > 0) rivals = ratios;
+  examine_fitted(fitted, ratios, data, noise, world);
+  if (fitted.status == blr::FitStatus::ok || fitted.status == blr::FitStatus::no_signal) {
+    check_is_best(ratios, data, noise, world, rivals);
+  }
+}
+
 template <class Noise, class Summary>
 void examine_fit(const Summary& summary, const Oracle& data, World& world, Steps& steps) {
   constexpr bool is_known = std::same_as<Noise, blr::KnownNoise>;
@@ -84,32 +110,9 @@ void examine_fit(const Summary& summary, const Oracle& data, World& world, Steps
   std::string message;
   const Status status = outcome(
       [&] {
-        if (way == 0) {
-          const auto fitted =
-              run([](const auto&... given) { return blr::fit_ard(given...); }, blr::ArdOptions{});
-          steps.emplace_back(blr::to_string(fitted.status));
-          VectorXd ratios = fitted.prior_variance / fitted.noise_variance;
-          if (world.has_intercept) ratios(0) = 1;
-          if (fitted.noise_variance > 0) examine_fitted(fitted, ratios, data, noise, world);
-          return;
-        }
-        const auto fitted = run([](const auto&... given) { return blr::fit(given...); },
-                                blr::FitOptions{.standardize = way == 1});
-        steps.emplace_back(blr::to_string(fitted.status));
-        if (fitted.noise_variance == 0) return;
-        VectorXd ratios =
-            VectorXd::Constant(world.size, fitted.prior_variance / fitted.noise_variance);
-        VectorXd rivals = VectorXd::Constant(world.size, 1 / world.units.tail(1).squaredNorm());
-        if (way == 1) {
-          const auto prior = fitted.model.belief().prior_factor();
-          ratios = Eigen::Map<const VectorXd>(prior.pivots(), world.size).cwiseInverse();
-          if (world.has_intercept) ratios(0) = 0;
-        }
-        if (way == 1 || fitted.prior_variance > 0) rivals = ratios;
-        examine_fitted(fitted, ratios, data, noise, world);
-        if (fitted.status == blr::FitStatus::ok || fitted.status == blr::FitStatus::no_signal) {
-          check_is_best(ratios, data, noise, world, rivals);
-        }
+        if (way == 0) return examine_ard(run(blr::fit_ard, blr::ArdOptions{}), data, noise, world);
+        const blr::FitOptions options{.standardize = way == 1};
+        examine_shared(run(blr::fit, options), options.standardize, data, noise, world);
       },
       &message);
   const Exact spare = data.effective_count() - (world.has_intercept ? 1 : 0);

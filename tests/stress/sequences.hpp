@@ -37,9 +37,27 @@ void start_from_moments(Tracked<Summary, Scalar>& summary) {
 }
 
 template <class Scalar, class Map, class Noise>
+auto any_summary(Setting<Scalar, Map, Noise>& setting, bool forgets) {
+  using Summary = blr::Summary<Scalar, Map>;
+  World& world = setting.world;
+  Random& random = setting.random;
+  Tracked<Summary, Scalar> summary{
+      Summary(setting.map), {Oracle(world.size)}, "summary", world, setting.steps};
+  if (!world.is_hard && random.chance(0.2)) start_from_moments(summary);
+  for (Index left = random.between(1, 4); left > 0; --left) {
+    random.pick<Action>({[&] { summary.add_rows(); },
+                         [&] { summary.add_batch(setting.any_batch_size()); },
+                         [&] { summary.add_batch(setting.any_batch_size()); },
+                         [&] { summary.add_bad_batch(setting.any_batch_size()); },
+                         [&] { forgets ? summary.forget() : summary.remove(); },
+                         [&] { summary.save_and_load(); }})();
+  }
+  return summary;
+}
+
+template <class Scalar, class Map, class Noise>
 void model_sequence(Random& random, Steps& steps) {
   using Model = blr::BayesianLinearRegression<Scalar, Map, Noise>;
-  using Summary = blr::Summary<Scalar, Map>;
   Setting<Scalar, Map, Noise> setting{steps, random};
   World& world = setting.world;
   Tracked<Model, Scalar> model{
@@ -49,24 +67,10 @@ void model_sequence(Random& random, Steps& steps) {
   // Forgetting ends removal, so half of the sequences go without it.
   const bool forgets = random.chance(0.5);
 
-  const auto any_summary = [&] {
-    Tracked<Summary, Scalar> summary{
-        Summary(setting.map), {Oracle(world.size)}, "summary", world, steps};
-    if (!world.is_hard && random.chance(0.2)) start_from_moments(summary);
-    for (Index left = random.between(1, 4); left > 0; --left) {
-      random.pick<Action>({[&] { summary.add_rows(); },
-                           [&] { summary.add_batch(setting.any_batch_size()); },
-                           [&] { summary.add_batch(setting.any_batch_size()); },
-                           [&] { summary.add_bad_batch(setting.any_batch_size()); },
-                           [&] { forgets ? summary.forget() : summary.remove(); },
-                           [&] { summary.save_and_load(); }})();
-    }
-    return summary;
-  };
   const auto merge = [&] {
-    auto summary = any_summary();
+    auto summary = any_summary(setting, forgets);
     if (random.chance(0.5)) {
-      const auto other = any_summary();
+      const auto other = any_summary(setting, forgets);
       summary.note("merge");
       summary.learner.merge(other.learner);
       summary.oracles[0].merge(other.oracles[0]);
@@ -206,7 +210,7 @@ void window_sequence(Random& random, Steps& steps) {
   using Model = blr::BayesianLinearRegression<Scalar, Map, Noise>;
   Setting<Scalar, Map, Noise> setting{steps, random};
   World& world = setting.world;
-  const Index length = random.pick<Index>({1, world.size, world.size + 1, 3 * world.size + 5});
+  const auto length = random.pick<Index>({1, world.size, world.size + 1, 3 * world.size + 5});
   Tracked<blr::SlidingWindow<Model>, Scalar> window{
       {setting.template make<Model>(), length}, {}, "window", world, steps};
   std::deque<Rows> held;

@@ -171,7 +171,7 @@ struct Tracked {
   }
 
   void add_rows() {
-    const Index count = world.random.pick<Index>({1, 1, 2, world.size + 2});
+    const auto count = world.random.pick<Index>({1, 1, 2, world.size + 2});
     note(text("update, ", count, " times"));
     for (Index i = 0; i < count; ++i) {
       const Rows row = world.rows(1);
@@ -245,7 +245,7 @@ struct Tracked {
   void remove() {
     if (removable.empty()) return;
     const auto place = removable.begin() + world.random.between(0, std::ssize(removable) - 1);
-    const Rows row = *place;
+    const Rows& row = *place;
     const blr::Vector<Scalar> x = inputs_of<Scalar>(world, row.features).transpose();
     const auto call = [&](double weight) {
       learner.remove(x, row.targets(0), blr::precision_weight(weight));
