@@ -45,6 +45,8 @@ void check_bad_value(double bad, blr::Index rows, blr::Index inputs) {
   check_refused("the targets of a batch", [&] { model.update_batch(X, column); });
   check_refused("a query", [&] { return model.predict(row); });
   check_refused("a batch of queries", [&] { return model.predict_batch(spoiled); });
+  check_refused("a joint query", [&] { return model.predict_joint(spoiled); });
+  check_refused("the inputs of a function", [&] { return model.mean_function().batch(spoiled); });
   check((model.predict_batch(X).mean() - y).norm() < 1e-13 * y.norm(), "the line is still found");
 }
 

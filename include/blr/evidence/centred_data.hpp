@@ -196,8 +196,9 @@ Matrix<T> trailing_root(ConstTriangleView<T> factor, Index first) {
     }
     for (Index j = group; j < size; ++j) {
       T* const to = &root(group - first, j - first);
-      for (Index k = 0; k < std::min(count, j - group); ++k)
+      for (Index k = 0; k < std::min(count, j - group); ++k) {
         to[k] = scales.data()[k] * rows.data()[k][j];
+      }
       if (j - group < count) to[j - group] = scales.data()[j - group];
     }
   }

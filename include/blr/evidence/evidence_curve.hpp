@@ -57,6 +57,7 @@ class EvidenceCurve {
     const T start = best_ > 0 ? std::min(transition.start, best_ / 10) : transition.start;
     const T span = std::max(transition.end, 100 * best_) / start;
     std::vector<EvidencePoint<T>> result;
+    result.reserve(static_cast<std::size_t>(count));
     for (Index i = 0; i < count; ++i) {
       result.push_back(
           at(start / unit() * std::pow(span, static_cast<T>(i) / static_cast<T>(count - 1))));

@@ -54,8 +54,9 @@ struct ScaledRows {
     mean_square = squares / static_cast<T>(count);
     const T scale = 1 / std::sqrt(mean_square);
     for (Index j = 0; j < features.cols(); ++j) {
-      for (Index i = 0; i < std::min(count, j + 1); ++i)
+      for (Index i = 0; i < std::min(count, j + 1); ++i) {
         features(i, j) = scale * root(rows.data()[i], j);
+      }
     }
     for (Index i = 0; i < count; ++i) targets(i) = root(rows.data()[i], features.cols());
   }

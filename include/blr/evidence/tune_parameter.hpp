@@ -119,6 +119,7 @@ template <std::invocable<double> Make,
   };
 
   std::vector<detail::EvidenceRecord> scan;
+  scan.reserve(static_cast<std::size_t>(options.grid_points));
   for (Index i = 0; i < options.grid_points; ++i) scan.push_back(measure(static_cast<double>(i)));
   for (const std::size_t peak : detail::highest_peaks(scan)) {
     const auto place = static_cast<double>(peak);

@@ -16,8 +16,9 @@ namespace detail {
 /// C(inputs + degree, degree), or some count past max_wide_dimension if it is larger than that.
 constexpr Index term_count(Index inputs, Index degree) {
   Index count = 1;
-  for (Index k = 1; k <= degree && count <= max_wide_dimension; ++k)
+  for (Index k = 1; k <= degree && count <= max_wide_dimension; ++k) {
     count = count * (inputs + k) / k;
+  }
   return count;
 }
 

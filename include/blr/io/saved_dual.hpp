@@ -63,8 +63,9 @@ void write_dual(Writer& writer, const DualBelief<Scalar, Noise>& belief) {
   writer.expect<Wide<Scalar>>(space.size() * (space.rank() + 4));
   transfer_frame(writer, frame);
   writer.numbers(space.reach().data(), space.size());
-  for (Index j = 0; j < space.rank(); ++j)
+  for (Index j = 0; j < space.rank(); ++j) {
     writer.numbers(space.vectors().col(j).data(), space.size());
+  }
   Layout::belief(writer, inner);
   Writer::require(check_dual(belief));
 }
