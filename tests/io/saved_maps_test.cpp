@@ -64,7 +64,8 @@ TEST_CASE("A map that is passed must be the saved one") {
   CHECK_REFUSED(type_mismatch, "fingerprint()", loaded_map(Prefix{"un"}, Prefix{"re"}));
 
   const auto ones = [](blr::Index size) {
-    return blr::feature_map<int>(size, [size](int) { return std::vector(std::size_t(size), 1.0); });
+    return blr::feature_map<int>(
+        size, [size](int) { return std::vector(static_cast<std::size_t>(size), 1.0); });
   };
   CHECK_REFUSED(type_mismatch, "number of features", loaded_map(ones(2), ones(3)));
 }

@@ -41,7 +41,7 @@ struct DualFrame {
   [[nodiscard]] Index intercepts() const { return has_flat_intercept ? 1 : 0; }
 
   /// Turns φ into z, and returns what the prior mean predicts.
-  T enter(Eigen::Map<Vector<T>> row) const {
+  [[nodiscard]] T enter(Eigen::Map<Vector<T>> row) const {
     if (has_flat_intercept) row -= T{row(0)} * origin;
     const T expected = mean.dot(row);
     row.array() *= scales.array();
