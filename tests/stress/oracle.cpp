@@ -272,12 +272,14 @@ void Oracle::forget_along(const VectorXd& features, double kept) {
     Symmetric along(s.size);
     along.add_outer(s.data.times(v), 1 / known);
     add_centred(taken, along, mean, 1);
-    // The errors of A and H turn v, the more so the less the data know along it. Within 1e-7 of
-    // the prior, blr may stop.
+    // The errors of A and H turn v, the more so the less the data know along it.
     const Exact turn = before.relative_error + s.rounding() * condition_of(spread, *s.history);
     const Exact lever = (trace_of_product(spread, M) + 1) * narrow(s.history->form(v) / known);
     s.relative_error += 2 * turn * std::sqrt(lever);
-    if (known * kept < M.form(v) * 1e-7) s.relative_error += 1e-7L;
+    // Where they know under 1e-7 of what the prior does, blr may forget less, or nothing.
+    if (known * kept < M.form(v) * 1e-7) {
+      s.relative_error += trace_of_product(directions.inverse(s.size), along);
+    }
   }
   s.history->add_outer(x, 1);
   s.data = s.data.plus(taken, Big(kept) - 1);
