@@ -26,8 +26,9 @@ BLR_INLINE void centre_rows(ColumnList<T> from, Columns<T> panel, Index target_c
   constexpr int stream_count = 3;
   Several<PrefetchStream, stream_count> streams;
   if constexpr (lines > 0) {
-    for (PrefetchStream& stream : streams.values)
+    for (PrefetchStream& stream : streams.values) {
       stream = ahead.take(panel.rows / step * lines, shifts);
+    }
   }
   for (; row + step <= panel.rows; row += step) {
     BLR_UNROLL
@@ -105,8 +106,9 @@ class Centring {
   /// Takes these multiples of the changed features off a target too.
   void explain(const Vector<T>& more, Index target) {
     shifts_(target) += static_cast<Work>(more(0));
-    for (Index j = 1; j < features_; ++j)
+    for (Index j = 1; j < features_; ++j) {
       slopes_(j, target - features_) += static_cast<Work>(more(j));
+    }
   }
 
   /// Reads the next panel, and changes its columns.

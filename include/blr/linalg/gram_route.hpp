@@ -175,8 +175,9 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T>
     const T of_features = targets == 1 ? independence<T>(outcome, 0, features) : 0;
     if (of_features < least) return false;
     if (!(of_features * refine_target<Backend, Work, Scalar, T>(outcome, factor, rows, centring) >=
-          least))
+          least)) {
       return false;
+    }
   }
   return accept(outcome, centring, factor);
 }

@@ -110,6 +110,7 @@ class ExpressionReader {
  public:
   using Scalar = typename Expression::Scalar;
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): only some expressions can be moved.
   ExpressionReader(Expression expression, bool transposed)
       : expression_(std::move(expression)), evaluator_(expression_), transposed_(transposed) {}
 

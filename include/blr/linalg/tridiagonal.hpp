@@ -82,8 +82,9 @@ Tridiagonal<T> tridiagonalize(const Entry& entry, Vector<T>& x) {
   }
   Panel<T> vectors(size, reduction_vectors);
   Block<T> work = vectors.start(size);
-  for (Index which = 0; which < reduction_vectors; ++which)
+  for (Index which = 0; which < reduction_vectors; ++which) {
     std::fill_n(&work(0, which), size, T{0});
+  }
 
   Tridiagonal<T> result{Vector<T>(size), Vector<T>::Zero(size)};
   for (Index i = 0;; ++i) {

@@ -60,7 +60,9 @@ void find_moments(const char* function, const Map& map, ConstTriangleView<T> fac
       auto spread = result[k].spread.segment(first, forms.size()).array();
       mean = fitted.col(k).array().template cast<Scalar>();
       spread = (scales[k] * (forms.array() + offset)).template cast<Scalar>();
-      if ((mean * Scalar{0} + spread * Scalar{0}).sum() != 0) source.blame_result();
+      // The sum is the quick test, but finite terms can overflow it.
+      if (std::isfinite((mean + spread).sum())) continue;
+      if (!mean.allFinite() || !spread.allFinite()) source.blame_result();
     }
   };
   if (source.try_project(factor, take)) return;
@@ -123,6 +125,7 @@ auto predict_each(const char* function, const Map& map, const Belief<Scalar, Siz
   std::vector<Moments<Scalar>> moments(static_cast<std::size_t>(belief.targets()));
   find_moments(function, map, reading.factor, inputs, variances.data(), noise_share,
                moments.data());
+  result.reserve(moments.size());
   for (auto& [mean, spread] : moments) {
     result.emplace_back(std::move(mean), std::move(spread), reading.shape);
   }
