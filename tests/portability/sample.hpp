@@ -42,7 +42,7 @@ struct Sample {
     return result;
   }
 
-  MatrixXd X;
+  MatrixXd X;  // NOLINT(readability-identifier-naming)
   VectorXd y;
   MatrixXd queries;
 };
