@@ -9,7 +9,6 @@ namespace {
 
 using namespace regression;
 using Eigen::MatrixXd;
-using Eigen::VectorXd;
 
 constexpr Exact normal_975 = 1.959963984540054235525L;
 
