@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "blr/evidence/fit_wide.hpp"
 #include "support/refusal.hpp"
 #include "wide/kernel_form.hpp"
 #include "wide/wide_data.hpp"
