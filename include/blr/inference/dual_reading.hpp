@@ -109,7 +109,7 @@ struct DualReading {
   [[nodiscard]] std::optional<Projection<T>> jointly(const RowSource<T>& source) const {
     DualFrame<T> same_frame = frame;
     RowSpace<T> wider = space;
-    const auto rows = take_coordinates(source, same_frame, wider, false);
+    const auto rows = take_in_order(source, same_frame, wider, false);
     if (!rows) return std::nullopt;
     Triangle<T> factor(frame.intercepts() + wider.rank() + 1);
     copy_widened<T>(inner.factor, frame.ridge, factor.view());
