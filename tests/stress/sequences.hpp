@@ -183,7 +183,8 @@ void wide_sequence(Random& random, Steps& steps) {
   const auto batch_size = [&] {
     return random.between(0, random.pick<Index>({2, world.size, 70}));
   };
-  // It may refuse columns whose sizes are too far apart for one basis.
+  // It may refuse columns whose sizes are too far apart for one basis, and under a flat intercept a
+  // row that is 1e9 times the earlier ones.
   const auto learn = [&](Index count) {
     model.note(text("update with ", count, " rows"));
     const Rows rows = world.rows(count);
@@ -194,7 +195,8 @@ void wide_sequence(Random& random, Steps& steps) {
         outcome([&] { count == 1 ? model.give_row(rows) : model.give_batch(rows); });
     if (status == Status::ok) return model.record(rows);
     const Solution solution = after.solve();
-    demand(status == Status::digits_lost && (solution.is_singular || solution.condition > 1e15L),
+    const Exact limit = after.flat() > 0 ? 1e8L : 1e15L;
+    demand(status == Status::digits_lost && (solution.is_singular || solution.condition > limit),
            text("valid rows were refused with ", blr::to_string(status)));
     demand(blr::to_bytes(model.learner) == before, "refused rows changed the state");
   };
