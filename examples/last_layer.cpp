@@ -102,7 +102,7 @@ example::Panel report(const std::string& name, const auto& model, const Shard& s
 
   std::vector<blr::Index> shown(200);
   std::iota(shown.begin(), shown.end(), 0);
-  const Eigen::VectorXd mean = prediction.mean();
+  const Eigen::VectorXd& mean = prediction.mean();
   std::ranges::sort(shown, {}, [&](blr::Index i) { return mean(i); });
   example::Panel panel({.title = name + " inputs",
                         .x_label = "prediction",

@@ -21,6 +21,7 @@ void add_offsets(MutableRows x, MutableTargets y) {
 }
 
 /// Any two columns have the correlation 0.9999.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the others of its kind write to y.
 void correlate(MutableRows x, MutableTargets /*y*/) {
   for (auto row : x.rowwise()) row.array() = 0.01 * row.array() + row(0);
 }

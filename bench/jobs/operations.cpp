@@ -102,8 +102,9 @@ void add_updates(Pairs<T>& pairs, const std::string& layout, Index count) {
   pairs.singles.push_back({layout, [count](const T* t) {
                              return moving_task(*t, count, [=](auto& model, Index first) {
                                const auto x = (t->*Layout)(first, count);
-                               for (Index i = 0; i < count; ++i)
+                               for (Index i = 0; i < count; ++i) {
                                  model.update(x.row(i), t->targets(first, count)[i]);
+                               }
                              });
                            }});
 }
@@ -167,13 +168,13 @@ void add_operations(Suite& suite, const std::string& suffix, Index features) {
     });
   };
   // `query(value)` is timed, and `value = make(t)` is not.
-  const auto add_on = [&](const std::string& name, auto make, auto query) {
+  const auto add_on = [&](const std::string& name, auto make, const auto& query) {
     timed.blr(name, [=](const T* t) {
       return Task{[query, value = make(*t)] { benchmark::DoNotOptimize(query(value)); },
                   [] { return Answer(); }};
     });
   };
-  const auto add = [&](const std::string& name, auto query) {
+  const auto add = [&](const std::string& name, const auto& query) {
     add_on(
         name, [](const T& t) { return &t; }, [query](const T* t) { return query(*t); });
   };

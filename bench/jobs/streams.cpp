@@ -19,7 +19,7 @@ using Data = Regression<double>;
 
 /// A pass calls `step(state, x, i)` for each row i, whose features are x.
 template <class State, class Step, class Mean>
-Task stream_task(const Data& data, State start, Step step, Mean mean) {
+Task stream_task(const Data& data, State start, const Step& step, Mean mean) {
   const auto state = std::make_shared<State>(std::move(start));
   return {[state, step, x = features_of<Order::row_major>(data)] {
             for (Index i = 0; i < x.rows(); ++i) step(*state, x.row(i), i);

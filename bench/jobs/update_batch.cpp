@@ -36,8 +36,9 @@ void add_well_conditioned(Suite& suite, const std::string& name, Size size, bool
 }
 
 const Job well_conditioned([](Suite& suite) {
-  for (const Size size : batch_sizes(suite))
+  for (const Size size : batch_sizes(suite)) {
     add_well_conditioned(suite, "update_batch", size, true);
+  }
   if (!suite.uses_defaults()) return;
   for (const Size size : suite.sizes({{1'000'003, 1},
                                       {1'000'003, 3},

@@ -185,6 +185,7 @@ void draw(const std::string& name, const std::vector<Panel>& panels, int columns
     throw std::runtime_error("cannot write " + std::filesystem::absolute(script).string());
   }
   std::cout.flush();
+  // NOLINTNEXTLINE(bugprone-command-processor): the script has a name of the example's own.
   if (std::system(("gnuplot --default-settings " + script).c_str()) == 0) {
     print("picture", std::filesystem::absolute(picture).string());
   } else {

@@ -32,8 +32,9 @@ void use(Object& object) {
   if constexpr (requires { object.log_evidence(); }) succeeds([&] { (void)object.log_evidence(); });
   succeeds([&] { samples::feed(object, 30, 32); });
   if constexpr (requires { object.remove(0, 0); }) succeeds([&] { object.remove(0.5, 1); });
-  if constexpr (requires { object.forget_along(0, 1); })
+  if constexpr (requires { object.forget_along(0, 1); }) {
     succeeds([&] { object.forget_along(0.5, 0.5); });
+  }
   if constexpr (requires { object.forget(1); }) object.forget(0.5);
 }
 

@@ -9,7 +9,7 @@ int main() try {
   bool has_passed = true;
   std::cout << "rows\tgap in the means\tgap in the variances\n";
   long_run::compare(100'000'000, 0, [&](std::int64_t rows, const long_run::Gap& gap) {
-    std::cout << rows << '\t' << gap.mean << '\t' << gap.variance << std::endl;
+    std::cout << rows << '\t' << gap.mean << '\t' << gap.variance << '\n' << std::flush;
     has_passed = has_passed && long_run::is_acceptable(gap);
   });
   return has_passed ? 0 : 1;

@@ -123,7 +123,7 @@ TEST_CASE("Calls work inside the user's own parallel region") {
     omp_set_max_active_levels(levels);
     std::array<Values, 3> results;
 #pragma omp parallel for num_threads(3)
-    for (std::size_t i = 0; i < results.size(); ++i) results[i] = learn(data);
+    for (Values& result : results) result = learn(data);
     for (const Values& result : results) CHECK((result == expected));
   }
   omp_set_max_active_levels(1);

@@ -55,8 +55,9 @@ void check_against_kernel_form(Problem problem, bool is_flat, double tolerance) 
   MatrixXd covariance(3, 3);
   for (Index i = 0; i < 3; ++i) {
     means(i) = exact.mean(features.col(i));
-    for (Index j = 0; j < 3; ++j)
+    for (Index j = 0; j < 3; ++j) {
       covariance(i, j) = exact.covariance(features.col(i), features.col(j));
+    }
   }
   VectorXd weights(hard_inputs + 1);
   VectorXd variances(hard_inputs + 1);

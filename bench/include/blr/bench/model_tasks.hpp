@@ -42,7 +42,7 @@ Task update_task(Model start, Inputs&& inputs, Targets&& targets) {
 
 /// A pass builds a model with `make_model()`, calls `update_batch` and reads the posterior mean.
 template <class MakeModel, class Inputs, class Targets>
-Task update_batch_task(MakeModel make_model, Inputs&& inputs, Targets&& targets) {
+Task update_batch_task(const MakeModel& make_model, Inputs&& inputs, Targets&& targets) {
   const auto mean = std::make_shared<Answer>();
   return {[make_model, mean, rows = std::tuple<Inputs, Targets>(inputs, targets)] {
             auto model = make_model();
