@@ -33,6 +33,21 @@ TEST_CASE("A float model keeps the digits of double timestamps") {
   }
 }
 
+TEST_CASE("A batch of floats keeps a residual that is as small as their last digits") {
+  constexpr int rows = 4000;
+  const Eigen::VectorXf x = Eigen::VectorXf::LinSpaced(rows, 0, rows - 1);
+  const Eigen::VectorXf y = (0.7 * x.cast<double>()).cast<float>();
+  blr::BayesianLinearRegression<float, blr::Affine<>> model(
+      blr::prior::flat(), blr::noise::stddev(1e-4), blr::Affine<>(1));
+  model.update_batch(x, y);
+
+  const VectorXd centred = x.cast<double>().array() - (rows - 1) / 2.0;
+  const double slope = centred.dot(y.cast<double>()) / centred.squaredNorm();
+  const double squares =
+      ((y.cast<double>() - slope * centred).array() - y.cast<double>().mean()).square().sum();
+  CHECK_THAT(model.belief().factor().triangle().pivots()[2], WithinRel(squares, 1e-6));
+}
+
 // Rounding 1.7e9 against a spread of 1 allows about 4e-7 on any path.
 TEST_CASE("One heavy row at the end of a batch of timestamps costs no digits") {
   for (const int rows : {100, 240, 1000}) {

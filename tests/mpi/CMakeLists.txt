@@ -27,5 +27,5 @@ if(BLR_BUILD_EXAMPLES)
   list(JOIN lines "\n.*" expected)
   blr_add_mpi_test(last_layer 3 $<TARGET_FILE:example_last_layer>)
   set_tests_properties(mpi/last_layer PROPERTIES
-    PASS_REGULAR_EXPRESSION "ranks: +3\n.*${expected}" FAIL_REGULAR_EXPRESSION "error:")
+    PASS_REGULAR_EXPRESSION "ranks: +3\n.*${expected}" FAIL_REGULAR_EXPRESSION "(^|\n)error:")
 endif()

@@ -47,7 +47,9 @@ template <KernelBackend Backend, Real T, Real Scalar>
                                    Index first, Index end, Index targets) {
   const T expected = outlook<T>(factor, factor.size() - targets);
   if constexpr (!std::same_as<T, Scalar>) {
-    if (expected >= min_gram_independence<Scalar>) {
+    const bool cancels = factor.pivots()[factor.size() - 1] > 0 &&
+                         independence<T>(factor, 0, factor.size()) < min_float_independence;
+    if (expected >= min_gram_independence<Scalar> && !cancels) {
       PanelReader<Scalar, Scalar> narrow(reader.source(), factor.size());
       if (try_gram_route<Backend>(factor, narrow, first, end, targets)) return true;
     }

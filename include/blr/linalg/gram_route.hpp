@@ -23,6 +23,10 @@ namespace blr::detail {
 template <Real Work>
 inline constexpr double min_gram_independence = std::same_as<Work, float> ? 1.0 / 128 : 1e-5;
 
+/// Centring rounds a column by epsilon times what it takes off. In float that must stay far below
+/// what is left, so the columns as they were given must be this independent too.
+inline constexpr double min_float_independence = 0x1p-22;
+
 /// For a single panel the stable route is little slower, so less may be lost.
 inline constexpr double min_panel_independence = 1e-3;
 
@@ -119,10 +123,14 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T, Class Change>
   return true;
 }
 
-/// Undoes the change, and replaces the factor by the outcome unless that would overflow.
-template <Real T, Class Change>
+/// Undoes the change, and replaces the factor by the outcome unless that would overflow, or the
+/// change was too much for panels of Work.
+template <Real Work, Real T, Class Change>
 [[nodiscard]] bool accept(TriangleView<T> outcome, const Change& change, TriangleView<T> factor) {
   change.undo(outcome);
+  if constexpr (std::same_as<Work, float>) {
+    if (independence<T>(outcome, 0, factor.size()) < min_float_independence) return false;
+  }
   if (!recompute_trace(outcome)) return false;
   copy_triangle(outcome, factor);
   return true;
@@ -179,7 +187,7 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T>
       return false;
     }
   }
-  return accept(outcome, centring, factor);
+  return accept<Work>(outcome, centring, factor);
 }
 
 /// `try_centred` for rows `first` to `end` - 1 of a reader's source.
@@ -210,7 +218,7 @@ template <KernelBackend Backend, Real Scalar, Real T>
   return factor_changed<Backend>(outcome.view(), Stretch<T, Scalar>{reader.source(), first, end},
                                  factor.size() - 1, change) &&
          32 * independence<T>(outcome.view(), 0, factor.size()) >= 1 &&
-         accept(outcome.view(), change, factor);
+         accept<T>(outcome.view(), change, factor);
 }
 
 }  // namespace blr::detail
