@@ -33,7 +33,7 @@ Contender<int> twin(const std::string& library) {
 const Job compile_job([](Suite& suite) {
   if (suite.options().quick || !suite.uses_defaults()) return;
   const bool has_mlpack = !peers::mlpack_version().empty();
-  suite.add({"compile", {1000, 2}, Precision::full, {}, 1e-3}, [] { return 0; })
+  suite.add({"compile", {20000, 2}, Precision::full, {}, 1e-3}, [] { return 0; })
       .blr("-O2", twin("blr").prepare)
       .against("mlpack", has_mlpack ? Contenders<int>{twin("mlpack")} : Contenders<int>(), 1);
 });

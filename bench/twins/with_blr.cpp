@@ -6,9 +6,9 @@
 
 // NOLINTNEXTLINE(bugprone-exception-escape): its twin catches nothing either.
 int main() {
-  Eigen::MatrixXd X(1000, 2);
-  Eigen::VectorXd y(1000);
-  for (int i = 0; i < 1000; ++i) {
+  Eigen::MatrixXd X(20000, 2);
+  Eigen::VectorXd y(20000);
+  for (int i = 0; i < 20000; ++i) {
     X(i, 0) = std::sin(i);
     X(i, 1) = std::cos(i);
     y(i) = 1 + 2 * X(i, 0) - X(i, 1) + std::sin(i * i) / 10;

@@ -6,9 +6,9 @@
 #include <mlpack/methods/bayesian_linear_regression.hpp>
 
 int main() {
-  arma::mat X(2, 1000);
-  arma::rowvec y(1000);
-  for (int i = 0; i < 1000; ++i) {
+  arma::mat X(2, 20000);
+  arma::rowvec y(20000);
+  for (int i = 0; i < 20000; ++i) {
     X(0, i) = std::sin(i);
     X(1, i) = std::cos(i);
     y(i) = 1 + 2 * X(0, i) - X(1, i) + std::sin(i * i) / 10;
