@@ -76,11 +76,12 @@ std::exception_ptr exception_from(const Action& action) {
 
 /// Calls `work(state, i)` for each task, on any thread, and then `combine(state, i)`, one at a time
 /// and in order. Each thread has a state from `make()`. The exception of the first task that throws
-/// reaches the caller.
+/// reaches the caller. Without `may_share`, the calling thread does it all.
 template <std::invocable Make, Class Work, Class Combine>
-void run_in_order(Index tasks, const Make& make, const Work& work, const Combine& combine) {
+void run_in_order(Index tasks, const Make& make, const Work& work, const Combine& combine,
+                  [[maybe_unused]] bool may_share = true) {
 #if defined(BLR_THREADS)
-  if (const int threads = threads_for(tasks); threads > 1) {
+  if (const int threads = threads_for(may_share ? tasks : 1); threads > 1) {
     std::exception_ptr failure;
     std::atomic<bool> has_failed = false;
 #pragma omp parallel num_threads(threads)

@@ -62,15 +62,17 @@ constexpr int square_size(int size) {
 
 }  // namespace detail
 
+// The kernels index these by column, so the order must not follow EIGEN_DEFAULT_TO_ROW_MAJOR.
+
 template <Real Scalar, int Size = Dynamic>
-using Vector = Eigen::Matrix<Scalar, Size, 1>;
+using Vector = Eigen::Matrix<Scalar, Size, 1, Eigen::ColMajor>;
 
 template <Real Scalar>
-using Matrix = Eigen::Matrix<Scalar, Dynamic, Dynamic>;
+using Matrix = Eigen::Matrix<Scalar, Dynamic, Dynamic, Eigen::ColMajor>;
 
 /// Of fixed size wherever Eigen allows that.
 template <Real Scalar, int Size>
-using SquareMatrix =
-    Eigen::Matrix<Scalar, detail::square_size<Scalar>(Size), detail::square_size<Scalar>(Size)>;
+using SquareMatrix = Eigen::Matrix<Scalar, detail::square_size<Scalar>(Size),
+                                   detail::square_size<Scalar>(Size), Eigen::ColMajor>;
 
 }  // namespace blr

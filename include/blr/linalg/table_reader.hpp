@@ -47,6 +47,7 @@ class StridedReader {
 
   [[nodiscard]] Index rows() const { return rows_; }
   [[nodiscard]] Index cols() const { return columns_; }
+  [[nodiscard]] Value operator()(Index i, Index j) const { return column(j)[i * row_step_]; }
 
   template <Real T>
   [[nodiscard]] MaybeFault read(Index first, Block<T> to) const {
@@ -84,6 +85,10 @@ class StridedReader {
     return row_step_ == 1 && columns_ <= widest;
   }
   [[nodiscard]] const Value* column(Index j) const { return data_ + j * column_step_; }
+
+  [[nodiscard]] StridedReader middle_columns(Index first, Index count) const {
+    return {column(first), rows_, count, row_step_, column_step_};
+  }
 
   /// The memory that `read` would touch, where it is dense.
   [[nodiscard]] Region region(Index first, Index count) const {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "blr/linalg/product.hpp"
 #include "blr/linalg/triangle.hpp"
 #include "blr/models/queries.hpp"
 
@@ -45,7 +46,8 @@ class Kernel {
     const T root = std::sqrt(scale_);
     const auto left = detail::projection_at<Scalar>(name, map_, factor_.view(), rows, root);
     const auto right = detail::projection_at<Scalar>(name, map_, factor_.view(), columns, root);
-    Matrix<Scalar> values = (left.root * right.root.transpose()).template cast<Scalar>();
+    Matrix<Scalar> values =
+        detail::multiply(left.root, right.root.transpose()).template cast<Scalar>();
     if (!values.allFinite()) detail::raise(name, detail::result_overflow);
     return values;
   }
