@@ -9,10 +9,11 @@ include("${CMAKE_CURRENT_LIST_DIR}/blr-targets.cmake")
 # MPI is looked for here and only on request, so one package serves machines with it and without.
 foreach(blr_component IN LISTS blr_FIND_COMPONENTS)
   if(blr_component STREQUAL "mpi")
-    if(NOT TARGET MPI::MPI_CXX)
+    # FindMPI makes its target even when it finds nothing.
+    if(NOT MPI_CXX_FOUND)
       find_package(MPI QUIET COMPONENTS CXX)
     endif()
-    if(TARGET MPI::MPI_CXX)
+    if(MPI_CXX_FOUND)
       set(blr_mpi_FOUND TRUE)
       if(NOT TARGET blr::mpi)
         add_library(blr::mpi INTERFACE IMPORTED)
