@@ -12,6 +12,7 @@ endfunction()
 # round brackets become '@', and those of templates are dropped.
 function(read_statements header result)
   file(READ "${header}" text)
+  string(REPLACE "::inline BLR_ABI" "" text "${text}")
   string(REGEX REPLACE "\\\\." "" text "${text}")
   string(REGEX REPLACE "//[^\n]*|\"[^\"\n]*\"|'[^'\n]?'|/\\*[^*]*\\*/|\n#[^\n]*" " " text "${text}")
   string(REGEX REPLACE "operator *(\\(\\)|[^( ]+)|BLR_[A-Z_]+|\\[\\[[^]]*]]|[][\n]" " " text "${text}")

@@ -8,6 +8,8 @@
 #error "blr must see NaN and infinity to refuse them: add -fno-finite-math-only after -ffast-math"
 #endif
 
+#include "blr/core/build.hpp"
+
 #if defined(__GNUC__)
 // Kernel code takes its instruction set from the function that it is inlined into.
 #define BLR_INLINE [[gnu::always_inline]] inline

@@ -9,6 +9,7 @@
 
 #include "blr/core/types.hpp"
 
+// These are outside BLR_ABI, so that a unit catches what one with other flags throws.
 namespace blr {
 
 /// Why a call was refused.
@@ -59,6 +60,10 @@ class Error : public std::runtime_error {
  private:
   Status code_;
 };
+
+}  // namespace blr
+
+namespace blr {
 
 /// The cause of a refusal, held without allocating. It reads as
 /// "<subject>(<row>, <column>) is <value>; <rule> <bound>", less the parts that are absent.
