@@ -12,7 +12,7 @@ set(may_inference core linalg distributions)
 set(may_models ${may_inference} features inference)
 set(may_evidence ${may_models} models)
 set(may_blr ${may_evidence} evidence)
-set(may_io ${may_blr} blr unistd.h io.h)
+set(may_io ${may_blr} blr unistd.h io.h fcntl.h sys/stat.h sys/xattr.h)
 set(may_mpi ${may_io} io mpi.h)
 
 file(GLOB_RECURSE headers RELATIVE "${ROOT}/include/blr" "${ROOT}/include/blr/*")

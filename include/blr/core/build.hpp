@@ -8,6 +8,11 @@
 
 #include <Eigen/Core>
 
+// -ffast-math, or its part -fassociative-math. GCC 11 has no macro of its own for it.
+#if defined(__ASSOCIATIVE_MATH__) || (defined(__GCC_IEC_559) && __GCC_IEC_559 == 0 && __GNUC__ < 12)
+#define BLR_ASSOCIATIVE_MATH
+#endif
+
 #if !defined(BLR_ABI)
 
 #if defined(__AVX512F__)
@@ -49,8 +54,7 @@
 #endif
 
 // Clang shows -ffast-math -fno-finite-math-only by nothing but its -fno-math-errno.
-#if defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || \
-    (defined(__GCC_IEC_559) && __GCC_IEC_559 == 0) ||                \
+#if defined(BLR_ASSOCIATIVE_MATH) || defined(__RECIPROCAL_MATH__) || \
     (defined(__clang__) && defined(__NO_MATH_ERRNO__))
 #define BLR_ABI_MATH _relaxed
 #else

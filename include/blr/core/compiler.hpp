@@ -8,6 +8,8 @@
 #error "blr must see NaN and infinity to refuse them: add -fno-finite-math-only after -ffast-math"
 #endif
 
+#include <limits>
+
 #include "blr/core/build.hpp"
 
 #if defined(__GNUC__)
@@ -24,3 +26,14 @@
 #define BLR_COLD
 #define BLR_UNROLL
 #endif
+
+namespace blr::detail {
+
+/// The relative spacing of T's numbers. On POWER a long double is a pair of doubles, of which the
+/// second may be tiny, so std::numeric_limits gives 5e-324: no measure of its rounding.
+template <class T>
+inline constexpr T epsilon_v = std::numeric_limits<T>::digits == 106
+                                   ? static_cast<T>(0x1p-104)
+                                   : std::numeric_limits<T>::epsilon();
+
+}  // namespace blr::detail

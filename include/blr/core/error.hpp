@@ -87,9 +87,14 @@ using MaybeFault = std::optional<Fault>;
 namespace detail {
 
 inline std::string to_text(long double value) {
-  std::array<char, 40> text{};
-  const int length = std::snprintf(text.data(), text.size(), "%.15Lg", value);
-  return {text.data(), static_cast<std::size_t>(length)};
+  std::array<char, 48> buffer{};
+  const int length = std::snprintf(buffer.data(), buffer.size(), "%.15Lg", value);
+  std::string text(buffer.data(), static_cast<std::size_t>(length));
+  // snprintf writes the decimal point of the C locale, which may take several bytes.
+  if (const auto point = text.find_first_not_of("+-0123456789einfa"); point != std::string::npos) {
+    text.replace(point, text.find_first_of("0123456789", point) - point, ".");
+  }
+  return text;
 }
 
 inline std::string describe(const char* function, const Fault& fault) {

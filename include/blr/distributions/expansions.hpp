@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <concepts>
-#include <limits>
 #include <utility>
 
 #include "blr/core/types.hpp"
@@ -17,7 +16,7 @@ T continued_fraction(T b0, Term term) {
   T ratio = 1 / b1;
   T change = a1 * ratio;
   T rest = change;
-  for (T n = 2; std::abs(change) > std::numeric_limits<T>::epsilon() / 8 * (b0 + rest); ++n) {
+  for (T n = 2; std::abs(change) > epsilon_v<T> / 8 * (b0 + rest); ++n) {
     const auto [a, b] = term(n);
     const T next = 1 / (b + a * ratio);
     change *= -a * ratio * next;
@@ -32,7 +31,7 @@ template <Real T, std::invocable<T> Ratio>
 T ratio_series(Ratio ratio) {
   T sum = 1;
   T term = 1;
-  for (T n = 1; term > std::numeric_limits<T>::epsilon() / 4 * sum; ++n) {
+  for (T n = 1; term > epsilon_v<T> / 4 * sum; ++n) {
     term *= ratio(n);
     sum += term;
   }

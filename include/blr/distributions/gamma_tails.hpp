@@ -37,7 +37,7 @@ T gamma_log_peak(T a) {
 
 /// The Taylor coefficients of f(η) = η / μ, where η² / 2 = μ - log(1 + μ).
 template <Real T>
-inline constexpr auto temme_coefficients = [] {
+constexpr auto temme_coefficients() {
   constexpr std::size_t size = 40;
   std::array<T, size> g{1};  // of μ / η, from μ μ' = η (1 + μ)
   std::array<T, size> f{1};
@@ -47,16 +47,18 @@ inline constexpr auto temme_coefficients = [] {
     for (std::size_t j = 1; j <= k; ++j) f[k] -= g[j] * f[k - j];
   }
   return f;
-}();
+}
 
 /// Temme's uniform expansion, for large a and |η| < 1, where the other two would need √a terms.
 /// See Gil, Segura and Temme, SIAM Journal on Scientific Computing 34 (2012).
 template <Real T>
 Split<T> gamma_split_near_peak(T a, T eta, T density) {
+  // A constant, except that GCC leaves POWER's long double to run time.
+  static const auto coefficients = temme_coefficients<T>();
   T sum = 0;
   std::array<T, 2> later{};
-  for (std::size_t k = temme_coefficients<T>.size() - 1; k > 0; --k) {
-    later[k % 2] = temme_coefficients<T>[k] + static_cast<T>(k + 1) * later[k % 2] / a;
+  for (std::size_t k = coefficients.size() - 1; k > 0; --k) {
+    later[k % 2] = coefficients[k] + static_cast<T>(k + 1) * later[k % 2] / a;
     sum = sum * eta + later[k % 2];
   }
   const T z = eta * std::sqrt(a);

@@ -8,13 +8,9 @@
 
 namespace blr::detail {
 
-/// A gamma variate of scale 1, by the method of Marsaglia and Tsang (2000).
+/// A gamma variate of scale 1 and a shape of at least 1, by the method of Marsaglia and Tsang (2000).
 template <Real T, std::uniform_random_bit_generator Rng>
 T standard_gamma(T shape, Rng& rng) {
-  if (shape < 1) {
-    const T larger = standard_gamma(shape + 1, rng);
-    return larger * std::pow(T{positive_uniform(rng)}, 1 / shape);
-  }
   const T centre = shape - T{1} / 3;
   const T spread = 1 / (3 * std::sqrt(centre));
   while (true) {
@@ -28,6 +24,16 @@ T standard_gamma(T shape, Rng& rng) {
       return centre * cube;
     }
   }
+}
+
+/// √(numerator / G) for a gamma variate G of any shape. Under a small shape G often underflows
+/// although this is in range, so it is never formed.
+template <Real T, std::uniform_random_bit_generator Rng>
+T root_over_gamma(T numerator, T shape, Rng& rng) {
+  if (shape >= 1) return std::sqrt(numerator / standard_gamma(shape, rng));
+  // G is a variate of the next shape, times a uniform one to the power 1 / shape.
+  const T log_ratio = std::log(numerator / standard_gamma(shape + 1, rng));
+  return std::exp((log_ratio - std::log(T{positive_uniform(rng)}) / shape) / 2);
 }
 
 }  // namespace blr::detail

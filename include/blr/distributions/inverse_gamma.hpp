@@ -79,7 +79,8 @@ class InverseGamma {
 
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Scalar sample(Rng& rng) const {
-    return scale_over(detail::standard_gamma<Work>(shape_, rng));
+    const Work root = detail::root_over_gamma(scale_, shape_, rng);
+    return scale_ == 0 ? 0 : static_cast<Scalar>(root * root);
   }
 
  private:

@@ -18,7 +18,8 @@ inline constexpr int stirling_threshold = std::numeric_limits<T>::digits > 64 ? 
 /// log Γ(a) - (a - 1/2) log a + a - log(2π) / 2, for a > 0.
 template <Real T>
 T stirling_error(T a) {
-  constexpr std::array<T, 8> series{T{1} / 12,   T{-1} / 360,      T{1} / 1260, T{-1} / 1680,
+  // Not constexpr: GCC does not evaluate the inexact long double arithmetic of POWER.
+  const std::array<T, 8> series{T{1} / 12,   T{-1} / 360,      T{1} / 1260, T{-1} / 1680,
                                     T{1} / 1188, T{-691} / 360360, T{1} / 156,  T{-3617} / 122400};
   T steps = 0;
   for (; a < stirling_threshold<T>; ++a) steps += (a + T{0.5}) * std::log1p(1 / a) - 1;

@@ -22,7 +22,7 @@ T normal_cdf(T z) {
 
 template <Real T>
 Tails<T> normal_tails(T z) {
-  constexpr T peak = sqrt2_v<T> * inv_sqrtpi_v<T>;
+  const T peak = sqrt2_v<T> * inv_sqrtpi_v<T>;
   const T x = z * (sqrt2_v<T> / 2);
   return {{std::erf(x), std::erfc(x)}, peak * z * std::exp(-x * x), 1 - z * z};
 }

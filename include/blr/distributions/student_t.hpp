@@ -57,7 +57,7 @@ class StudentShape {
   /// The root of ν / χ², for a draw χ² with ν degrees of freedom.
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] T draw_scale(Rng& rng) const {
-    return std::sqrt(nu_ / 2 / detail::standard_gamma(nu_ / 2, rng));
+    return detail::root_over_gamma(nu_ / 2, nu_ / 2, rng);
   }
 
  private:

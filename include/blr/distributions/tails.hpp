@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "blr/core/types.hpp"
+#include "blr/linalg/as_written.hpp"
 
 namespace blr::detail {
 
@@ -54,7 +55,7 @@ struct TailStep {
 /// Halley's step on the logarithm of the smaller tail, or Newton's when far from the target.
 template <Real T>
 TailStep<T> step_towards(Split<T> target, const Tails<T>& here) {
-  constexpr T epsilon = std::numeric_limits<T>::epsilon();
+  constexpr T epsilon = epsilon_v<T>;
   const bool from_below = target.below < target.above;
   const T tail = from_below ? here.mass.below : here.mass.above;
   const T gap = std::log((from_below ? target.below : target.above) / tail);
@@ -68,6 +69,20 @@ TailStep<T> step_towards(Split<T> target, const Tails<T>& here) {
           error * error * error < epsilon / 8 || std::abs(length) < epsilon};
 }
 
+/// A program that is linked with -ffast-math flushes subnormal numbers to zero, in all its units.
+template <Real T>
+T least_positive() {
+  const volatile T subnormal = std::numeric_limits<T>::denorm_min();
+  return subnormal > 0 ? T{subnormal} : std::numeric_limits<T>::min();
+}
+
+/// √(a b), also where the product is out of range.
+template <Real T>
+T geometric_mean(T a, T b) {
+  BLR_AS_WRITTEN
+  return barrier(std::sqrt(a)) * barrier(std::sqrt(b));
+}
+
 /// The x at which X splits as `target`; 0 or infinity if it is past the range of T. Where log X
 /// has a log-concave density the steps converge from any guess; bisection covers underflow.
 template <Real T, std::invocable<T> TailsAt>
@@ -77,7 +92,8 @@ T invert_tails(Split<T> target, T guess, TailsAt tails_at) {
   if (target.below == 0) return 0;
   if (target.above == 0) return Limits::infinity();
 
-  const auto in_range = [](T x) { return std::clamp(x, Limits::denorm_min(), Limits::max()); };
+  const T least = least_positive<T>();
+  const auto in_range = [least](T x) { return barrier(std::clamp(x, least, Limits::max())); };
   T low = 0;
   T high = Limits::infinity();
   T x = in_range(guess);
@@ -86,11 +102,11 @@ T invert_tails(Split<T> target, T guess, TailsAt tails_at) {
     if (step.is_last) return x + x * std::expm1(step.length);
     (step.upwards ? low : high) = x;
     if (low == Limits::max()) return Limits::infinity();
-    if (high == Limits::denorm_min()) return 0;
+    if (high == least) return 0;
 
     const auto is_new = [&](T next) { return low < next && next < high; };
     x = in_range(x * std::exp(step.length));
-    if (!is_new(x)) x = std::sqrt(in_range(low)) * std::sqrt(in_range(high));
+    if (!is_new(x)) x = barrier(geometric_mean(in_range(low), in_range(high)));
     if (!is_new(x)) break;
   }
   return x;

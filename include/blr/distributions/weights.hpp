@@ -18,13 +18,11 @@
 namespace blr {
 namespace detail {
 
-/// A draw from the Weights that these arguments would make, in one solve. It is not yet rounded to
-/// Scalar, since its terms may cancel in a sum.
-template <int Size, Real T, Shape S, std::uniform_random_bit_generator Rng>
-Vector<T, Size> draw_weights(ConstTriangleView<T> factor, T squared_scale, const S& shape,
-                             Rng& rng) {
+/// A normal draw of covariance scale² A⁻¹, from the factor of [A, A·mean], in one solve. It is not
+/// yet rounded to Scalar, since its terms may cancel in a sum.
+template <int Size, Real T, std::uniform_random_bit_generator Rng>
+Vector<T, Size> draw_weights_at_scale(ConstTriangleView<T> factor, T scale, Rng& rng) {
   const Index size = Size == Dynamic ? factor.size() - 1 : Size;
-  const T scale = stretch(std::sqrt(squared_scale), shape.draw_scale(rng));
   // Among many small models the factor is not in the cache. It arrives while the variates are made.
   constexpr Index lines_per_variate = 4;
   constexpr Index line = cache_line / sizeof(T);
@@ -39,6 +37,14 @@ Vector<T, Size> draw_weights(ConstTriangleView<T> factor, T squared_scale, const
   for (Index i = 0; i < size; ++i) draw(i) += factor.row(i)[size];
   solve_backward(factor, draw.data(), size);
   return draw;
+}
+
+/// A draw from the Weights that these arguments would make.
+template <int Size, Real T, Shape S, std::uniform_random_bit_generator Rng>
+BLR_INLINE Vector<T, Size> draw_weights(ConstTriangleView<T> factor, T squared_scale, const S& shape,
+                             Rng& rng) {
+  const T scale = stretch(std::sqrt(squared_scale), shape.draw_scale(rng));
+  return draw_weights_at_scale<Size>(factor, scale, rng);
 }
 
 }  // namespace detail

@@ -12,6 +12,7 @@
 #include <random>
 
 #include "blr/core/compiler.hpp"
+#include "blr/distributions/generator.hpp"
 
 namespace blr::detail {
 
@@ -45,7 +46,8 @@ inline constexpr auto ziggurat_widths = [] {
 
 template <std::uniform_random_bit_generator Rng>
 BLR_INLINE std::uint64_t random_bits(Rng& rng) {
-  return std::uniform_int_distribution<std::uint64_t>()(rng);
+  GeneratorRef generator(rng);
+  return std::uniform_int_distribution<std::uint64_t>()(generator);
 }
 
 /// In (0, 1].

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "blr/core/types.hpp"
+#include "blr/linalg/as_written.hpp"
 #include "blr/linalg/solve.hpp"
 #include "blr/linalg/triangle.hpp"
 
@@ -49,15 +50,13 @@ struct Offsets {
     for (Index j = 1; j < remainders.size(); ++j) {
       const T base = origin[j];
       shifted.values()[j] -= base;
-      means[j] = (means[j] - base) + std::exchange(remainders(j), base);
+      means[j] = rounded_sum(difference(means[j], base), std::exchange(remainders(j), base));
     }
     step(shifted.values());
-    // Knuth's two-sum.
     for (Index j = 1; j < remainders.size(); ++j) {
       const T base = remainders(j);
-      const T sum = base + means[j];
-      const T added = sum - base;
-      remainders(j) = (base - (sum - added)) + (means[j] - added);
+      const T sum = rounded_sum(base, means[j]);
+      remainders(j) = sum_error(base, means[j], sum);
       means[j] = sum;
     }
   }

@@ -8,6 +8,7 @@
 #include <limits>
 #include <utility>
 
+#include "blr/linalg/as_written.hpp"
 #include "blr/linalg/dispatch.hpp"
 #include "blr/linalg/pack.hpp"
 
@@ -15,21 +16,23 @@ namespace blr::detail {
 
 template <Real T>
 inline constexpr T doubled_epsilon =
-    std::numeric_limits<T>::epsilon() * std::numeric_limits<T>::epsilon();
+    epsilon_v<T> * epsilon_v<T>;
 
 /// What `product`, the rounded a · b, has lost.
 template <Real T>
 BLR_INLINE T product_error(T a, T b, T product) {
+  BLR_AS_WRITTEN
   if constexpr (Vectorizable<T>) {
-    return std::fma(a, b, -product);
+    return fused_multiply_add(a, b, -product);
   } else {
     // A fused long double product is a slow library call, and products of halves are exact too.
     constexpr T splitter = (std::uint64_t{1} << (std::numeric_limits<T>::digits + 1) / 2) + 1;
-    const T a_high = splitter * a - (splitter * a - a);
-    const T b_high = splitter * b - (splitter * b - b);
-    const T a_low = a - a_high;
-    const T b_low = b - b_high;
-    return a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low;
+    const T a_high = difference(splitter * a, difference(splitter * a, a));
+    const T b_high = difference(splitter * b, difference(splitter * b, b));
+    const T a_low = difference(a, a_high);
+    const T b_low = difference(b, b_high);
+    const T most = rounded_sum(difference(a_high * b_high, product), a_high * b_low);
+    return rounded_sum(rounded_sum(most, a_low * b_high), a_low * b_low);
   }
 }
 
@@ -49,16 +52,15 @@ struct Doubled {
   V low{};
 
   BLR_INLINE static Doubled product(const V& a, const V& b) {
-    const V rounded = a * b;
+    const V rounded = barrier(a * b);
     return {rounded, product_error(a, b, rounded)};
   }
 
   BLR_INLINE friend Doubled operator+(const Doubled& a, const Doubled& b) {
-    const V sum = a.high + b.high;
-    const V from_b = sum - a.high;
-    const V rest = ((a.high - (sum - from_b)) + (b.high - from_b)) + (a.low + b.low);
+    const V sum = rounded_sum(a.high, b.high);
+    const V rest = rounded_sum(sum_error(a.high, b.high, sum), a.low + b.low);
     // GCC would copy a named pack through memory.
-    return {sum + rest, rest - ((sum + rest) - sum)};
+    return {rounded_sum(sum, rest), difference(rest, difference(rounded_sum(sum, rest), sum))};
   }
 
   BLR_INLINE friend Doubled operator*(const Doubled& a, const Doubled& b) {
@@ -74,7 +76,7 @@ struct Doubled {
   BLR_INLINE Doubled operator-() const { return {-high, -low}; }
 
   [[nodiscard]] Doubled reciprocal() const {
-    const V guess = 1 / high;
+    const V guess = barrier(1 / high);
     return Doubled{guess} + Doubled{guess * (Doubled{1} + *this * -guess).high};
   }
 };
@@ -83,7 +85,7 @@ struct Doubled {
 template <Real T>
 bool has_doubled_arithmetic() {
   return Fastest::run<T, 32>([]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-    constexpr T epsilon = std::numeric_limits<T>::epsilon();
+    constexpr T epsilon = epsilon_v<T>;
     const volatile T factor = 1 + 2 * epsilon;
     const volatile T large = 16;
     const Doubled<T> sum = Doubled<T>{T{large}} + Doubled<T>::product(T{factor}, T{factor});

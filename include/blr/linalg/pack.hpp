@@ -132,8 +132,14 @@ struct Pack {
   template <int (*Source)(int), int... Lane>
   [[nodiscard]] BLR_INLINE Pack shuffle(const Pack& other,
                                         std::integer_sequence<int, Lane...>) const {
+#if defined(__clang__) || __GNUC__ >= 12
     return {__builtin_shufflevector(value, other.value,
                                     std::integral_constant<int, Source(Lane)>::value...)};
+#else
+    using Mask = decltype(value < other.value);
+    return {__builtin_shuffle(value, other.value,
+                              Mask{std::integral_constant<int, Source(Lane)>::value...})};
+#endif
   }
 #endif
 };

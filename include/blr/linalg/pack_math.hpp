@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "blr/core/types.hpp"
+#include "blr/linalg/as_written.hpp"
 #include "blr/linalg/dispatch.hpp"
 #include "blr/linalg/pack.hpp"
 
@@ -45,18 +46,6 @@ BLR_INLINE Pack<To, P::lanes> convert(const P& from) {
     return {__builtin_convertvector(from.value, typename Pack<To, P::lanes>::Native)};
 #endif
   }
-}
-
-/// a - b, for a difference that is exact only as written: -fassociative-math may not rearrange it.
-template <Packed P>
-BLR_INLINE P difference(const P& a, const P& b) {
-#if defined(__clang__)
-#pragma clang fp reassociate(off)
-#elif defined(__ASSOCIATIVE_MATH__) && __GNUC__ >= 12
-  return {
-      __builtin_assoc_barrier(__builtin_assoc_barrier(a.value) - __builtin_assoc_barrier(b.value))};
-#endif
-  return {a.value - b.value};
 }
 
 template <Packed P>
@@ -100,7 +89,8 @@ template <Packed P>
 BLR_INLINE P nearby_integer(const P& x) {
   if constexpr (DoublePack<P>) {
     const P shift = P::broadcast(first_coarse);
-    return flip_sign(difference(magnitude(x) + shift, shift), same_bits<BitsOf<P>>(x));
+    const P size = difference(rounded_sum(magnitude(x), shift), shift);
+    return flip_sign(size, same_bits<BitsOf<P>>(x));
   } else {
     return {std::nearbyint(x.value)};
   }
@@ -110,7 +100,7 @@ BLR_INLINE P nearby_integer(const P& x) {
 template <Packed P>
 BLR_INLINE P exact_add_product(const P& sum, const P& a, const P& b) {
   return [&]<int... Lane>(std::integer_sequence<int, Lane...>) BLR_INLINE_LAMBDA {
-    return P{typename P::Native{std::fma(a[Lane], b[Lane], sum[Lane])...}};
+    return P{typename P::Native{fused_multiply_add(a[Lane], b[Lane], sum[Lane])...}};
   }
   (std::make_integer_sequence<int, P::lanes>());
 }
