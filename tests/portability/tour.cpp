@@ -176,8 +176,8 @@ void compensated_sums() {
 }
 
 void vector_functions() {
-  const auto map =
-      blr::concatenate(blr::Fourier<2>(86400), blr::GaussianBasis<double>(Eigen::Vector2d(0, 5), 4));
+  const auto map = blr::concatenate(blr::Fourier<2>(86400),
+                                    blr::GaussianBasis<double>(Eigen::Vector2d(0, 5), 4));
   for (const double origin : {0.0, 86400 * 20000.0}) {
     Eigen::VectorXd x(61);
     const double step = origin == 0 ? 2 : 1777.25;

@@ -8,7 +8,8 @@
 
 namespace blr::detail {
 
-/// A gamma variate of scale 1 and a shape of at least 1, by the method of Marsaglia and Tsang (2000).
+/// A gamma variate of scale 1 and a shape of at least 1, by the method of Marsaglia and Tsang
+/// (2000).
 template <Real T, std::uniform_random_bit_generator Rng>
 T standard_gamma(T shape, Rng& rng) {
   const T centre = shape - T{1} / 3;

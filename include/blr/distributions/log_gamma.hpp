@@ -20,7 +20,7 @@ template <Real T>
 T stirling_error(T a) {
   // Not constexpr: GCC does not evaluate the inexact long double arithmetic of POWER.
   const std::array<T, 8> series{T{1} / 12,   T{-1} / 360,      T{1} / 1260, T{-1} / 1680,
-                                    T{1} / 1188, T{-691} / 360360, T{1} / 156,  T{-3617} / 122400};
+                                T{1} / 1188, T{-691} / 360360, T{1} / 156,  T{-3617} / 122400};
   T steps = 0;
   for (; a < stirling_threshold<T>; ++a) steps += (a + T{0.5}) * std::log1p(1 / a) - 1;
   return steps + polynomial_at(series, 1 / (a * a)) / a;

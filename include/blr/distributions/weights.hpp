@@ -41,8 +41,8 @@ Vector<T, Size> draw_weights_at_scale(ConstTriangleView<T> factor, T scale, Rng&
 
 /// A draw from the Weights that these arguments would make.
 template <int Size, Real T, Shape S, std::uniform_random_bit_generator Rng>
-BLR_INLINE Vector<T, Size> draw_weights(ConstTriangleView<T> factor, T squared_scale, const S& shape,
-                             Rng& rng) {
+BLR_INLINE Vector<T, Size> draw_weights(ConstTriangleView<T> factor, T squared_scale,
+                                        const S& shape, Rng& rng) {
   const T scale = stretch(std::sqrt(squared_scale), shape.draw_scale(rng));
   return draw_weights_at_scale<Size>(factor, scale, rng);
 }

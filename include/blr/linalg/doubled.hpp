@@ -15,8 +15,7 @@
 namespace blr::detail {
 
 template <Real T>
-inline constexpr T doubled_epsilon =
-    epsilon_v<T> * epsilon_v<T>;
+inline constexpr T doubled_epsilon = epsilon_v<T>* epsilon_v<T>;
 
 /// What `product`, the rounded a · b, has lost.
 template <Real T>
