@@ -75,9 +75,12 @@ struct Fault {
   std::optional<long double> bound = std::nullopt;
   Index row = -1;
   Index column = -1;
+  /// Writes a last clause about `about`, which must still exist. Only a thrown message pays for it.
+  std::string (*remark)(const void* about) = nullptr;
+  const void* about = nullptr;
 
   [[nodiscard]] constexpr Fault at(Index at_row, Index at_column = -1) const {
-    return {status, subject, value, rule, bound, at_row, at_column};
+    return {status, subject, value, rule, bound, at_row, at_column, remark, about};
   }
 };
 
@@ -107,6 +110,7 @@ inline std::string describe(const char* function, const Fault& fault) {
   if (fault.value) message.append(" is ").append(to_text(*fault.value));
   message.append("; ").append(fault.rule);
   if (fault.bound) message.append(" ").append(to_text(*fault.bound));
+  if (fault.remark) message.append(fault.remark(fault.about));
   return message;
 }
 
