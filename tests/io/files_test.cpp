@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -8,8 +9,13 @@
 
 #if __has_include(<sys/resource.h>)
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
+#endif
+#if defined(__linux__)
+#include <sys/xattr.h>
 #endif
 
 #include "io/records.hpp"
@@ -122,6 +128,43 @@ TEST_CASE("A link to a file that is yet to be made is followed") {
 
   fs::create_symlink("loop", folder.path / "loop");
   CHECK_REFUSED(io_failure, "cannot be written", blr::save(folder.path / "loop", model_of(1)));
+  fs::create_symlink("missing/../knot", folder.path / "knot");
+  CHECK_REFUSED(io_failure, "No such", blr::save(folder.path / "knot", model_of(1)));
+  CHECK(folder.entries() == 5);
+}
+
+TEST_CASE("A read-only file is refused, also for root") {
+  const ScratchFolder folder;
+  const fs::path file = folder.path / "model.blr";
+  blr::save(file, model_of(1));
+  fs::permissions(file, fs::perms{0444});
+  CHECK_REFUSED(io_failure, "read-only", blr::save(file, model_of(2)));
+  CHECK(blr::load<CurveModel>(file).count() == 1);
+  CHECK(folder.entries() == 1);
+}
+
+TEST_CASE("Another hard link keeps the old contents") {
+  const ScratchFolder folder;
+  blr::save(folder.path / "model.blr", model_of(1));
+  fs::create_hard_link(folder.path / "model.blr", folder.path / "backup.blr");
+  blr::save(folder.path / "model.blr", model_of(2));
+  CHECK(blr::load<CurveModel>(folder.path / "model.blr").count() == 2);
+  CHECK(blr::load<CurveModel>(folder.path / "backup.blr").count() == 1);
+}
+
+TEST_CASE("Any name that the system takes will do") {
+  const ScratchFolder folder;
+  const fs::path accented = folder.path / u8"Jos\u00e9 \u6a21";
+  fs::create_directory(accented);
+  const fs::path longest = accented / std::string(255, 'm');
+  blr::save(longest, model_of(1));
+  blr::save(longest, model_of(2));
+  CHECK(blr::load<CurveModel>(longest).count() == 2);
+  CHECK_REFUSED(io_failure, "Jos\xc3\xa9", blr::load<CurveModel>(accented / "none"));
+  CHECK_REFUSED(io_failure, "too long", blr::save(accented / std::string(256, 'm'), model_of(1)));
+  CHECK_REFUSED(io_failure, "null", blr::save(folder.path / std::string("a\0b", 3), model_of(1)));
+  CHECK_REFUSED(io_failure, "empty", blr::save(fs::path(), model_of(1)));
+  CHECK(folder.entries() == 1);
 }
 
 TEST_CASE("A path that cannot be used is named with the cause") {
@@ -139,6 +182,108 @@ TEST_CASE("A path that cannot be used is named with the cause") {
 }
 
 #if __has_include(<sys/resource.h>)
+namespace {
+
+constexpr unsigned other_user = 54321;
+
+struct stat stat_of(const fs::path& path) {
+  struct stat result {};
+  stat(path.c_str(), &result);
+  return result;
+}
+
+/// While it lives, a test that runs as root has an ordinary user's rights.
+struct OrdinaryUser {
+  bool was_root = geteuid() == 0 && seteuid(other_user) == 0;
+
+  OrdinaryUser() = default;
+  OrdinaryUser(const OrdinaryUser&) = delete;
+  OrdinaryUser& operator=(const OrdinaryUser&) = delete;
+  ~OrdinaryUser() {
+    if (was_root && seteuid(0) != 0) std::abort();
+  }
+};
+
+}  // namespace
+
+TEST_CASE("A new file follows the umask, and a temporary one is private until it is whole") {
+  const ScratchFolder folder;
+  const mode_t mask = umask(002);
+  blr::save(folder.path / "model.blr", model_of(1));
+  const blr::detail::TemporaryFile temporary(folder.path, true);
+  umask(mask);
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder.path)) {
+    CHECK(entry.status().permissions() ==
+          fs::perms(entry.path().extension() == ".tmp" ? 0200 : 0664));
+  }
+}
+
+TEST_CASE("A file of another owner keeps its owner, group and mode, or is refused") {
+  const ScratchFolder folder;
+  const fs::path file = folder.path / "model.blr";
+  blr::save(file, model_of(1));
+  if (chown(file.c_str(), other_user + 1, other_user + 2) != 0) return;  // It takes root.
+  for (const unsigned mode : {0600U, 0640U, 0666U}) {
+    fs::permissions(file, fs::perms(mode));
+    blr::save(file, model_of(2));
+    CHECK(stat_of(file).st_uid == other_user + 1);
+    CHECK(stat_of(file).st_gid == other_user + 2);
+    CHECK(fs::status(file).permissions() == fs::perms(mode));
+  }
+
+  fs::permissions(folder.path, fs::perms::all);
+  {
+    const OrdinaryUser user;
+    CHECK_REFUSED(io_failure, "owner and group", blr::save(file, model_of(3)));
+  }
+  fs::permissions(file, fs::perms{0644});
+  {
+    const OrdinaryUser user;
+    CHECK_REFUSED(io_failure, "read-only", blr::save(file, model_of(3)));
+  }
+  CHECK(blr::load<CurveModel>(file).count() == 2);
+  CHECK(folder.entries() == 1);
+
+  // The user's own file, whose foreign group has no more rights than anyone.
+  REQUIRE(chown(file.c_str(), other_user, other_user + 2) == 0);
+  const OrdinaryUser user;
+  CHECK_NOTHROW(blr::save(file, model_of(3)));
+}
+
+TEST_CASE("A folder that cannot be written, and a FIFO, are refused") {
+  const ScratchFolder folder;
+  REQUIRE(mkfifo((folder.path / "pipe").c_str(), 0600) == 0);
+  CHECK_REFUSED(io_failure, "not a regular file", blr::save(folder.path / "pipe", model_of(1)));
+  CHECK(fs::is_fifo(folder.path / "pipe"));
+
+  fs::permissions(folder.path, fs::perms{0555});
+  if (const OrdinaryUser user; geteuid() != 0) {
+    CHECK_REFUSED(io_failure, "Permission denied", blr::save(folder.path / "new", model_of(1)));
+  }
+  fs::permissions(folder.path, fs::perms::owner_all);
+}
+
+#if defined(__linux__)
+TEST_CASE("A file keeps its access control list") {
+  using records::integer;
+  const ScratchFolder folder;
+  const fs::path file = folder.path / "model.blr";
+  blr::save(file, model_of(1));
+  const auto entry = [](int tag, int rights, std::int64_t id = -1) {
+    return integer(tag, 2) + integer(rights, 2) + integer(id, 4);
+  };
+  // The owner and one other user may read and write. The group may not, though the mode says so.
+  const std::string list = integer(2, 4) + entry(1, 6) + entry(2, 6, other_user) + entry(4, 0) +
+                           entry(16, 6) + entry(32, 0);
+  constexpr const char* name = "system.posix_acl_access";
+  if (setxattr(file.c_str(), name, list.data(), list.size(), 0) != 0) return;  // It has none.
+  blr::save(file, model_of(2));
+  std::string kept(list.size(), ' ');
+  CHECK(getxattr(file.c_str(), name, kept.data(), kept.size()) == std::ssize(list));
+  CHECK((kept == list));
+}
+#endif
+
 TEST_CASE("A write that fails midway leaves the old file whole") {
   const ScratchFolder folder;
   const fs::path file = folder.path / "model.blr";

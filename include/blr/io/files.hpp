@@ -3,26 +3,18 @@
 // Records to and from streams and files.
 
 #include <algorithm>
-#include <cerrno>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
 #include <filesystem>
 #include <fstream>
 #include <istream>
-#include <memory>
 #include <ostream>
-#include <random>
+#include <stdexcept>
 #include <string>
 #include <system_error>
 
-#if defined(_WIN32)
-#include <io.h>
-#else
-#include <unistd.h>
-#endif
-
 #include "blr/io/record.hpp"
+#include "blr/io/replace_file.hpp"
 
 namespace blr::detail {
 
@@ -50,29 +42,42 @@ inline Bytes read_record(std::istream& in) {
   Bytes record;
   append_from(in, header_size, record);
   for (std::uint64_t missing = claimed_length(record); missing > 0;) {
-    const auto step = std::min<std::uint64_t>(missing, std::max(first_step, record.size()));
+    const auto step = static_cast<std::size_t>(
+        std::min<std::uint64_t>(missing, std::max(first_step, record.size())));
     missing -= step;
     if (!append_from(in, step + (missing == 0 ? checksum_size : 0), record)) break;
   }
   return record;
 }
 
-inline std::error_code last_error() { return {errno, std::generic_category()}; }
-
-inline Bytes read_record(const std::filesystem::path& path) {
-  if (path.string().starts_with(std::string(signature.begin(), signature.end()))) {
-    refuse("load", Status::io_failure,
+/// The path for a message. On Windows that is UTF-8, since the code page may lack its letters.
+inline std::string checked_name(const char* function, const std::filesystem::path& path) {
+#if defined(_WIN32)
+  const std::u8string letters = path.u8string();
+#else
+  const std::string& letters = path.native();
+#endif
+  std::string name(letters.begin(), letters.end());
+  if (name.starts_with(std::string(signature.begin(), signature.end()))) {
+    refuse(function, Status::io_failure,
            "a string is taken as a path, but this one holds saved bytes",
            "pass std::as_bytes(std::span(text))");
   }
+  // The system would stop at a null character, and so reach another file.
+  if (name.empty() || name.find('\0') != std::string::npos) {
+    refuse(function, Status::io_failure, "the path is empty or holds a null character",
+           "give the name of a file");
+  }
+  return name;
+}
+
+inline Bytes read_record(const std::filesystem::path& path) {
+  const std::string subject = checked_name("load", path) + " cannot be opened";
   if (std::error_code ignored; is_directory(path, ignored)) {
-    refuse("load", Status::io_failure, path.string() + " cannot be opened", "it is a folder");
+    refuse("load", Status::io_failure, subject, "it is a folder");
   }
   std::ifstream in(path, std::ios::binary);
-  if (!in) {
-    const std::string cause = last_error().message();
-    refuse("load", Status::io_failure, path.string() + " cannot be opened", cause);
-  }
+  if (!in) refuse("load", Status::io_failure, subject, last_error().message());
   return read_record(in);
 }
 
@@ -84,68 +89,14 @@ inline void write_record(std::ostream& out, ByteSpan record) {
   if (!out) refuse("save", Status::io_failure, "the output cannot be written", "the stream failed");
 }
 
-/// A new file beside a target, which is removed unless it takes the target's place.
-class Replacement {
- public:
-  explicit Replacement(std::filesystem::path target) : target_(std::move(target)) {
-    std::random_device random;
-    path_ = target_.parent_path() /
-            (".blr-" + std::to_string(random()) + "-" + std::to_string(random()) + ".tmp");
-    file_.reset(std::fopen(path_.string().c_str(), "wbx"));
-    check(file_ != nullptr);
-  }
-  Replacement(const Replacement&) = delete;
-  Replacement& operator=(const Replacement&) = delete;
-  ~Replacement() {
-    file_.reset();
-    std::error_code ignored;
-    std::filesystem::remove(path_, ignored);
-  }
-
-  void commit(ByteSpan contents) {
-    const std::filesystem::file_status old = std::filesystem::status(target_);
-    if (exists(old)) std::filesystem::permissions(path_, old.permissions());
-    check(std::fwrite(contents.data(), 1, contents.size(), file_.get()) == contents.size());
-    check(std::fflush(file_.get()) == 0);
-    // Without this, a power cut could leave the new name on a file that is not yet written.
-#if defined(_WIN32)
-    check(_commit(_fileno(file_.get())) == 0);
-#else
-    check(fsync(fileno(file_.get())) == 0);
-#endif
-    check(std::fclose(file_.release()) == 0);
-    std::filesystem::rename(path_, target_);
-  }
-
- private:
-  struct Close {
-    void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
-  };
-
-  static void check(bool succeeded) {
-    if (!succeeded) throw std::system_error(last_error());
-  }
-
-  std::filesystem::path target_;
-  std::filesystem::path path_;
-  std::unique_ptr<std::FILE, Close> file_;
-};
-
 inline void write_record(const std::filesystem::path& path, ByteSpan record) {
-  const std::string subject = path.string() + " cannot be written";
+  const std::string subject = checked_name("save", path) + " cannot be written";
   try {
-    // A link keeps pointing at the file, also at one that is yet to be made. A loop of links
-    // throws.
-    std::filesystem::path target = std::filesystem::weakly_canonical(path);
-    while (is_symlink(target)) {
-      target = weakly_canonical(target.parent_path() / read_symlink(target));
-    }
-    if (exists(target) && !is_regular_file(target)) {
-      refuse("save", Status::io_failure, subject, "it is not a regular file, so use a stream");
-    }
-    Replacement(target).commit(record);
+    replace_file(path, record);
   } catch (const std::system_error& error) {
     refuse("save", Status::io_failure, subject, error.code().message());
+  } catch (const std::runtime_error& error) {
+    refuse("save", Status::io_failure, subject, error.what());
   }
 }
 
