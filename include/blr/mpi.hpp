@@ -10,8 +10,8 @@
 #include <mpi.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
-#include <span>
 
 #include "blr/io.hpp"
 #include "blr/models/summary.hpp"
@@ -22,7 +22,7 @@ namespace blr {
 /// The summary of the rows of all ranks, the same bit for bit on each. Every rank must call it.
 /// Summaries merge up a binary tree, and the result is broadcast: ⌈log₂ P⌉ steps of one message of
 /// O(D²) bytes and one merge of O(D³). Errors, which every rank then throws alike: ranks that
-/// differ in size, scalar or map; sums that overflow; a rank that runs out of memory.
+/// differ in size, scalar or map; sums or counts that overflow; a rank that runs out of memory.
 template <Real Scalar, FeatureMap Map>
 [[nodiscard]] Summary<Scalar, Map> all_reduce(const Summary<Scalar, Map>& summary,
                                               MPI_Comm communicator = MPI_COMM_WORLD) {
@@ -36,26 +36,30 @@ template <Real Scalar, FeatureMap Map>
   });
   ranks.raise_any_failure();
   ranks.require_same("the number of features", Status::size_mismatch, summary.size());
-  // Lengths vary with the data too, and `load` ignores padding.
-  const auto room = static_cast<std::size_t>(ranks.greatest(std::ssize(message)));
-  ranks.attempt([&] { message.resize(room); });
-  ranks.raise_any_failure();
 
-  // From here on a message always has this size, so a rank that has failed can still play its part.
+  // A merge may lengthen a message, so before each step all ranks make room for the longest. Then
+  // none can fail while another waits for it. `load` ignores the padding.
+  const auto make_room = [&] {
+    const auto room = static_cast<std::size_t>(ranks.greatest(std::ssize(message)));
+    ranks.attempt([&] { message.resize(room); });
+    ranks.raise_any_failure();
+  };
   const auto received = [&] { return load<Shard>(message, summary.feature_map()); };
-  int step = 1;
-  for (; step < ranks.count() && (ranks.own() & step) == 0; step *= 2) {
-    if (ranks.own() + step >= ranks.count()) continue;
-    ranks.receive(message, ranks.own() + step);
-    ranks.attempt([&] { sum->merge(received()); }, ranks.own() + step);
+  for (std::int64_t step = 1; step < ranks.count(); step *= 2) {
+    make_room();
+    const auto partner = static_cast<int>(ranks.own() ^ step);
+    if (ranks.own() % step != 0 || partner >= ranks.count()) continue;
+    if (partner < ranks.own()) {
+      ranks.send(message, partner);
+    } else {
+      ranks.receive(message, partner);
+      ranks.attempt([&] { sum->merge(received()); }, partner);
+      ranks.attempt([&] { message = to_bytes(*sum); });
+    }
   }
-  if (step > 1) {
-    ranks.attempt([&] { static_cast<void>(save(std::span(message), *sum)); });
-  }
-  if (ranks.own() > 0) ranks.send(message, ranks.own() - step);
-  ranks.raise_any_failure();
 
   // Each rank could have merged for itself, but different processors would round differently.
+  make_room();
   ranks.broadcast(message, 0);
   ranks.attempt([&] { sum.emplace(received()); }, 0);
   ranks.raise_any_failure();

@@ -82,7 +82,7 @@ TEST_CASE("Every flipped bit is refused") {
 TEST_CASE("Another version, class, noise, scalar or map is refused by name") {
   using blr::Polynomial;
   const std::string data = Fields().record();
-  CHECK_REFUSED(unsupported, "version of the format is 2", from_span(records::header(0, 2)));
+  CHECK_REFUSED(unsupported, "version of the format is 3", from_span(records::header(0, 3)));
   CHECK_REFUSED(type_mismatch, "asked for, Summary", from_span<samples::CurveSummary>(data));
   CHECK_REFUSED(type_mismatch, "map is Polynomial; it must be the one asked for, Chebyshev",
                 from_span<samples::CurveModel>(data));
@@ -179,4 +179,40 @@ TEST_CASE("A wide model whose basis is not orthonormal is refused") {
   CHECK_REFUSED(corrupt, "orthonormal", wide(2, {0.6, 0.8, 0.8, 0.6}));
   CHECK_REFUSED(corrupt, "orthonormal", wide(2, {2, 0, 0, 1}));
   CHECK_REFUSED(corrupt, "the rank is 3", wide(3, {1, 0, 0, 1}));
+}
+
+TEST_CASE("The witnesses of a user's map are the documented ones, and damage to them is refused") {
+  using Hinged = blr::Summary<double, samples::Hinge>;
+  const samples::Hinge map{0.5};
+  Hinged summary(map);
+  summary.update(-3, 1);
+  const auto matrix = [](std::int64_t rows, std::int64_t columns, const std::vector<double>& all) {
+    return integer(rows) + integer(columns) + reals(all);
+  };
+  const std::string inputs = matrix(1, 3, {-3, -3, -3});
+  const std::string features = matrix(2, 1, {-3, 0.5});
+  const std::string data = records::string_of(blr::to_bytes(summary));
+  std::string start = data.substr(24, data.size() - 28);
+  REQUIRE(start.ends_with(integer(2) + inputs + features));
+  start.resize(start.size() - 8 - inputs.size() - features.size());
+
+  const auto loaded = [&](const std::string& witnesses, int version = 2) {
+    return blr::load<Hinged>(records::bytes(records::record(start + witnesses, version)), map);
+  };
+  const std::string none = matrix(0, 0, {});
+  CHECK(loaded("", 1).count() == 1);
+  CHECK(loaded(integer(0) + none + none).count() == 1);
+  CHECK_REFUSED(corrupt, "claims", loaded(""));
+  CHECK_REFUSED(corrupt, "claims", loaded(integer(2) + matrix(1 << 20, 1 << 20, {})));
+  for (const std::int64_t extremes : {-1, 0, 1, 3, 4}) {
+    CHECK_REFUSED(corrupt, "sample of learnt", loaded(integer(extremes) + inputs + features));
+  }
+  CHECK_REFUSED(corrupt, "sample of learnt", loaded(integer(2) + matrix(0, 1 << 30, {}) + none));
+  CHECK_REFUSED(corrupt, "sample of learnt",
+                loaded(integer(2) + matrix(1, 131, std::vector<double>(131)) + features));
+  CHECK_REFUSED(corrupt, "size of a learnt input",
+                loaded(integer(2) + matrix(2, 3, std::vector<double>(6)) + features));
+  CHECK_REFUSED(corrupt, "table of features", loaded(integer(2) + inputs + none));
+  CHECK_REFUSED(type_mismatch, "feature(1) is 0.5; give the map that the object was saved with",
+                loaded(integer(2) + inputs + matrix(2, 1, {-3, 7})));
 }

@@ -38,14 +38,14 @@ inline std::string checksum(const std::string& bytes) {
   return integer(~crc, 4);
 }
 
-inline std::string header(std::int64_t length, int version = 1) {
+inline std::string header(std::int64_t length, int version = 2) {
   const std::string start =
       std::string("\x89") + "BLR\r\n\x1a\n" + integer(version, 4) + integer(length);
   return start + checksum(start);
 }
 
-inline std::string record(const std::string& body) {
-  return header(std::ssize(body)) + body + checksum(body);
+inline std::string record(const std::string& body, int version = 2) {
+  return header(std::ssize(body), version) + body + checksum(body);
 }
 
 inline std::span<const std::byte> bytes(const std::string& data) {

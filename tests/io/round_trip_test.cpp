@@ -1,3 +1,4 @@
+#include <cstdint>
 #include <filesystem>
 #include <limits>
 #include <string>
@@ -54,15 +55,26 @@ TEST_CASE("A loaded object resumes bit for bit") {
   });
 }
 
-TEST_CASE("Files of format 1 still load, and are still what is written") {
+TEST_CASE("Files of every version load, and the newest is what is written") {
   samples::for_each([]<class Object>(const char* name, const Object& fresh, const auto&... maps) {
-    INFO(name);
-    const auto path = std::filesystem::path(BLR_TEST_FIXTURES) / (name + std::string("_1.blr"));
-    const auto loaded = blr::load<Object>(path, maps...);
-    // Processors round differently.
-    CHECK(dense::error(answers(loaded), answers(fresh)) <
-          (name == std::string("float") ? 1e-6 : 1e-11));
-    CHECK((records::string_of(blr::to_bytes(loaded)) == records::contents(path)));
+    const auto path = [&](std::uint32_t version) {
+      return std::filesystem::path(BLR_TEST_FIXTURES) /
+             (name + ("_" + std::to_string(version)) + ".blr");
+    };
+    const std::uint32_t first = name == std::string("own_window") ? 2 : 1;
+    for (std::uint32_t version = first; version <= blr::file_format_version; ++version) {
+      INFO(path(version));
+      const auto loaded = blr::load<Object>(path(version), maps...);
+      // Processors round differently.
+      CHECK(dense::error(answers(loaded), answers(fresh)) <
+            (name == std::string("float") ? 1e-6 : 1e-11));
+      const std::vector<std::byte> again = blr::to_bytes(loaded);
+      CHECK(answers(blr::load<Object>(again, maps...)) == answers(loaded));
+      // A map's features are computed afresh, and only those of Hinge are exact.
+      if (version == blr::file_format_version && name != std::string("every_map")) {
+        CHECK((records::string_of(again) == records::contents(path(version))));
+      }
+    }
   });
 }
 

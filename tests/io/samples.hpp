@@ -110,6 +110,9 @@ void for_each(const Visit& visit) {
         std::get<10>(map.parts()).inner());
 
   visit("own_map", fed(blr::Summary<double, Hinge>(Hinge{0.5})), Hinge{0.5});
+
+  visit("own_window", fed(blr::SlidingWindow(blr::Summary<double, Hinge>(Hinge{0.5}), 12)),
+        Hinge{0.5});
 }
 
 }  // namespace samples

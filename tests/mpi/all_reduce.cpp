@@ -157,6 +157,26 @@ TEST_CASE("Ranks that disagree on the map or the scalar all get an error") {
   });
 }
 
+TEST_CASE("A user's map is compared on the inputs that each rank has learnt") {
+  using Hinged = blr::Summary<double, samples::Hinge>;
+  const auto shard = [](double knee, int first) {
+    Hinged summary(samples::Hinge{knee});
+    for (int i = first; i < first + 20; ++i) summary.update(-i, i);
+    return summary;
+  };
+  // The trial inputs lie above both knees, and only the last rank has rows below either.
+  const int first = 20 * world().rank;
+  const double knee = 5.0 - 20 * world().size;
+  check_dissent(blr::Status::type_mismatch, "at a learnt input", [&](bool is_odd) {
+    static_cast<void>(blr::all_reduce(shard(is_odd ? knee : knee + 1, first)));
+  });
+  // The merged summary has more witnesses, and so more bytes, than any shard.
+  const Hinged all = blr::all_reduce(shard(knee, first));
+  CHECK(all.count() == Index{20} * world().size);
+  CHECK_REFUSED(type_mismatch, "at a learnt input",
+                blr::load<Hinged>(blr::to_bytes(all), samples::Hinge{knee + 1}));
+}
+
 TEST_CASE("A failure on one rank reaches all") {
   check_dissent(blr::Status::io_failure, "no fingerprint today", [](bool is_odd) {
     static_cast<void>(blr::all_reduce(blr::Summary<double, Moody>(Moody{is_odd})));

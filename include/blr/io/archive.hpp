@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -31,9 +32,16 @@ concept Discrete = (std::integral<T> && !std::same_as<T, bool>) || std::is_enum_
   raise(function, fault);
 }
 
+inline MaybeFault check_that(bool holds, const char* subject, const char* rule) {
+  if (holds) return std::nullopt;
+  return Fault{Status::corrupt, subject, std::nullopt, rule};
+}
+
 class Writer {
  public:
   static constexpr bool is_reading = false;
+
+  [[nodiscard]] static constexpr std::uint32_t version() { return file_format_version; }
 
   /// An object that could not be loaded is not saved either.
   static void require(const MaybeFault& fault) {
@@ -72,7 +80,7 @@ class Writer {
     for (const T& value : values) field(value);
   }
   template <Real T, int Columns>
-  void field(const Eigen::Matrix<T, Dynamic, Columns>& values) {
+  void field(const Eigen::Matrix<T, Dynamic, Columns, Eigen::ColMajor>& values) {
     field(values.rows());
     if constexpr (Columns == Dynamic) field(values.cols());
     numbers(values.data(), values.size());
@@ -97,7 +105,9 @@ class Reader {
  public:
   static constexpr bool is_reading = true;
 
-  explicit Reader(ByteSpan record) : rest_(body_of(record)) {}
+  explicit Reader(ByteSpan record) : rest_(body_of(record)), version_(decode<std::uint32_t>(&record[version_offset])) {}
+
+  [[nodiscard]] std::uint32_t version() const { return version_; }
 
   static void require(const MaybeFault& fault) {
     if (fault) refuse_state("load", "the saved state is impossible: ", *fault);
@@ -151,7 +161,7 @@ class Reader {
     for (T& value : values) field(value);
   }
   template <Real T, int Columns>
-  void field(Eigen::Matrix<T, Dynamic, Columns>& values) {
+  void field(Eigen::Matrix<T, Dynamic, Columns, Eigen::ColMajor>& values) {
     const auto rows = read<Index>();
     const Index columns = Columns == Dynamic ? read<Index>() : Columns;
     expect<T>(rows, columns);
@@ -191,6 +201,7 @@ class Reader {
   }
 
   ByteSpan rest_;
+  std::uint32_t version_;
 };
 
 template <class T>

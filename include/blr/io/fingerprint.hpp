@@ -4,20 +4,16 @@
 
 #include <cmath>
 #include <concepts>
-#include <limits>
 #include <numbers>
 #include <string>
 
 #include "blr/features/evaluate_block.hpp"
 #include "blr/features/feature_map.hpp"
 #include "blr/io/archive.hpp"
+#include "blr/models/own_maps.hpp"
+#include "blr/models/same_features.hpp"
 
 namespace blr::detail {
-
-template <class Map>
-concept HasFingerprint = requires(const Map map) {
-  { map.fingerprint() } -> std::convertible_to<std::string>;
-};
 
 inline constexpr Index probe_count = 4;
 
@@ -32,29 +28,25 @@ Matrix<double> probe(const Map& map) {
   double step = 0;
   for (auto column : features.colwise()) {
     for (double& value : x) value = step = std::fmod(step + std::numbers::phi, 1.0);
-    try {
-      if (!evaluate_block(map, read_only(block_at(x.data(), 1, inputs, 1)),
-                          block_at(column.data(), 1, column.size(), 1))) {
-        continue;
-      }
-    } catch (const std::exception&) {  // This is a map's other way to refuse.
-    }
-    column.setConstant(std::numeric_limits<double>::quiet_NaN());
+    features_or_nan(column.data(), column.size(), [&] {
+      return evaluate_block(map, read_only(block_at(x.data(), 1, inputs, 1)),
+                            block_at(column.data(), 1, column.size(), 1));
+    });
   }
   return features;
 }
 
+/// Of the finite values in each row.
+inline Vector<double> largest_magnitudes(const Matrix<double>& values) {
+  if (values.cols() == 0) return {};
+  return values.array().isFinite().select(values.cwiseAbs(), 0).rowwise().maxCoeff();
+}
+
 /// Another compiler or processor may round a feature differently, by a share of its largest value.
-inline bool probes_agree(const Matrix<double>& a, const Matrix<double>& b, double tolerance) {
-  if (a.rows() != b.rows() || a.cols() != b.cols()) return false;
+inline bool probes_agree(const Matrix<double>& a, const Matrix<double>& b) {
   if ((a.array().isFinite() != b.array().isFinite()).any()) return false;
-  const Matrix<double> first = a.array().isFinite().select(a, 0);
-  const Matrix<double> second = b.array().isFinite().select(b, 0);
-  for (Index j = 0; j < a.rows() && a.cols() > 0; ++j) {
-    const double gap = (first.row(j) - second.row(j)).cwiseAbs().maxCoeff();
-    if (gap > tolerance * first.row(j).cwiseAbs().maxCoeff()) return false;
-  }
-  return true;
+  const Matrix<double> gaps = a.array().isFinite().select(a - b, 0);
+  return (largest_magnitudes(gaps).array() <= 1e-5 * largest_magnitudes(b).array()).all();
 }
 
 [[noreturn]] inline void refuse_other_map(const std::string& difference) {
@@ -91,9 +83,9 @@ void match_fingerprint(A& archive, const Map& map) {
   }
   match(archive, "its fingerprint()", text);
   if constexpr (A::is_reading) {
-    // Wide enough for a map that works in float.
-    constexpr double tolerance = 1e-5;
-    if (!probes_agree(features, archive.template read<Matrix<double>>(), tolerance)) {
+    const auto saved = archive.template read<Matrix<double>>();
+    if (saved.rows() != features.rows() || saved.cols() != features.cols() ||
+        !probes_agree(saved, features)) {
       refuse_other_map("its features at some trial inputs");
     }
   } else {

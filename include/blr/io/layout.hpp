@@ -13,15 +13,11 @@
 
 #include "blr/io/archive.hpp"
 #include "blr/io/saved_triangle.hpp"
+#include "blr/io/saved_witnesses.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
 #include "blr/models/sliding_window.hpp"
 
 namespace blr::detail {
-
-inline MaybeFault check_that(bool holds, const char* subject, const char* rule) {
-  if (holds) return std::nullopt;
-  return Fault{Status::corrupt, subject, std::nullopt, rule};
-}
 
 /// The friend of every class that has state. Objects are const for a Writer.
 struct Layout {
@@ -129,14 +125,18 @@ struct Layout {
     }
   }
 
-  static void model(Archive auto& archive, auto& model) { state(archive, state_of(model)); }
+  static void model(Archive auto& archive, auto& model) {
+    state(archive, state_of(model));
+    transfer_witnesses(archive, model.feature_map(), witnesses_of(model));
+  }
 
   static void window(Archive auto& archive, auto& window) {
-    auto& [inner, empty, length, next, rows] = window;
+    auto& [inner, empty, length, next, recent, rows] = window;
     model(archive, inner);
     state(archive, empty);
     archive.field(next);
     archive.numbers(rows.data(), rows.size());
+    transfer_witnesses(archive, inner.feature_map(), recent);
 
     const std::int64_t count = inner.count();
     archive.require(check_index(next, length));

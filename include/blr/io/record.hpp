@@ -20,7 +20,7 @@
 namespace blr {
 
 /// The version of the format that `save` writes, and the newest that `load` reads.
-inline constexpr std::uint32_t file_format_version = 1;
+inline constexpr std::uint32_t file_format_version = 2;
 
 namespace detail {
 
@@ -97,9 +97,9 @@ inline ByteSpan body_of(ByteSpan input) {
   if (!holds_record(input, length)) {
     refuse_truncated(input.size(), reported(length) + header_size + checksum_size);
   }
-  const ByteSpan part = input.subspan(header_size, length + checksum_size);
+  const ByteSpan part = input.subspan(header_size, static_cast<std::size_t>(length) + checksum_size);
   require_checksum("the saved object is damaged", part);
-  return part.first(length);
+  return part.first(part.size() - checksum_size);
 }
 
 }  // namespace detail

@@ -9,7 +9,7 @@
 
 #include "blr/io/archive.hpp"
 #include "blr/io/fingerprint.hpp"
-#include "blr/io/recipes.hpp"
+#include "blr/models/own_maps.hpp"
 
 namespace blr::detail {
 
@@ -58,8 +58,7 @@ class MapReader {
     } else if constexpr ((std::same_as<Part, Given> || ...)) {
       return checked(take<Part>());
     } else if constexpr (BuiltIn<Part>) {
-      using Arguments = decltype(Recipe<Part>::arguments(std::declval<const Part&>()));
-      return rebuild<Part>(std::type_identity<Arguments>());
+      return rebuild<Part>(std::type_identity<ArgumentsOf<Part>>());
     } else {
       static_assert(std::is_empty_v<Part> && std::default_initializable<Part>,
                     "blr: your own map is not saved, so pass it, as in load<Model>(input, map)");

@@ -91,7 +91,7 @@ class BayesianLinearRegression
 
   /// All the rows of a summary that was made with the same map, in O(D³).
   void update(const Summary<Scalar, Map>& summary) {
-    this->learn_factor("update", summary.feature_map(), summary.factor());
+    this->learn_factor("update", summary.feature_map(), summary.factor(), witnesses_of(summary));
   }
 
   /// Directional forgetting, in O(D²): discounts what the data know in the one direction that an

@@ -79,19 +79,28 @@ class Learner : public MappedState<Scalar, Map, State> {
   using Base::Base;
   using typename Base::Row;
 
-  /// Takes in the factor of other data, made with this map.
+  /// Takes in the factor of other data, made with `map`, which has these witnesses.
   template <class Factor>
   requires requires(State state, const Factor factor) { state.absorb(factor); }
-  void learn_factor(const char* function, const Map& map, const Factor& factor) {
+  void learn_factor(const char* function, const Map& map, const Factor& factor,
+                    const Witnesses<Map>& witnesses) {
+    const Map& own = this->feature_map();
     require(function, check_size("the size of the summary", factor.size(),
                                  "it must equal the number of features,", this->size()));
-    if constexpr (std::equality_comparable<Map>) {
-      if (map != this->feature_map()) {
-        raise(function, {Status::size_mismatch, "the summary has another feature map", std::nullopt,
-                         "make both from copies of one map"});
-      }
+    if (!look_alike(map, own)) {
+      raise(function, {Status::size_mismatch, "the summary has another feature map", std::nullopt,
+                       "make both from copies of one map"});
+    }
+    auto difference = witnesses.compare(own, map);
+    if (!difference) difference = witnesses_of(*this).compare(own, map);
+    if (difference) {
+      raise(function,
+            difference->fault(Status::size_mismatch,
+                              "the summary has another feature map: at a learnt input, its feature",
+                              "make both from copies of one map, since this object's gives"));
     }
     if (!this->state().absorb(factor)) raise(function, sums_overflow);
+    witnesses_of(*this).merge(witnesses);
   }
 
  private:

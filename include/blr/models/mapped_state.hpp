@@ -13,6 +13,7 @@
 #include "blr/features/single_input.hpp"
 #include "blr/models/precision_weight.hpp"
 #include "blr/models/sources.hpp"
+#include "blr/models/witnesses.hpp"
 
 namespace blr::detail {
 
@@ -28,7 +29,7 @@ MaybeFault check_forgetting(T factor) {
 /// in an input, a feature, a target or a weight; squares that overflow; sizes that differ; a
 /// negative weight. Each `try_` form returns what the plain one would throw.
 template <Real Scalar, FeatureMap Map, std::copy_constructible State>
-class MappedState {
+class MappedState : public Witnessed<Map> {
   using T = Wide<Scalar>;
   friend struct Layout;
 
@@ -73,7 +74,7 @@ class MappedState {
   BLR_INLINE void learn(const X& x, const Y& targets, T weight, Row& row, const Refuse& refuse) {
     if (const MaybeFault fault = load(x, targets, weight, row)) return refuse(*fault);
     if (weight > 0 && is_in_range(row) && state_.absorb(row, weight)) [[likely]] {
-      return;
+      return witnesses_of(*this).add(x);
     }
     if (const MaybeFault fault = blame(row, targets)) return refuse(*fault);
     if (weight > 0) refuse(sums_overflow);
@@ -98,7 +99,9 @@ class MappedState {
                         largest<Read>);
     const Tally<T> tally = source.tally();
     const RowSource<Read>& rows = source;
-    if (rows.rows() > 0 && !state_.absorb(rows, tally)) source.blame();
+    this->witness_batch(map_, inputs, weights.value, [&] {
+      if (rows.rows() > 0 && !state_.absorb(rows, tally)) source.blame();
+    });
     static_cast<void>(afterwards(rows));
   }
 

@@ -61,7 +61,9 @@ class MultiOutputRegression
   /// A copy of one target's model, in O(D²), for every other query.
   [[nodiscard]] Output output(Index target) const {
     detail::require("output", detail::check_index(target, targets()));
-    return {feature_map(), state(), target};
+    Output model(feature_map(), state(), target);
+    witnesses_of(model) = witnesses_of(*this);
+    return model;
   }
 
   /// D x K: the posterior mean of each target's weights.

@@ -32,7 +32,7 @@ class SlidingWindow {
 
  public:
   /// The model must have no data, and length · (D + 2) must be below 2³¹. Up to 128 features,
-  /// only this allocates.
+  /// only this allocates, and the first rows through a user's map of dynamic size.
   SlidingWindow(Model empty_model, Index length)
       : model_(std::move(empty_model)), empty_(model_.state()), length_(length) {
     detail::require(name,
@@ -79,6 +79,11 @@ class SlidingWindow {
     std::copy_n(row.values(), model_.row_size(), &rows_(0, next_));
     rows_(model_.row_size(), next_) = weight;
     next_ = next_ + 1 == length_ ? 0 : next_ + 1;
+    recent_.add(x);
+    if (next_ == 0) {
+      witnesses_of(model_) = recent_;
+      recent_.clear();
+    }
     if (is_overfull && (next_ == 0 || model_.state().remove(oldest, oldest_weight, {max_loss}))) {
       refit(row);
     }
@@ -104,6 +109,8 @@ class SlidingWindow {
   State empty_;
   Index length_;
   Index next_ = 0;
+  // Of the rows since slot 0. They replace the model's, which would fill with rows long gone.
+  [[no_unique_address]] detail::Witnesses<Map> recent_;
   Matrix<T> rows_;  // a ring of columns: features, target, weight
 };
 

@@ -70,10 +70,10 @@ class Summary
   }
 
   /// Adds the rows of `other`, in O(D³). Shards merge, in any order, to the summary of all their
-  /// rows. A map of another size, or one that compares unequal, is an error.
+  /// rows. A map that compares unequal, or gives other features at learnt inputs, is an error.
   void merge(const Summary& other) {
     if (&other == this) return merge(Summary(other));
-    this->learn_factor("merge", other.feature_map(), other.factor());
+    this->learn_factor("merge", other.feature_map(), other.factor(), witnesses_of(other));
   }
 
   /// For blr's own use.

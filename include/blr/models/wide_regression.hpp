@@ -54,7 +54,7 @@ auto wide_source(const char* function, const Map& map, const X& inputs, const Y&
 /// Its calls, answers and errors are those of BayesianLinearRegression. In the costs, N is
 /// `rank()`. A call that fails changes nothing, and const calls are safe from many threads.
 template <Real Scalar, FeatureMap Map, NoiseModel Noise = KnownNoise>
-class WideRegression {
+class WideRegression : public detail::Witnessed<Map> {
   using T = Wide<Scalar>;
   using Belief = detail::DualBelief<Scalar, Noise>;
   using S = typename Belief::Inner::S;
@@ -103,9 +103,11 @@ class WideRegression {
     detail::require(function, detail::check_room(size(), rank(), source.rows()));
     const detail::Tally<T> tally = source.tally();
     if (source.rows() == 0) return;
-    const MaybeFault fault = belief_.absorb(source, tally, detail::sums_overflow);
-    if (detail::status_of(fault) == Status::overflow) source.blame();
-    detail::require(function, fault);
+    this->witness_batch(map_, inputs, weights.value, [&] {
+      const MaybeFault fault = belief_.absorb(source, tally, detail::sums_overflow);
+      if (detail::status_of(fault) == Status::overflow) source.blame();
+      detail::require(function, fault);
+    });
   }
 
   /// The observations so far, without those of weight 0.
@@ -242,7 +244,10 @@ class WideRegression {
       return detail::sums_overflow;
     }
     const detail::WeightedRows<T> source(std::move(row), Vector<T>::Constant(1, weight));
-    return belief_.absorb(source, detail::Tally<T>(1, weight), detail::sums_overflow);
+    const MaybeFault fault =
+        belief_.absorb(source, detail::Tally<T>(1, weight), detail::sums_overflow);
+    if (!fault) witnesses_of(*this).add(x);
+    return fault;
   }
 
   template <InputFor<Map> X>

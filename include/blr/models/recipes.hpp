@@ -1,7 +1,8 @@
 #pragma once
 
-// A built-in map is saved as its name and its constructor's arguments. So loading runs every check
-// that the constructor has, and a map of fixed size shares its format with the dynamic one.
+// The built-in maps, each as its name and its constructor's arguments. They are saved as these, so
+// loading runs every check that the constructor has, and a map of fixed size shares its format
+// with the dynamic one.
 
 #include <algorithm>
 #include <concepts>

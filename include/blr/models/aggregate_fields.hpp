@@ -1,0 +1,81 @@
+#pragma once
+
+// The fields of a plain struct, by the technique of Boost.PFR: count them by aggregate
+// initialisation, and reach them by a structured binding.
+
+#include <concepts>
+#include <cstddef>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace blr::detail {
+
+template <std::size_t>
+struct AnyField {
+  template <class Field>
+  operator Field() const;
+};
+
+/// It refuses what a structured binding cannot name: a base class, and an anonymous union.
+template <class Struct, std::size_t>
+struct NamedField {
+  template <class Field>
+  requires(!std::is_union_v<Field> && !std::is_base_of_v<Field, Struct>) operator Field() const;
+  template <class Field>
+  requires(std::is_union_v<Field> || std::is_base_of_v<Field, Struct>)
+  operator Field() const = delete;
+};
+
+/// Up to eight. Empty braces fill one field each, even an array.
+template <class T>
+constexpr std::size_t field_count() {
+  return std::size_t{requires { T{{}}; }} + requires { T{{}, {}}; } + requires { T{{}, {}, {}}; } +
+         requires { T{{}, {}, {}, {}}; } + requires { T{{}, {}, {}, {}, {}}; } +
+         requires { T{{}, {}, {}, {}, {}, {}}; } + requires { T{{}, {}, {}, {}, {}, {}, {}}; } +
+         requires { T{{}, {}, {}, {}, {}, {}, {}, {}}; };
+}
+
+template <class T, std::size_t... I>
+constexpr bool has_named_fields(std::index_sequence<I...> /*fields*/) {
+  return sizeof...(I) > 0 && requires { T{NamedField<T, I>{}...}; } &&
+         !requires { T{AnyField<I>{}..., {}}; } && !requires { T{AnyField<I>{}..., AnyField<0>{}}; };
+}
+
+template <class T>
+concept PlainStruct = std::is_class_v<T> && std::is_aggregate_v<T> && std::semiregular<T> &&
+    !requires { std::tuple_size<T>::value; } &&
+    has_named_fields<T>(std::make_index_sequence<field_count<T>()>());
+
+/// As std::apply.
+template <PlainStruct T, class Visit>
+auto apply_to_fields(const Visit& visit, const T& object) {
+  constexpr std::size_t count = field_count<T>();
+  if constexpr (count == 1) {
+    const auto& [a] = object;
+    return visit(a);
+  } else if constexpr (count == 2) {
+    const auto& [a, b] = object;
+    return visit(a, b);
+  } else if constexpr (count == 3) {
+    const auto& [a, b, c] = object;
+    return visit(a, b, c);
+  } else if constexpr (count == 4) {
+    const auto& [a, b, c, d] = object;
+    return visit(a, b, c, d);
+  } else if constexpr (count == 5) {
+    const auto& [a, b, c, d, e] = object;
+    return visit(a, b, c, d, e);
+  } else if constexpr (count == 6) {
+    const auto& [a, b, c, d, e, f] = object;
+    return visit(a, b, c, d, e, f);
+  } else if constexpr (count == 7) {
+    const auto& [a, b, c, d, e, f, g] = object;
+    return visit(a, b, c, d, e, f, g);
+  } else {
+    const auto& [a, b, c, d, e, f, g, h] = object;
+    return visit(a, b, c, d, e, f, g, h);
+  }
+}
+
+}  // namespace blr::detail
