@@ -142,7 +142,8 @@ TEST_CASE("The same map is accepted with other rounding") {
       {[](double x) { return std::max(0.0, 0.1 * x - 3); },
        [](double x) { return std::max(0.0, std::fma(0.1, x, -3)); }},
       {[](double x) { return std::exp(x / 3); }, [](double x) { return std::exp(float(x) / 3); }},
-      {[](double x) { return std::exp(-x * x); }, [](double x) { return std::pow(std::exp(-x), x); }},
+      {[](double x) { return std::exp(-x * x); },
+       [](double x) { return std::pow(std::exp(-x), x); }},
       {[](double) { return 0.3; }, [](double) { return 0.1 * 3; }},
       {[](double x) { return std::sin(pi * x / 2); },
        [](double x) { return std::sin(pi * std::fmod(x, 4) / 2); }}};
@@ -175,9 +176,7 @@ TEST_CASE("Rows that were refused, or had no weight, are no witnesses") {
 }
 
 TEST_CASE("A window's witnesses follow its rows") {
-  const auto notch = [](double at) {
-    return line_of([at](double x) { return x == at ? 0 : x; });
-  };
+  const auto notch = [](double at) { return line_of([at](double x) { return x == at ? 0 : x; }); };
   blr::SlidingWindow window(LineSummary(notch(-1)), 50);
   for (int i = 0; i < 2020; ++i) window.update(i, i);
   for (const double at : {1971, 1999, 2010}) check_tells(window, notch(-1), notch(at));
@@ -207,7 +206,8 @@ TEST_CASE("Plain structs are witnesses, with their strings, integers and enumera
   constexpr std::int64_t time = -1'700'000'000'000'000'001;
   blr::Summary<double, std::remove_const_t<decltype(zero)>> summary(zero);
   summary.update({"Troms\xc3\xb8", 5, Shift::day, {0.1F, 0}}, 1);
-  summary.update_batch(std::vector<Visit>{{std::string(99, 'x'), time, Shift::night, {0, -7}}}, {2});
+  summary.update_batch(std::vector<Visit>{{std::string(99, 'x'), time, Shift::night, {0, -7}}},
+                       {2});
   for (const Feature& other : std::vector<Feature>{
            [](const Visit& v) { return v.town == "Troms\xc3\xb8" && v.place.first == 0.1F; },
            [](const Visit& v) { return v.town.starts_with("xxx") && v.nanoseconds == time; },

@@ -105,7 +105,8 @@ class Reader {
  public:
   static constexpr bool is_reading = true;
 
-  explicit Reader(ByteSpan record) : rest_(body_of(record)), version_(decode<std::uint32_t>(&record[version_offset])) {}
+  explicit Reader(ByteSpan record)
+      : rest_(body_of(record)), version_(decode<std::uint32_t>(&record[version_offset])) {}
 
   [[nodiscard]] std::uint32_t version() const { return version_; }
 

@@ -97,7 +97,8 @@ inline ByteSpan body_of(ByteSpan input) {
   if (!holds_record(input, length)) {
     refuse_truncated(input.size(), reported(length) + header_size + checksum_size);
   }
-  const ByteSpan part = input.subspan(header_size, static_cast<std::size_t>(length) + checksum_size);
+  const ByteSpan part =
+      input.subspan(header_size, static_cast<std::size_t>(length) + checksum_size);
   require_checksum("the saved object is damaged", part);
   return part.first(part.size() - checksum_size);
 }

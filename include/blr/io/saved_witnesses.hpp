@@ -24,8 +24,8 @@ struct SavedWitnesses {
   }
 };
 
-/// The level below which each feature is all rounding, as sin(πx) is at whole numbers. The witnesses
-/// cannot show that, so it is taken from the trial inputs.
+/// The level below which each feature is all rounding, as sin(πx) is at whole numbers. The
+/// witnesses cannot show that, so it is taken from the trial inputs.
 template <FeatureMap Map>
 Vector<double> rounding_levels([[maybe_unused]] const Map& map) {
   if constexpr (NumericFeatureMap<Map> && !holds_own_map<Map, true>) {
@@ -48,13 +48,13 @@ void restore_witnesses(const SavedWitnesses& saved, const Map& map, Witnesses<Ma
       "the table of features", "it must have a column for each distinct learnt input"));
   const Matrix<double> features = Witnesses<Map>::features(map, inputs);
   // Only a difference is worth the calls at the trial inputs.
-  if (const auto difference = features == saved.features
-                                  ? std::nullopt
-                                  : find_difference(saved.features, features, rounding_levels(map))) {
-    raise("load", difference->fault(
-                      Status::type_mismatch,
-                      "the map differs from the saved one: at a learnt input, its feature",
-                      "give the map that the object was saved with, which gave"));
+  if (const auto difference = features == saved.features ? std::nullopt
+                                                         : find_difference(saved.features, features,
+                                                                           rounding_levels(map))) {
+    raise("load",
+          difference->fault(Status::type_mismatch,
+                            "the map differs from the saved one: at a learnt input, its feature",
+                            "give the map that the object was saved with, which gave"));
   }
   witnesses.sample().merge(width, saved.extremes, saved.inputs.cols(),
                            [&](Index i) { return saved.inputs.col(i).data(); });
@@ -70,7 +70,8 @@ void transfer_witnesses([[maybe_unused]] A& archive, [[maybe_unused]] const Map&
     if constexpr (NeedsWitnesses<Map> && !A::is_reading) {
       saved.extremes = witnesses.sample().extremes();
       saved.inputs = witnesses.sample().columns();
-      if (saved.extremes > 0) saved.features = witnesses.features(map, distinct_columns(saved.inputs));
+      if (saved.extremes > 0)
+        saved.features = witnesses.features(map, distinct_columns(saved.inputs));
     }
     archive.fields(saved.extremes, saved.inputs, saved.features);
     archive.require(saved.check_shape());

@@ -23,29 +23,52 @@ struct NamedField {
   template <class Field>
   requires(!std::is_union_v<Field> && !std::is_base_of_v<Field, Struct>) operator Field() const;
   template <class Field>
-  requires(std::is_union_v<Field> || std::is_base_of_v<Field, Struct>)
-  operator Field() const = delete;
+  requires(std::is_union_v<Field> || std::is_base_of_v<Field, Struct>) operator Field() const =
+      delete;
 };
 
 /// Up to eight. Empty braces fill one field each, even an array.
 template <class T>
 constexpr std::size_t field_count() {
-  return std::size_t{requires { T{{}}; }} + requires { T{{}, {}}; } + requires { T{{}, {}, {}}; } +
-         requires { T{{}, {}, {}, {}}; } + requires { T{{}, {}, {}, {}, {}}; } +
-         requires { T{{}, {}, {}, {}, {}, {}}; } + requires { T{{}, {}, {}, {}, {}, {}, {}}; } +
-         requires { T{{}, {}, {}, {}, {}, {}, {}, {}}; };
+  return std::size_t{requires {T{{}};
+}
+}
++ requires {
+  T{{}, {}};
+}
++ requires {
+  T{{}, {}, {}};
+}
++ requires {
+  T{{}, {}, {}, {}};
+}
++ requires {
+  T{{}, {}, {}, {}, {}};
+}
++ requires {
+  T{{}, {}, {}, {}, {}, {}};
+}
++ requires {
+  T{{}, {}, {}, {}, {}, {}, {}};
+}
++ requires {
+  T{{}, {}, {}, {}, {}, {}, {}, {}};
+};
 }
 
 template <class T, std::size_t... I>
 constexpr bool has_named_fields(std::index_sequence<I...> /*fields*/) {
-  return sizeof...(I) > 0 && requires { T{NamedField<T, I>{}...}; } &&
-         !requires { T{AnyField<I>{}..., {}}; } && !requires { T{AnyField<I>{}..., AnyField<0>{}}; };
+  return sizeof...(I) > 0 && requires { T{NamedField<T, I>{}...}; }
+  &&!requires { T{AnyField<I>{}..., {}}; }
+  &&!requires { T{AnyField<I>{}..., AnyField<0>{}}; };
 }
 
 template <class T>
-concept PlainStruct = std::is_class_v<T> && std::is_aggregate_v<T> && std::semiregular<T> &&
-    !requires { std::tuple_size<T>::value; } &&
-    has_named_fields<T>(std::make_index_sequence<field_count<T>()>());
+concept PlainStruct =
+    std::is_class_v<T> && std::is_aggregate_v<T> && std::semiregular<T> && !requires {
+  std::tuple_size<T>::value;
+}
+&&has_named_fields<T>(std::make_index_sequence<field_count<T>()>());
 
 /// As std::apply.
 template <PlainStruct T, class Visit>

@@ -87,8 +87,8 @@ struct Flat<std::string> {
 };
 
 template <RealVector T>
-requires(T::SizeAtCompileTime > 0) && std::derived_from<T, Eigen::PlainObjectBase<T>>
-struct Flat<T> {
+requires(T::SizeAtCompileTime > 0) &&
+    std::derived_from<T, Eigen::PlainObjectBase<T>> struct Flat<T> {
   static constexpr int width = T::SizeAtCompileTime;
 
   static void write(const T& values, double*& to) {

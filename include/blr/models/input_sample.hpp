@@ -1,8 +1,8 @@
 #pragma once
 
-// A bounded sample of a stream of vectors: the extremes of each column, and a bottom-k sample, which
-// is the distinct rows of least hash. It is uniform over the distinct rows whatever their order, it
-// needs no random state, and two samples merge into that of both streams.
+// A bounded sample of a stream of vectors: the extremes of each column, and a bottom-k sample,
+// which is the distinct rows of least hash. It is uniform over the distinct rows whatever their
+// order, it needs no random state, and two samples merge into that of both streams.
 
 #include <algorithm>
 #include <array>
@@ -88,8 +88,10 @@ class InputSample {
     if (sampled_ == 0 || rows.cols() != width()) return;
     for (Index j = 0; j < width(); ++j) {
       const auto column = rows.col(j);
-      if (column.minCoeff() >= least(j)[j] && column.maxCoeff() <= (least(j) + width())[j]) continue;
-      const auto [lowest, highest] = std::minmax_element(column.data(), column.data() + rows.rows());
+      if (column.minCoeff() >= least(j)[j] && column.maxCoeff() <= (least(j) + width())[j])
+        continue;
+      const auto [lowest, highest] =
+          std::minmax_element(column.data(), column.data() + rows.rows());
       if (has_corners()) {
         extend_column(j, lowest, 1);
         extend_column(j, highest, 1);

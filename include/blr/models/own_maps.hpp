@@ -37,8 +37,8 @@ inline constexpr bool holds_own_map<std::tuple<Parts...>, Fingerprinted> =
 template <class Part>
 bool look_alike(const Part& a, const Part& b) {
   if constexpr (BuiltIn<Part> && holds_own_map<Part, true>) {
-    return [first = Recipe<Part>::arguments(a),
-            second = Recipe<Part>::arguments(b)]<std::size_t... I>(std::index_sequence<I...>) {
+    return [ first = Recipe<Part>::arguments(a),
+             second = Recipe<Part>::arguments(b) ]<std::size_t... I>(std::index_sequence<I...>) {
       return (look_alike(std::get<I>(first), std::get<I>(second)) && ...);
     }
     (std::make_index_sequence<std::tuple_size_v<ArgumentsOf<Part>>>());

@@ -30,7 +30,8 @@ void features_or_nan(double* features, Index size, const Evaluate& evaluate) {
   std::fill_n(features, size, std::numeric_limits<double>::quiet_NaN());
 }
 
-/// How far two values of one feature may lie apart: five digits, or four if it is computed in float.
+/// How far two values of one feature may lie apart: five digits, or four if it is computed in
+/// float.
 class FeatureTolerance {
  public:
   /// From the finite values that both maps gave.

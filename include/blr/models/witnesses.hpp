@@ -107,11 +107,12 @@ class Witnesses<Map> {
   template <BatchFor<Map> X, class W>
   void add_batch(const Map& map, const X& inputs, const W& weights) {
     if constexpr (TakesObject<Map>) {
-      for_each_learnt(weights, std::ranges::ssize(inputs), rows_per_read, [&](Index first, Rows rows) {
-        for (const Index i : rows) {
-          add(static_cast<const Input&>(std::ranges::begin(inputs)[first + i]));
-        }
-      });
+      for_each_learnt(weights, std::ranges::ssize(inputs), rows_per_read,
+                      [&](Index first, Rows rows) {
+                        for (const Index i : rows) {
+                          add(static_cast<const Input&>(std::ranges::begin(inputs)[first + i]));
+                        }
+                      });
     } else {
       add_table(make_reader(inputs, input_size(map) == 1), weights);
     }
