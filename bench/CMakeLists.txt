@@ -59,7 +59,12 @@ if(openblas)
   target_link_libraries(blr_bench_peers PRIVATE "-Wl,${openblas},-rpath,${openblas_folder}")
   target_compile_definitions(blr_bench_peers PRIVATE BLR_HAS_OPENBLAS)
 endif()
-if(openblas AND BLR_PEER_PREFIX AND EXISTS "${BLR_PEER_PREFIX}/include/mlpack.hpp")
+find_path(cereal cereal/cereal.hpp HINTS "${BLR_PEER_PREFIX}/include" NO_CACHE)
+if(NOT BLR_PEER_PREFIX OR NOT EXISTS "${BLR_PEER_PREFIX}/include/mlpack.hpp")
+  message(STATUS "mlpack is left out: BLR_PEER_PREFIX does not hold it")
+elseif(NOT openblas OR NOT cereal)
+  message(STATUS "mlpack is left out: it needs OpenBLAS and cereal")
+else()
   set_source_files_properties(peers/mlpack.cpp PROPERTIES
     COMPILE_DEFINITIONS "BLR_HAS_MLPACK;ARMA_DONT_USE_WRAPPER;ARMA_NO_DEBUG"
     COMPILE_OPTIONS "-isystem;${BLR_PEER_PREFIX}/include")
