@@ -8,7 +8,14 @@ add_library(blr_test_support INTERFACE)
 target_link_libraries(blr_test_support INTERFACE blr::blr blr_warnings Threads::Threads)
 target_include_directories(blr_test_support INTERFACE "${PROJECT_SOURCE_DIR}/tests")
 target_include_directories(blr_test_support SYSTEM INTERFACE "${BLR_BOOST_INCLUDE_DIR}")
-target_compile_definitions(blr_test_support INTERFACE BLR_REFERENCE_DATA="${BLR_REFERENCE_DATA}"
+
+# The tests read the data through a link, so that naming their folder compiles nothing again.
+set(reference_link "${PROJECT_BINARY_DIR}/reference_data")
+file(REMOVE "${reference_link}")
+if(BLR_REFERENCE_DATA)
+  file(CREATE_LINK "${BLR_REFERENCE_DATA}" "${reference_link}" SYMBOLIC)
+endif()
+target_compile_definitions(blr_test_support INTERFACE BLR_REFERENCE_DATA="${reference_link}"
   BLR_TEST_FIXTURES="${PROJECT_SOURCE_DIR}/tests/io/fixtures")
 
 # Catch2 2 is one header. Its main is built here, for this processor and this standard library.
