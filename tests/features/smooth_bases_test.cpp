@@ -2,6 +2,7 @@
 #include <random>
 
 #include "features/map_checks.hpp"
+#include "support/bare_generator.hpp"
 
 using namespace map_checks;
 using blr::design_matrix;
@@ -197,6 +198,8 @@ TEST_CASE("random features follow the generator and the units") {
     return blr::RandomFourier<>::matern(1.5, scale, 8, rng);
   };
   CHECK(draw(1, 2) == draw(1, 2));
+  BareGenerator bare;
+  CHECK(blr::RandomFourier<>::matern(1.5, 2.0, 8, bare) == draw(std::mt19937::default_seed, 2));
   CHECK_FALSE(draw(1, 2) == draw(2, 2));
   const MatrixXd x = scatter(9, 1);
   CHECK(distance(design_matrix<double>(draw(1, 2e-7), MatrixXd(1e-7 * x)),

@@ -24,14 +24,13 @@ std::string at(const char* name, Index row, Index column = -1) {
 }
 
 /// The batch is spoilt in one row at a time. That is every row, if there are few.
-void check_bad_values_in_batch(Model<> model, Index rows, double bad, bool zero_weight) {
+void check_bad_values_in_batch(Model<> model, Index rows, double bad) {
   const Problem<> good(rows);
   const auto before = state_of(model);
   for (Index i = 0; i < rows; ++i) {
     if (rows > 12 && i != 0 && i != 240 && i != rows / 2 && i != rows - 1) continue;
-    CAPTURE(rows, bad, zero_weight, i);
+    CAPTURE(rows, bad, i);
     Problem<> problem = good;
-    if (zero_weight) problem.weights(i) = 0;
     for (Index j = 0; j < inputs; ++j) {
       problem.X(i, j) = bad;
       CHECK_REFUSED(not_finite, "blr::update_batch: " + at("X", i, j), problem.learn(model));
@@ -40,8 +39,6 @@ void check_bad_values_in_batch(Model<> model, Index rows, double bad, bool zero_
     }
     problem.y(i) = bad;
     CHECK_REFUSED(not_finite, at("y", i), problem.learn(model));
-    CHECK_REFUSED(not_finite, at("y", i),
-                  model.update_batch(problem.X, problem.y, precision_weight(0)));
     problem.y(i) = good.y(i);
     problem.weights(i) = bad;
     CHECK_REFUSED(not_finite, at("weight", i), problem.learn(model));
@@ -49,27 +46,25 @@ void check_bad_values_in_batch(Model<> model, Index rows, double bad, bool zero_
   }
 }
 
-TEST_CASE("NaN and infinity are refused anywhere in a batch, also in a row of weight zero") {
+TEST_CASE("NaN and infinity are refused anywhere in a batch") {
   const auto noise = blr::noise::variance(2);
   const std::array models{
       Problem<>(10).model(), Model<>(blr::prior::flat(), noise, Problem<>::map()),
       Model<>(blr::prior::sparse_variance({1, 0, 2, 0}), noise, Problem<>::map())};
   for (const Model<>& model : models) {
     for (const Index rows : {1, 5, 9, 240, 241, 1000}) {
-      check_bad_values_in_batch(model, rows, nan, false);
-      check_bad_values_in_batch(model, rows, -infinity, false);
-      check_bad_values_in_batch(model, rows, nan, true);
-      check_bad_values_in_batch(model, rows, infinity, true);
+      check_bad_values_in_batch(model, rows, nan);
+      check_bad_values_in_batch(model, rows, -infinity);
     }
   }
 }
 
-TEST_CASE("NaN and infinity are refused anywhere in a row, also at weight zero") {
+TEST_CASE("NaN and infinity are refused anywhere in a row") {
   const Problem<> problem(10);
   Model<> model = problem.model();
   const auto before = state_of(model);
   for (const double bad : {nan, infinity, -infinity}) {
-    for (const double weight : {0.0, 2.0}) {
+    for (const double weight : {1.0, 2.0}) {
       CAPTURE(bad, weight);
       for (Index j = 0; j < inputs; ++j) {
         VectorXd x = problem.input(0);

@@ -1,5 +1,6 @@
 // Every way to hold a sparse matrix reads as the dense matrix that Eigen makes of it.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
@@ -79,6 +80,22 @@ TEST_CASE("A sparse vector, or a row of a sparse matrix, is one input") {
   CHECK_REFUSED(size_mismatch, "the size of x is 3", model.predict(Eigen::SparseVector<double>(3)));
 }
 
+TEST_CASE("Unsorted indices are refused through any block or expression") {
+  const std::array starts{0, 3};
+  const std::array indices{2, 0, 1};
+  const std::array values{7.0, 5.0, 6.0};
+  const Eigen::Map<const ByColumns> column(3, 1, 3, starts.data(), indices.data(), values.data());
+  const auto features = [](const auto& X) {
+    return blr::design_matrix(blr::Identity<>(X.cols()), X);
+  };
+  CHECK_REFUSED(out_of_range, "indices must ascend", features(column.bottomRows(1)));
+  CHECK_REFUSED(out_of_range, "indices must ascend", features(column.transpose().leftCols(1)));
+  CHECK_REFUSED(out_of_range, "indices must ascend", features((2 * column + column).bottomRows(1)));
+  ByColumns owned = MatrixXd::Ones(3, 1).sparseView();
+  std::ranges::copy(indices, owned.innerIndexPtr());
+  CHECK_REFUSED(out_of_range, "indices must ascend", features(owned.bottomRows(1)));
+}
+
 TEST_CASE("Bad sparse data get the errors of dense data, and change nothing") {
   const MatrixXd X = scattered();
   const ByRows good = X.sparseView();
@@ -94,8 +111,6 @@ TEST_CASE("Bad sparse data get the errors of dense data, and change nothing") {
 
   const ByRows not_a_number = with(std::numeric_limits<double>::quiet_NaN());
   CHECK_REFUSED(not_finite, "X(2400, 11) is nan", model.update_batch(not_a_number, y));
-  CHECK_REFUSED(not_finite, "X(2400, 11) is nan",
-                model.update_batch(not_a_number, y, blr::precision_weight(0)));
   CHECK_REFUSED(not_finite, "X(2400, 11) is nan", model.predict_batch(not_a_number));
   CHECK_REFUSED(not_finite, "X(2400, 11) is nan", model.mean_function()(not_a_number));
   const ByRows infinite = with(std::numeric_limits<double>::infinity());

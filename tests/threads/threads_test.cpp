@@ -142,11 +142,14 @@ TEST_CASE("A bad row is named, whichever thread meets it") {
 TEST_CASE("Only large calls use threads, and a map's first exception reaches the caller") {
   omp_set_num_threads(4);
   std::atomic<int> largest_team = 0;
-  const auto map = blr::feature_map<double>(2, [&largest_team](double x) {
-    if (x < 0) throw std::domain_error(std::to_string(static_cast<int>(x)));
-    if (omp_get_num_threads() > largest_team) largest_team = omp_get_num_threads();
-    return Eigen::Vector2d(1, x);
-  });
+  const auto map =
+      blr::feature_map<double>(2, blr::thread_safe([&largest_team](double x) {
+                                 if (x < 0)
+                                   throw std::domain_error(std::to_string(static_cast<int>(x)));
+                                 if (omp_get_num_threads() > largest_team)
+                                   largest_team = omp_get_num_threads();
+                                 return Eigen::Vector2d(1, x);
+                               }));
   blr::BayesianLinearRegression<double, std::remove_const_t<decltype(map)>> model(
       blr::prior::isotropic_variance(4), blr::noise::variance(0.5), map);
   VectorXd xs = VectorXd::LinSpaced(300000, 0, 1);

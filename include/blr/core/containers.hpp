@@ -4,7 +4,9 @@
 
 #include <ranges>
 #include <type_traits>
+#include <utility>
 
+#include "blr/core/coefficients.hpp"
 #include "blr/core/error.hpp"
 #include "blr/core/types.hpp"
 
@@ -46,13 +48,17 @@ concept Table = Numbers<T> ||(Sequence<T>&& Numbers<std::ranges::range_value_t<c
 
 namespace detail {
 
-/// The numbers as an Eigen matrix expression that refers to them.
+/// The numbers as an Eigen matrix expression that refers to them, and whose blocks and other views
+/// can be trusted.
 template <Numbers T>
 // NOLINTNEXTLINE(readability-const-return-type): Eigen makes its expressions const.
 BLR_INLINE decltype(auto) as_eigen(const T& values) {
   if constexpr (EigenDense<T>) {
     using Derived = std::remove_cvref_t<decltype(values.derived())>;
-    if constexpr (std::derived_from<Derived, Eigen::MatrixBase<Derived>>) {
+    if constexpr (has_doubtful_strides<Derived>()) {
+      using Plain = Eigen::Matrix<typename T::Scalar, T::RowsAtCompileTime, T::ColsAtCompileTime>;
+      return Plain::NullaryExpr(values.rows(), values.cols(), coefficients_of(values));
+    } else if constexpr (std::derived_from<Derived, Eigen::MatrixBase<Derived>>) {
       return values.derived();
     } else {
       return values.derived().matrix();
@@ -95,6 +101,18 @@ BLR_INLINE MaybeFault check_is_vector(const char* subject, const T& values) {
   return Fault{Status::size_mismatch, subject, std::nullopt,
                "it must be a vector, but the number of its columns is",
                static_cast<long double>(matrix.cols())};
+}
+
+/// Whether reading the numbers runs no code of the user's, or only code that is thread-safe.
+template <Table T>
+constexpr bool is_thread_safe_table() {
+  if constexpr (EigenDense<T>) {
+    return decltype(coefficients_of(std::declval<const T&>()))::thread_safe;
+  } else if constexpr (Numbers<T>) {
+    return ThreadSafeRange<T>;
+  } else {
+    return ThreadSafeRange<T> && is_thread_safe_table<std::ranges::range_value_t<const T>>();
+  }
 }
 
 /// Copies a row or a column of numbers to `to`.

@@ -31,6 +31,7 @@ class BSpline {
 
  public:
   using Input = AnyNumber;
+  static constexpr bool thread_safe = true;
   static constexpr int fixed_size = Size;
   static constexpr bool mostly_zero = true;
   static constexpr int max_degree = 15;

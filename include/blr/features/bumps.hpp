@@ -62,6 +62,7 @@ template <class Derived, BumpShape Shape, Real Parameter, int Size>
 class Bumps {
  public:
   using Input = AnyNumber;
+  static constexpr bool thread_safe = true;
   static constexpr int fixed_size = Size;
 
   /// Errors: no centres, a centre that is not finite, and a width that is not positive.

@@ -86,6 +86,8 @@ class CallableMap {
 
  public:
   using Input = In;
+  static constexpr bool thread_safe =
+      is_thread_safe<Callable> || std::is_member_object_pointer_v<Callable>;
   static constexpr int fixed_size = Size;
 
   CallableMap(Index size, Callable callable)
@@ -112,7 +114,8 @@ class CallableMap {
 
 /// φ(x) = callable(x), which returns `size` numbers. `Input` is a floating-point type, an Eigen
 /// vector or any other type. A result of another size, or one that is not finite, is an error in
-/// the call that meets it. For an intercept, wrap the map in `with_intercept`.
+/// the call that meets it. For an intercept, wrap the map in `with_intercept`. It is called from
+/// one thread, unless it is wrapped in `thread_safe`.
 template <std::destructible Input, detail::FunctionOf<Input> Callable>
 [[nodiscard]] CallableMap<Input, Callable> feature_map(Index size, Callable callable) {
   return {size, std::move(callable)};

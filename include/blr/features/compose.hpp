@@ -19,6 +19,7 @@ class Composition {
 
  public:
   using Input = detail::WrapperInput<Inner>;
+  static constexpr bool thread_safe = is_thread_safe<Outer> && is_thread_safe<Inner>;
   static constexpr bool has_intercept = blr::has_intercept<Outer> || blr::has_intercept<Inner>;
   static constexpr bool mostly_zero = detail::MostlyZero<Outer>;
   static constexpr int fixed_size = detail::add_sizes(blr::fixed_size<Outer>, bypassed);
@@ -33,6 +34,10 @@ class Composition {
   [[nodiscard]] Index input_size() const { return blr::input_size(inner_); }
   [[nodiscard]] const Outer& outer() const { return outer_; }
   [[nodiscard]] const Inner& inner() const { return inner_; }
+  [[nodiscard]] bool reads_input(Index j) const {
+    return detail::KeepsInputs<Inner> ? detail::reads_input(outer_, j)
+                                      : detail::reads_input(inner_, j);
+  }
 
   template <Real T>
   [[nodiscard]] BLR_INLINE MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs,
@@ -42,7 +47,9 @@ class Composition {
     detail::Scratch<Wide<T>> memory(rows * feature_count(inner_));
     const Block<Wide<T>> inner = detail::block_at(memory.data(), rows, feature_count(inner_), rows);
     if (const MaybeFault fault = detail::evaluate_block(inner_, inputs, inner)) return fault;
-    if (const MaybeFault fault = detail::check_dense_finite("inner feature", inner)) return fault;
+    if (const MaybeFault fault =
+            detail::check_inputs_finite(outer_, "inner feature", inner, detail::intercepts<Inner>))
+      return fault;
     if constexpr (bypassed != 0) features.col(0).setOnes();
     return detail::evaluate_block(
         outer_,

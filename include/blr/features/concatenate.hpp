@@ -37,6 +37,7 @@ class Concatenation {
  public:
   using Input = std::conditional_t<(detail::TakesNumber<Maps> || ...), AnyNumber,
                                    detail::WrapperInput<First>>;
+  static constexpr bool thread_safe = (is_thread_safe<Maps> && ...);
   static constexpr bool has_intercept = Intercept;
   static constexpr bool mostly_zero = (detail::MostlyZero<Maps> || ...);
   static constexpr int fixed_size =
@@ -57,6 +58,10 @@ class Concatenation {
   [[nodiscard]] Index size() const { return fixed_size == Dynamic ? size_ : fixed_size; }
   [[nodiscard]] Index input_size() const { return input_size_; }
   [[nodiscard]] const std::tuple<Maps...>& parts() const { return maps_; }
+  [[nodiscard]] bool reads_input(Index j) const {
+    return std::apply([j](const Maps&... parts) { return (detail::reads_input(parts, j) || ...); },
+                      maps_);
+  }
 
   template <Real T>
   [[nodiscard]] BLR_INLINE MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs,

@@ -95,7 +95,7 @@ class Conformance {
       inputs_.setConstant(rows_ + margin, reader.cols(), std::numeric_limits<T>::quiet_NaN());
       const Block<T> given = block_at(inputs_.data(), samples_, inputs_.cols(), inputs_.rows());
       require(function, reader.read(0, given));
-      require(function, check_all_finite("samples", given));
+      require(function, find_bad_input(map, "samples", given));
       for (Index i = samples_; i < rows_; ++i) inputs_.row(i) = given.row(i % samples_);
     }
   }

@@ -15,15 +15,29 @@
 
 namespace blr::detail {
 
-/// Checks a block with no gaps between its columns: one sum, and a search only if that fails.
-template <Real T>
-BLR_INLINE MaybeFault check_dense_finite(const char* subject, const Block<T>& values) {
+/// The first entry that the map reads and that is not finite. Its inputs start at column `skipped`.
+template <FeatureMap Map, Real T>
+BLR_NOINLINE MaybeFault find_bad_input(const Map& map, const char* subject, const Block<T>& values,
+                                       Index skipped = 0) {
+  for (Index j = skipped; j < values.cols(); ++j) {
+    if (std::isfinite(values.col(j).sum()) || !reads_input(map, j - skipped)) continue;
+    if (const MaybeFault fault = check_all_finite(subject, values.col(j))) {
+      return fault->at(fault->row, values.cols() > 1 ? j : -1);
+    }
+  }
+  return std::nullopt;
+}
+
+/// The same for a block with no gaps between its columns: one sum, and a search only if that fails.
+template <FeatureMap Map, Real T>
+BLR_INLINE MaybeFault check_inputs_finite(const Map& map, const char* subject,
+                                          const Block<T>& values, Index skipped = 0) {
   const Eigen::Map<const Vector<T>> flat(values.data(), values.size());
   // Wide loads of the values that a map has just stored one by one would stall.
   const T sum = values.rows() == 1 ? std::accumulate(flat.data(), flat.data() + flat.size(), T{0})
                                    : flat.sum();
   if (std::isfinite(sum)) return std::nullopt;
-  return check_all_finite(subject, values);
+  return find_bad_input(map, subject, values, skipped);
 }
 
 /// Calls the row form, and writes its `size` features `step` apart.

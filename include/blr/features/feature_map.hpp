@@ -21,7 +21,9 @@
 //
 //   static constexpr bool has_intercept = true;    feature 0 is the constant 1
 //   static constexpr bool mostly_zero = true;      long batches should try the sparse route
+//   static constexpr bool thread_safe = true;      several threads may call it at once
 //   Index input_size() const;                      the length of a vector input
+//   bool reads_input(Index j) const;               if false, entry j may arrive as NaN or infinity
 //
 // `check_feature_map` in conformance.hpp tests a map against these rules.
 
@@ -30,6 +32,7 @@
 #include <type_traits>
 
 #include "blr/core/containers.hpp"
+#include "blr/core/thread_safe.hpp"
 #include "blr/core/types.hpp"
 #include "blr/linalg/block.hpp"
 
@@ -170,6 +173,16 @@ namespace detail {
 
 template <FeatureMap Map>
 inline constexpr int intercepts = has_intercept<Map> ? 1 : 0;
+
+/// Whether entry j of a vector input affects the features.
+template <FeatureMap Map>
+bool reads_input(const Map& map, [[maybe_unused]] Index j) {
+  if constexpr (requires { map.reads_input(j); }) {
+    return map.reads_input(j);
+  } else {
+    return true;
+  }
+}
 
 /// The features other than the intercept.
 template <FeatureMap Map>

@@ -39,10 +39,21 @@ inline MaybeFault in_batch(const MaybeFault& fault, Index first) {
   return fault && fault->row >= 0 ? fault->at(first + fault->row, fault->column) : fault;
 }
 
-/// Features of numbers and vectors. As with `evaluate_one`, they may hold NaN or infinity.
+/// Sets the rows of weight 0 to zero. Null `weights` mean that there are none.
+template <Real T, Real Weight>
+void clear_unweighted(Block<T> rows, const Weight* weights) {
+  for (Index i = 0; weights && i < rows.rows(); ++i) {
+    if (weights[i] == 0) rows.row(i).setZero();
+  }
+}
+
+/// Features of numbers and vectors. As with `evaluate_one`, they may hold NaN or infinity. A row of
+/// weight 0 reads as zeros, and the map never sees it.
 template <FeatureMap Map, std::destructible Reader>
 class FeatureReader {
  public:
+  static constexpr bool thread_safe = is_thread_safe<Map> && Reader::thread_safe;
+
   template <BatchFor<Map> X>
   FeatureReader(const Map& map, const X& inputs)
       : map_(map), inputs_(make_reader(inputs, input_size(map) == 1)) {}
@@ -63,22 +74,43 @@ class FeatureReader {
   }
 
   template <Real T>
-  [[nodiscard]] MaybeFault read(Index first, Block<T> features) const {
+  [[nodiscard]] MaybeFault read(Index first, Block<T> features,
+                                const Wide<T>* weights = nullptr) const {
+    MaybeFault fault;
     if constexpr (KeepsInputs<Map>) {
       if constexpr (has_intercept<Map>) features.col(0).setOnes();
-      return inputs_.read(first, columns_of(features, has_intercept<Map> ? 1 : 0, inputs_.cols()));
+      fault = inputs_.read(first, columns_of(features, intercepts<Map>, inputs_.cols()));
     } else {
-      using In = InputScalar<T, typename Reader::Scalar>;
-      const Index count = features.rows();
-      Scratch<In, 512> memory(count * inputs_.cols());
-      const Block<In> inputs = block_at(memory.data(), count, inputs_.cols(), count);
-      if (const MaybeFault fault = inputs_.read(first, inputs)) return fault;
-      if (const MaybeFault fault = check_dense_finite("X", inputs)) return in_batch(fault, first);
-      return in_batch(evaluate_block(map_, read_only(inputs), features), first);
+      fault = evaluate(first, features, weights);
     }
+    clear_unweighted(features, weights);
+    return fault;
   }
 
  private:
+  template <Real T>
+  [[nodiscard]] MaybeFault evaluate(Index first, Block<T> features, const Wide<T>* weights) const {
+    using In = InputScalar<T, typename Reader::Scalar>;
+    const Index count = features.rows();
+    Scratch<In, 512> memory(count * inputs_.cols());
+    Block<In> inputs = block_at(memory.data(), count, inputs_.cols(), count);
+    if (const MaybeFault fault = inputs_.read(first, inputs)) return fault;
+
+    // One row that counts stands in for those that do not, so the map still gets a whole block.
+    Index stand_in = 0;
+    if (weights) {
+      while (stand_in < count && weights[stand_in] == 0) ++stand_in;
+      if (stand_in == count) return std::nullopt;
+      for (Index i = 0; i < count; ++i) {
+        if (weights[i] == 0) inputs.row(i) = inputs.row(stand_in);
+      }
+    }
+    MaybeFault fault = check_inputs_finite(map_, "X", inputs);
+    if (!fault) fault = evaluate_block(map_, read_only(inputs), features);
+    if (fault && fault->row >= 0) fault->row = std::max(fault->row, stand_in);
+    return in_batch(fault, first);
+  }
+
   const Map& map_;
   Reader inputs_;
 };
@@ -87,8 +119,14 @@ class FeatureReader {
 template <FeatureMap Map, Sequence Inputs>
 class ObjectFeatureReader {
   using Input = typename Map::Input;
+  using Given = std::ranges::range_value_t<const Inputs>;
 
  public:
+  /// A conversion to a class or from one may be the user's code.
+  static constexpr bool thread_safe =
+      is_thread_safe<Map> && ThreadSafeRange<Inputs> &&
+      (std::same_as<Given, Input> || !(std::is_class_v<Given> || std::is_class_v<Input>));
+
   ObjectFeatureReader(const Map& map, const Inputs& inputs) : map_(map), inputs_(inputs) {}
 
   [[nodiscard]] Index rows() const { return static_cast<Index>(std::ranges::size(inputs_)); }
@@ -96,21 +134,22 @@ class ObjectFeatureReader {
   [[nodiscard]] static MaybeFault check_shape() { return std::nullopt; }
 
   template <Real T>
-  [[nodiscard]] MaybeFault read(Index first, Block<T> features) const {
-    if constexpr (std::ranges::contiguous_range<const Inputs> &&
-                  std::same_as<std::ranges::range_value_t<const Inputs>, Input>) {
+  [[nodiscard]] MaybeFault read(Index first, Block<T> features,
+                                const Wide<T>* weights = nullptr) const {
+    if constexpr (std::ranges::contiguous_range<const Inputs> && std::same_as<Given, Input>) {
       const std::span<const Input> block(std::ranges::data(inputs_) + first,
                                          static_cast<std::size_t>(features.rows()));
-      return in_batch(evaluate_block(map_, block, features), first);
-    } else {
-      for (Index i = 0; i < features.rows(); ++i) {
-        const auto& input = static_cast<const Input&>(std::ranges::begin(inputs_)[first + i]);
-        const Block<T> row = block_at(&features(i, 0), 1, features.cols(), features.outerStride());
-        const MaybeFault fault = evaluate_block(map_, std::span<const Input>(&input, 1), row);
-        if (fault) return in_batch(fault, first + i);
-      }
-      return std::nullopt;
+      if (!weights) return in_batch(evaluate_block(map_, block, features), first);
     }
+    for (Index i = 0; i < features.rows(); ++i) {
+      if (weights && weights[i] == 0) continue;
+      const auto& input = static_cast<const Input&>(std::ranges::begin(inputs_)[first + i]);
+      const Block<T> row = block_at(&features(i, 0), 1, features.cols(), features.outerStride());
+      const MaybeFault fault = evaluate_block(map_, std::span<const Input>(&input, 1), row);
+      if (fault) return in_batch(fault, first + i);
+    }
+    clear_unweighted(features, weights);
+    return std::nullopt;
   }
 
  private:
@@ -142,14 +181,15 @@ BLR_COLD MaybeFault find_bad_features(ConstBlock<T> features, Index first) {
 inline constexpr Index rows_per_read = 256;
 
 /// Calls `take(first, features)` for each block of these rows, until that or the reader has a
-/// fault.
+/// fault. `weights`, if given, are those of these rows.
 template <Real T, std::destructible Reader, std::invocable<Index, Block<T>> Take>
 MaybeFault for_each_feature_block(const Reader& reader, Index size, IndexRange rows,
-                                  const Take& take) {
+                                  const Take& take, const Wide<T>* weights = nullptr) {
   Panel<T> panel(std::min(rows.end - rows.first, rows_per_read), size);
   for (Index first = rows.first; first < rows.end; first += rows_per_read) {
     const Block<T> features = panel.start(std::min(rows_per_read, rows.end - first));
-    if (const MaybeFault fault = reader.read(first, features)) return fault;
+    const Wide<T>* const part = weights ? weights + (first - rows.first) : nullptr;
+    if (const MaybeFault fault = reader.read(first, features, part)) return fault;
     if (const MaybeFault fault = take(first, features)) return fault;
   }
   return std::nullopt;

@@ -52,6 +52,7 @@ template <int Harmonics = Dynamic>
 class Fourier {
  public:
   using Input = AnyNumber;
+  static constexpr bool thread_safe = true;
   static constexpr int fixed_size = detail::add_sizes(Harmonics, Harmonics);
 
   explicit Fourier(double period) requires(Harmonics != Dynamic) : Fourier(period, Harmonics) {}

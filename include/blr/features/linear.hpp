@@ -15,6 +15,7 @@ class Linear {
 
  public:
   using Input = AnyVector;
+  static constexpr bool thread_safe = true;
   static constexpr int fixed_size = add_sizes(Inputs, constants);
   static constexpr bool has_intercept = Intercept;
   static constexpr bool keeps_inputs = true;

@@ -8,6 +8,8 @@
 #include <optional>
 #include <ranges>
 #include <span>
+#include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -35,6 +37,10 @@ class OneHot {
 
  public:
   using Input = std::conditional_t<Number<Category>, AnyNumber, Category>;
+  /// The comparisons of any other class are the user's code.
+  static constexpr bool thread_safe =
+      !std::is_class_v<Category> || std::same_as<Category, std::string> ||
+      std::same_as<Category, std::string_view> || is_thread_safe<Category>;
   static constexpr int fixed_size = Size;
   static constexpr bool mostly_zero = true;
 

@@ -25,6 +25,7 @@ class OrthogonalPolynomials {
 
  public:
   using Input = AnyNumber;
+  static constexpr bool thread_safe = true;
   static constexpr int fixed_size = add_sizes(Degree, 1);
   static constexpr bool has_intercept = true;
 

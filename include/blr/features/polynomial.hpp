@@ -12,6 +12,7 @@ template <int Degree = Dynamic>
 class Polynomial {
  public:
   using Input = AnyNumber;
+  static constexpr bool thread_safe = true;
   static constexpr int fixed_size = detail::add_sizes(Degree, 1);
   static constexpr bool has_intercept = true;
 

@@ -36,6 +36,7 @@ class PolynomialTerms {
 
  public:
   using Input = AnyVector;
+  static constexpr bool thread_safe = true;
   static constexpr bool has_intercept = true;
   static constexpr int fixed_size =
       is_fixed ? static_cast<int>(detail::term_count(Inputs, Degree)) : Dynamic;

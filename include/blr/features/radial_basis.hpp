@@ -43,6 +43,7 @@ class RadialBasis {
 
  public:
   using Input = AnyVector;
+  static constexpr bool thread_safe = true;
   static constexpr int fixed_size = Size;
 
   /// `centres` has one row for each bump. `widths` is one number, or one for each input. Errors: no

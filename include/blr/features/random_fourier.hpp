@@ -9,6 +9,7 @@
 #include <random>
 
 #include "blr/core/types.hpp"
+#include "blr/distributions/generator.hpp"
 #include "blr/features/basis_kernel.hpp"
 #include "blr/features/extent.hpp"
 #include "blr/features/feature_map.hpp"
@@ -54,6 +55,7 @@ class RandomFourier {
 
  public:
   using Input = AnyVector;
+  static constexpr bool thread_safe = true;
   static constexpr int fixed_size = Size;
 
   /// From the `frequencies()`, `phases()` and `size()` of a map, or waves of your own. Errors:
@@ -87,8 +89,9 @@ class RandomFourier {
     detail::require(name, detail::check_scale("the smoothness", smoothness));
     // The spectrum is Student's t with 2ν degrees of freedom: a normal of random precision.
     std::gamma_distribution<double> precision(smoothness, 1 / smoothness);
+    detail::GeneratorRef bits(rng);
     return draw(checked(length_scales), static_cast<Index>(size), rng,
-                [&] { return precision(rng); });
+                [&] { return precision(bits); });
   }
 
   [[nodiscard]] Index size() const { return size_.value(); }
@@ -132,6 +135,7 @@ class RandomFourier {
     const detail::FeatureExtent<Size> features(name, "the number of features", size);
     const detail::Extent<Dynamic, 1> inputs(name, "the number of length scales",
                                             length_scales.size());
+    detail::GeneratorRef bits(rng);
     std::normal_distribution<double> normal;
     std::uniform_real_distribution<double> phase;
     Matrix<double> frequencies(wave_count(features.value()), inputs.value());
@@ -139,9 +143,9 @@ class RandomFourier {
     for (Index j = 0; j < frequencies.rows(); ++j) {
       const double spread = 1 / (2 * std::numbers::pi * std::sqrt(draw_precision()));
       for (Index k = 0; k < frequencies.cols(); ++k) {
-        frequencies(j, k) = normal(rng) * spread / length_scales(k);
+        frequencies(j, k) = normal(bits) * spread / length_scales(k);
       }
-      phases(j) = phase(rng);
+      phases(j) = phase(bits);
     }
     if (!frequencies.allFinite()) {
       detail::raise(name, {Status::overflow, "a random frequency", std::nullopt,

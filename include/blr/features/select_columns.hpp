@@ -24,6 +24,7 @@ class ColumnSelection {
 
  public:
   using Input = AnyVector;
+  static constexpr bool thread_safe = is_thread_safe<Map>;
   static constexpr bool has_intercept = blr::has_intercept<Map>;
   static constexpr bool mostly_zero = detail::MostlyZero<Map>;
   static constexpr int fixed_size = blr::fixed_size<Map>;
@@ -44,6 +45,12 @@ class ColumnSelection {
   [[nodiscard]] Index input_size() const { return input_size_; }
   [[nodiscard]] const Map& map() const { return map_; }
   [[nodiscard]] const std::vector<Index>& columns() const { return columns_; }
+  [[nodiscard]] bool reads_input(Index j) const {
+    for (Index k = 0; k < count(); ++k) {
+      if (columns_.data()[k] == j && detail::reads_input(map_, k)) return true;
+    }
+    return false;
+  }
 
   template <Real T>
   [[nodiscard]] BLR_INLINE MaybeFault evaluate(ConstBlock<T> inputs, Block<T> features) const {
@@ -72,7 +79,7 @@ class ColumnSelection {
   = default;
 
  private:
-  [[nodiscard]] Index count() const { return std::ssize(columns_); }
+  [[nodiscard]] Index count() const { return static_cast<Index>(columns_.size()); }
 
   Map map_;
   std::vector<Index> columns_;

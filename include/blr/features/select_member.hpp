@@ -19,6 +19,9 @@ template <FeatureMap Map, std::destructible Record, std::destructible Member>
 class MemberSelection {
  public:
   using Input = Record;
+  static constexpr bool thread_safe =
+      is_thread_safe<Map> &&
+      (std::same_as<std::remove_cv_t<Member>, typename Map::Input> || !std::is_class_v<Member>);
   static constexpr bool has_intercept = blr::has_intercept<Map>;
   static constexpr bool mostly_zero = detail::MostlyZero<Map>;
   static constexpr int fixed_size = blr::fixed_size<Map>;

@@ -48,22 +48,38 @@ concept InputFor = (detail::TakesNumber<Map> && Number<X>) ||
 
 namespace detail {
 
+/// All that is asked of an input of weight 0, whose values are never read.
+template <FeatureMap Map, InputFor<Map> X>
+BLR_INLINE MaybeFault check_input_shape([[maybe_unused]] const Map& map,
+                                        [[maybe_unused]] const X& x) {
+  if constexpr (!TakesVector<Map>) {
+    return std::nullopt;
+  } else if constexpr (Number<X>) {
+    return check_input_size(map, "the size of x", 1);
+  } else if constexpr (SparseVector<X>) {
+    return check_input_size(map, "the size of x", x.size());
+  } else {
+    if (const MaybeFault fault = check_is_vector("x", x)) return fault;
+    return check_input_size(map, "the size of x", as_eigen(x).size());
+  }
+}
+
 template <FeatureMap Map, Numbers X, Real T>
 BLR_INLINE MaybeFault evaluate_vector(const Map& map, const X& x, T* features) {
-  const Index size = as_eigen(x).size();
-  if (const MaybeFault fault = check_is_vector("x", x)) return fault;
-  if (const MaybeFault fault = check_input_size(map, "the size of x", size)) return fault;
+  if (const MaybeFault fault = check_input_shape(map, x)) return fault;
   if constexpr (KeepsInputs<Map>) {
     if constexpr (has_intercept<Map>) *features++ = 1;
     copy_vector(x, features);
     return std::nullopt;
   } else {
     using In = InputScalar<T, ElementOf<X>>;
+    const Index size = as_eigen(x).size();
     Scratch<In> memory(size);
     copy_vector(x, memory.data());
     const ConstBlock<In> input = read_only(block_at(memory.data(), 1, size, 1));
     for (Index j = 0; j < size; ++j) {
-      if (!std::isfinite(input(0, j))) return check_finite("x", input(0, j))->at(j);
+      if (!std::isfinite(input(0, j)) && reads_input(map, j))
+        return check_finite("x", input(0, j))->at(j);
     }
     return evaluate_block(map, input, block_at(features, 1, feature_count(map), 1));
   }
@@ -85,8 +101,8 @@ BLR_INLINE MaybeFault evaluate_input(const Map& map, const X& x, T* features) {
   } else if constexpr (Number<X>) {
     return evaluate_vector(map, Eigen::Matrix<X, 1, 1>::Constant(x), features);
   } else if constexpr (SparseVector<X>) {
+    if (const MaybeFault fault = check_input_shape(map, x)) return fault;
     const auto reader = make_reader(x, true);
-    if (const MaybeFault fault = check_input_size(map, "the size of x", x.size())) return fault;
     if (const MaybeFault fault = reader.check_indices("x")) return fault;
     return evaluate_vector(map, reader.dense_column(), features);
   } else {

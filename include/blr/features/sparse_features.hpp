@@ -21,39 +21,47 @@ concept MayBeSparse = ListsFeatures<Features, Map> ||
     (MostlyZero<Map> && !is_inline_size(fixed_size<Map>));
 
 /// Calls `take(row - first, column, value)` for the non-zeros of `count` rows of `size` features,
-/// and perhaps for some zeros. The columns of each row come in ascending order.
+/// and perhaps for some zeros. The columns of each row come in ascending order. Given the
+/// `weights` of these rows, it leaves out those of weight 0.
 template <Real T, FeatureMap Map, MayBeSparse<Map> Features, std::invocable<Index, Index, T> Take>
 MaybeFault for_each_non_zero(const Features& features, Index size, IndexRange rows,
-                             const Take& take) {
+                             const Take& take, const Wide<T>* weights = nullptr) {
   if constexpr (ListsFeatures<Features, Map>) {
     const Index count = rows.end - rows.first;
-    for (Index i = 0; has_intercept<Map> && i < count; ++i) take(i, 0, T{1});
+    const auto offer = [&](Index i, Index j, T value) {
+      if (!weights || weights[i] != 0) take(i, j, value);
+    };
+    for (Index i = 0; has_intercept<Map> && i < count; ++i) offer(i, 0, T{1});
     features.inputs().for_each_entry(rows.first, count, [&](Index i, Index j, auto value) {
-      take(i, j + intercepts<Map>, static_cast<T>(value));
+      offer(i, j + intercepts<Map>, static_cast<T>(value));
     });
     return std::nullopt;
   } else {
-    return for_each_feature_block<T>(features, size, rows, [&](Index first, const Block<T>& block) {
-      for (Index j = 0; j < size; ++j) {
-        const T* const column = &block(0, j);
-        for (Index i = 0; i < block.rows(); ++i) {
-          if (column[i] != 0) take(first - rows.first + i, j, column[i]);
-        }
-      }
-      return MaybeFault();
-    });
+    return for_each_feature_block<T>(
+        features, size, rows,
+        [&](Index first, const Block<T>& block) {
+          for (Index j = 0; j < size; ++j) {
+            const T* const column = &block(0, j);
+            for (Index i = 0; i < block.rows(); ++i) {
+              if (column[i] != 0) take(first - rows.first + i, j, column[i]);
+            }
+          }
+          return MaybeFault();
+        },
+        weights);
   }
 }
 
-/// The mean number of non-zeros in a row. A map is judged by its first rows, and any fault in them
-/// is left for the reader proper.
+/// The mean number of non-zeros in a row. A map is judged by its first rows, whose `weights` may be
+/// given, and any fault in them is left for the reader proper.
 template <Real T, FeatureMap Map, MayBeSparse<Map> Features>
-double mean_non_zeros(const Features& features, Index size) {
-  const Index rows =
-      ListsFeatures<Features, Map> ? features.rows() : std::min(features.rows(), rows_per_read);
+double mean_non_zeros(const Features& features, Index size, const Wide<T>* weights) {
+  constexpr bool is_listed = ListsFeatures<Features, Map>;
+  const Index rows = is_listed ? features.rows() : std::min(features.rows(), rows_per_read);
   Index count = 0;
   static_cast<void>(for_each_non_zero<T, Map>(
-      features, size, {0, rows}, [&](Index, Index, T value) { count += value != 0 ? 1 : 0; }));
+      features, size, {0, rows}, [&](Index, Index, T value) { count += value != 0 ? 1 : 0; },
+      is_listed ? nullptr : weights));
   return static_cast<double>(count) / static_cast<double>(rows);
 }
 

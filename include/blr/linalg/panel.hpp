@@ -59,12 +59,15 @@ Chunks chunks_of_panels(Index first, Index end, Index columns, Index shortest = 
   return {first, end, std::max(shortest, least_shared_work / work_per_row), panel_rows<T>};
 }
 
-/// Supplies the rows of a batch, any number of times, in any order and to several threads.
+/// Supplies the rows of a batch, any number of times and in any order.
 template <Real Scalar>
 class RowSource {
  public:
   [[nodiscard]] virtual Index rows() const = 0;
   [[nodiscard]] virtual bool is_weighted() const { return false; }
+
+  /// Whether several threads may read at once.
+  [[nodiscard]] virtual bool is_thread_safe() const { return false; }
 
   /// Writes the rows from `first` on, and their weights if there are any. It may throw.
   virtual void read(Index first, Block<Scalar> to, Wide<Scalar>* weights) const = 0;

@@ -10,25 +10,10 @@
 #include "blr/core/threads.hpp"
 #include "blr/linalg/panel.hpp"
 #include "blr/linalg/panel_solve.hpp"
+#include "blr/linalg/row_sources.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
-
-/// The rows of a matrix, followed by as many zeros as a reader asks for.
-template <Real T>
-class MatrixSource final : public RowSource<T> {
- public:
-  explicit MatrixSource(const Matrix<T>& rows) : rows_(rows) {}
-
-  [[nodiscard]] Index rows() const override { return rows_.rows(); }
-  void read(Index first, Block<T> to, T* /*weights*/) const override {
-    to.leftCols(rows_.cols()) = rows_.middleRows(first, to.rows());
-    to.rightCols(to.cols() - rows_.cols()).setZero();
-  }
-
- private:
-  const Matrix<T>& rows_;
-};
 
 /// Calls `take(first, z, forms)` for each panel of the source, whose columns past `features` are
 /// zero. The calls may come from several threads at once.
@@ -47,7 +32,7 @@ void project(ConstTriangleView<T> factor, Index features, const RowSource<Scalar
           first += count;
         }
       },
-      [](const PanelReader<T, Scalar>&, Index) {});
+      [](const PanelReader<T, Scalar>&, Index) {}, source.is_thread_safe());
 }
 
 /// Fitted values, and a root of their covariance: root · rootᵀ = scale² Φ A⁻¹ Φᵀ.

@@ -91,17 +91,19 @@ class SparsePanel {
 /// Tall enough to pay for a search in each column, and for a pass over a square matrix.
 constexpr Index sparse_panel_rows(Index columns) { return std::max<Index>(8 * columns, 1024); }
 
-/// Calls `read(first, count, panel)` for each panel of a batch, on any thread, and then
-/// `combine(first, panel)` in order.
+/// Calls `read(first, count, panel)` for each panel of a batch, on any thread if `may_share`, and
+/// then `combine(first, panel)` in order.
 template <Real T, std::invocable<Index, Index, SparsePanel<T>&> Read,
           std::invocable<Index, const SparsePanel<T>&> Combine>
-void for_each_sparse_panel(Index rows, Index columns, const Read& read, const Combine& combine) {
+void for_each_sparse_panel(Index rows, Index columns, const Read& read, const Combine& combine,
+                           bool may_share) {
   const Index height = sparse_panel_rows(columns);
   run_in_order((rows + height - 1) / height, [] { return SparsePanel<T>(); },
                [&](SparsePanel<T>& panel, Index i) {
                  read(i * height, std::min(height, rows - i * height), panel);
                },
-               [&](const SparsePanel<T>& panel, Index i) { combine(i * height, panel); });
+               [&](const SparsePanel<T>& panel, Index i) { combine(i * height, panel); },
+               may_share);
 }
 
 /// Whether a sparse route beats dense panels. `non_zeros()` is the mean of a row, and is only asked

@@ -1,8 +1,12 @@
 #pragma once
 
-// Reads a user's sparse matrix a few rows at a time, in place.
+// Reads a user's sparse matrix a few rows at a time, in place. An expression has no random access
+// to its rows, so it is evaluated first, to a sparse matrix.
 
 #include <concepts>
+#include <memory>
+#include <type_traits>
+#include <utility>
 
 #include "blr/core/containers.hpp"
 #include "blr/core/error.hpp"
@@ -17,34 +21,25 @@ template <std::destructible Lines>
 class SparseReader {
  public:
   using Scalar = typename Lines::Scalar;
+  static constexpr bool thread_safe = true;
 
-  template <EigenSparse X>
-  SparseReader(const X& matrix, bool transposed)
-      : lines_(lines_of(matrix)),
-        rows_(transposed ? matrix.cols() : matrix.rows()),
-        columns_(transposed ? matrix.rows() : matrix.cols()),
-        by_rows_(lines_.are_rows != transposed) {}
+  /// `owner` keeps the arrays of `lines` alive, where the user does not.
+  SparseReader(const Lines& lines, Index rows, Index columns, bool transposed,
+               const MaybeFault& fault, std::shared_ptr<const void> owner = {})
+      : lines_(lines),
+        rows_(transposed ? columns : rows),
+        columns_(transposed ? rows : columns),
+        by_rows_(lines.are_rows != transposed),
+        fault_(fault),
+        owner_(std::move(owner)) {}
 
   [[nodiscard]] Index rows() const { return rows_; }
   [[nodiscard]] Index cols() const { return columns_; }
   [[nodiscard]] static Region region(Index /*first*/, Index /*count*/) { return {}; }
 
-  /// Eigen keeps indices in order, but a map of someone else's arrays may not.
   [[nodiscard]] MaybeFault check_indices(const char* subject) const {
-    MaybeFault fault;
-    const Index length = by_rows_ ? columns_ : rows_;
-    Index last_line = -1;
-    Index last_place = -1;
-    lines_.visit({0, by_rows_ ? rows_ : columns_}, {0, length}, [&](Index line, Index place, auto) {
-      if (line != last_line) last_place = -1;
-      if ((place <= last_place || place >= length) && !fault) {
-        fault = Fault{Status::out_of_range, subject, std::nullopt,
-                      "the stored indices must ascend, without repeats, and lie inside the matrix"}
-                    .at(by_rows_ ? line : place, by_rows_ ? place : line);
-      }
-      last_line = line;
-      last_place = place;
-    });
+    MaybeFault fault = fault_;
+    if (fault) fault->subject = subject;
     return fault;
   }
 
@@ -81,6 +76,8 @@ class SparseReader {
   Index rows_;
   Index columns_;
   bool by_rows_;
+  MaybeFault fault_;
+  std::shared_ptr<const void> owner_;
 };
 
 template <class Reader>
@@ -91,8 +88,18 @@ concept ReadsSparse = requires(const Reader reader) {
 /// A reader of `matrix`, which must outlive it. With `as_column`, a row vector reads as a column.
 template <EigenSparse X>
 auto make_reader(const X& matrix, bool as_column) {
-  return SparseReader<decltype(lines_of(matrix.derived()))>(matrix.derived(),
-                                                            as_column && matrix.rows() == 1);
+  using Derived = std::remove_cvref_t<decltype(matrix.derived())>;
+  const bool transposed = as_column && matrix.rows() == 1;
+  const MaybeFault fault = check_stored_indices("", matrix.derived());
+  if constexpr (is_stored<Derived>) {
+    return SparseReader(lines_of(matrix.derived()), matrix.rows(), matrix.cols(), transposed,
+                        fault);
+  } else {
+    const auto copy = std::make_shared<typename Derived::PlainObject>(matrix.rows(), matrix.cols());
+    if (!fault) *copy = matrix.derived();
+    return SparseReader(lines_of(*copy), matrix.rows(), matrix.cols(), transposed,
+                        fault ? fault : check_stored_indices("", *copy), copy);
+  }
 }
 
 }  // namespace blr::detail

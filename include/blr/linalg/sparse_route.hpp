@@ -1,7 +1,8 @@
 #pragma once
 
 // The two things that are done with a long sparse batch. `read(first, count, panel)` supplies its
-// rows. Each returns false, having done nothing, if dense panels must take over.
+// rows, to several threads if `may_share`. Each returns false, having done nothing, if dense panels
+// must take over.
 
 #include <concepts>
 
@@ -15,13 +16,14 @@ namespace blr::detail {
 /// As `absorb_batch`. Calls `refuse()`, which throws, if a value or a square is not finite.
 template <Real T, std::invocable<Index, Index, SparsePanel<T>&> Read, std::invocable Refuse>
 [[nodiscard]] bool absorb_sparse(TriangleView<T> factor, Index targets, Index rows,
-                                 const Read& read, const Refuse& refuse) {
+                                 const Read& read, const Refuse& refuse, bool may_share) {
   if (!has_doubled_arithmetic<T>()) return false;
   Triangle<T> alone(factor.size());
   {
     SparseGram<T> gram(factor.size());
-    for_each_sparse_panel<T>(rows, factor.size(), read,
-                             [&](Index /*first*/, const SparsePanel<T>& part) { gram.add(part); });
+    for_each_sparse_panel<T>(
+        rows, factor.size(), read,
+        [&](Index /*first*/, const SparsePanel<T>& part) { gram.add(part); }, may_share);
     if (!gram.is_finite()) refuse();
     if (!gram.factor_into(alone.view(), factor.size() - targets)) return false;
   }
@@ -33,7 +35,7 @@ template <Real T, std::invocable<Index, Index, SparsePanel<T>&> Read, std::invoc
 template <Real T, std::invocable<Index, Index, SparsePanel<T>&> Read,
           std::invocable<Index, Matrix<T>, Vector<T>> Take>
 [[nodiscard]] bool project_sparse(ConstTriangleView<T> factor, Index features, Index rows,
-                                  const Read& read, const Take& take) {
+                                  const Read& read, const Take& take, bool may_share) {
   if (!has_doubled_arithmetic<T>()) return false;
   const SparseProjection<T> projection(factor, features);
   if (!projection.is_accurate()) return false;
@@ -43,7 +45,7 @@ template <Real T, std::invocable<Index, Index, SparsePanel<T>&> Read,
         read(first, count, panel);
         take(first, projection.fitted(panel), projection.forms(panel));
       },
-      [](Index /*first*/, const SparsePanel<T>& /*panel*/) {});
+      [](Index /*first*/, const SparsePanel<T>& /*panel*/) {}, may_share);
   return true;
 }
 

@@ -37,6 +37,7 @@ template <Number Value>
 class StridedReader {
  public:
   using Scalar = Value;
+  static constexpr bool thread_safe = true;
 
   StridedReader(const Value* data, Index rows, Index columns, Index row_step, Index column_step)
       : data_(data),
@@ -108,26 +109,24 @@ class StridedReader {
   Index column_step_;
 };
 
-/// An expression with no memory of its own. One evaluator serves all reads, since a block of an
-/// expression would compute any matrix product in it afresh each time.
-template <EigenDense Expression>
+/// Numbers with no memory of their own, or none whose strides can be trusted.
+template <std::invocable<Index, Index> At>
 class ExpressionReader {
  public:
-  using Scalar = typename Expression::Scalar;
+  using Scalar = std::invoke_result_t<const At&, Index, Index>;
+  static constexpr bool thread_safe = At::thread_safe;
 
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): only some expressions can be moved.
-  ExpressionReader(Expression expression, bool transposed)
-      : expression_(std::move(expression)), evaluator_(expression_), transposed_(transposed) {}
+  ExpressionReader(At at, Index rows, Index columns, bool transposed)
+      : at_(std::move(at)), rows_(rows), columns_(columns), transposed_(transposed) {}
 
-  [[nodiscard]] Index rows() const { return transposed_ ? expression_.cols() : expression_.rows(); }
-  [[nodiscard]] Index cols() const { return transposed_ ? expression_.rows() : expression_.cols(); }
+  [[nodiscard]] Index rows() const { return transposed_ ? columns_ : rows_; }
+  [[nodiscard]] Index cols() const { return transposed_ ? rows_ : columns_; }
 
   template <Real T>
   [[nodiscard]] MaybeFault read(Index first, Block<T> to) const {
     for (Index j = 0; j < to.cols(); ++j) {
       for (Index i = 0; i < to.rows(); ++i) {
-        to(i, j) = static_cast<T>(transposed_ ? evaluator_.coeff(j, first + i)
-                                              : evaluator_.coeff(first + i, j));
+        to(i, j) = static_cast<T>(transposed_ ? at_(j, first + i) : at_(first + i, j));
       }
     }
     return std::nullopt;
@@ -136,8 +135,9 @@ class ExpressionReader {
   [[nodiscard]] static Region region(Index /*first*/, Index /*count*/) { return {}; }
 
  private:
-  Expression expression_;
-  Eigen::internal::evaluator<Expression> evaluator_;
+  At at_;
+  Index rows_;
+  Index columns_;
   bool transposed_;
 };
 
@@ -146,6 +146,7 @@ template <Sequence Rows>
 class NestedReader {
  public:
   using Scalar = ElementOf<Rows>;
+  static constexpr bool thread_safe = is_thread_safe_table<Rows>();
 
   explicit NestedReader(const Rows& rows) : rows_(rows) {}
 
@@ -178,19 +179,25 @@ template <Table T>
 auto make_reader(const T& table, [[maybe_unused]] bool as_column) {
   if constexpr (!Numbers<T>) {
     return NestedReader<T>(table);
-  } else {
-    const auto& matrix = as_eigen(table);
-    using Expression = std::remove_cvref_t<decltype(matrix)>;
+  } else if constexpr (EigenDense<T>) {
+    const auto& matrix = table.derived();
     const bool transposed = as_column && matrix.rows() == 1;
-    if constexpr ((Expression::Flags & Eigen::DirectAccessBit) != 0 &&
-                  requires { matrix.data(); }) {
-      using Strided = StridedReader<std::remove_const_t<typename Expression::Scalar>>;
+    if constexpr (has_strides<std::remove_cvref_t<decltype(matrix)>>) {
+      using Strided = StridedReader<std::remove_const_t<typename T::Scalar>>;
       return transposed ? Strided(matrix.data(), matrix.cols(), 1, matrix.colStride(), 1)
                         : Strided(matrix.data(), matrix.rows(), matrix.cols(), matrix.rowStride(),
                                   matrix.colStride());
     } else {
-      return ExpressionReader<Expression>(matrix, transposed);
+      return ExpressionReader(coefficients_of(matrix), matrix.rows(), matrix.cols(), transposed);
     }
+  } else if constexpr (std::ranges::contiguous_range<const T>) {
+    return make_reader(as_eigen(table), as_column);
+  } else {
+    const auto at = [first = std::ranges::begin(table)](Index i, Index /*j*/) -> ElementOf<T> {
+      return first[i];
+    };
+    return ExpressionReader(from_operands<ThreadSafeRange<T>>(at),
+                            static_cast<Index>(std::ranges::size(table)), 1, false);
   }
 }
 

@@ -13,6 +13,7 @@
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/sparse_features.hpp"
 #include "blr/inference/tally.hpp"
+#include "blr/linalg/arrays.hpp"
 #include "blr/linalg/panel.hpp"
 #include "blr/linalg/sparse_route.hpp"
 #include "blr/linalg/table_reader.hpp"
@@ -34,6 +35,7 @@ class QuerySource : public RowSource<Scalar> {
   }
 
   [[nodiscard]] Index rows() const final { return features_.rows(); }
+  [[nodiscard]] bool is_thread_safe() const override { return Features::thread_safe; }
 
   void read(Index first, Block<Scalar> to, Wide<Scalar>* /*weights*/) const override {
     require(function_, features_.read(first, columns_of(to, 0, size_)));
@@ -48,7 +50,7 @@ class QuerySource : public RowSource<Scalar> {
       const auto read = [this](Index first, Index count, SparsePanel<Scalar>& panel) {
         panel.assign(count, size_, [&](const auto& add) { list_features(first, count, add); });
       };
-      return is_sparse() && project_sparse(factor, size_, rows(), read, take);
+      return is_sparse() && project_sparse(factor, size_, rows(), read, take, is_thread_safe());
     } else {
       return false;
     }
@@ -59,7 +61,8 @@ class QuerySource : public RowSource<Scalar> {
     const auto check = [](Index first, const Block<Scalar>& block) {
       return find_bad_features<Map>(read_only(block), first);
     };
-    require(function_, for_each_feature_block<Scalar>(features_, size_, {0, rows()}, check));
+    require(function_, for_each_feature_block<Scalar>(features_, size_, {0, rows()}, check,
+                                                      weights_of(0, rows()).data()));
   }
 
   /// Throws the reason why a query's result is not finite.
@@ -73,15 +76,23 @@ class QuerySource : public RowSource<Scalar> {
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] const Features& features() const { return features_; }
 
+  /// Empty, with null data, if the rows have no weights.
+  [[nodiscard]] virtual Vector<Wide<Scalar>> weights_of(Index /*first*/, Index /*count*/) const {
+    return {};
+  }
+
   [[nodiscard]] bool is_sparse() const requires MayBeSparse<Features, Map> {
-    return is_quicker_sparse(
-        rows(), size_, [this] { return mean_non_zeros<Wide<Scalar>, Map>(features_, size_); });
+    return is_quicker_sparse(rows(), size_, [this] {
+      return mean_non_zeros<Wide<Scalar>, Map>(
+          features_, size_, weights_of(0, std::min(rows(), rows_per_read)).data());
+    });
   }
 
   template <std::invocable<Index, Index, Wide<Scalar>> Add>
   void list_features(Index first, Index count, const Add& add) const {
     require(function_,
-            for_each_non_zero<Wide<Scalar>, Map>(features_, size_, {first, first + count}, add));
+            for_each_non_zero<Wide<Scalar>, Map>(features_, size_, {first, first + count}, add,
+                                                 weights_of(first, count).data()));
   }
 
  private:
@@ -96,6 +107,7 @@ using FeaturesOf = decltype(read_features(std::declval<const Map&>(), std::declv
 /// The reader of a weight that all rows share.
 template <Real T>
 struct SharedWeight {
+  static constexpr bool thread_safe = true;
   T value;
 };
 
@@ -122,7 +134,8 @@ constexpr auto batch_scalar() {
   }
 }
 
-/// Features, targets and weights. A value past `largest` is refused as an overflow.
+/// Features, targets and weights. A value past `largest` is refused as an overflow. A row of weight
+/// 0 reads as zeros, whatever it holds.
 template <Real Scalar, FeatureMap Map, std::destructible Features, std::destructible Targets,
           std::destructible Weights>
 class TrainingSource final : public QuerySource<Scalar, Map, Features> {
@@ -164,21 +177,25 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
     return true;
   }
 
+  [[nodiscard]] bool is_thread_safe() const override {
+    return Features::thread_safe && Targets::thread_safe && Weights::thread_safe;
+  }
+
   void read(Index first, Block<Scalar> to, T* weights) const override {
-    require(function(), features().read(first, columns_of(to, 0, size())));
-    read_targets(first, columns_of(to, size(), targets_.cols()), weights);
+    const T* const mask = read_targets(first, columns_of(to, size(), targets_.cols()), weights);
+    require(function(), features().read(first, columns_of(to, 0, size()), mask));
     if (largest_ < infinity && to.cwiseAbs().maxCoeff() > largest_) blame();
   }
 
-  /// And the weights, if there are any.
+  /// And the weights, if there are any. Returns them if one is 0, and else null.
   template <Real Value>
-  void read_targets(Index first, Block<Value> to, T* weights) const {
+  const T* read_targets(Index first, Block<Value> to, T* weights) const {
     require(function(), targets_.read(first, to));
-    if constexpr (!shares_weight) {
-      require(function(), weights_.read(first, block_at(weights, to.rows(), 1, to.rows())));
-    } else if (is_weighted()) {
-      std::fill_n(weights, to.rows(), weights_.value);
-    }
+    if (!is_weighted()) return nullptr;
+    copy_weights(first, to.rows(), weights);
+    if (ConstValues<T>(weights, to.rows()).minCoeff() > 0) return nullptr;
+    clear_unweighted(to, weights);
+    return weights;
   }
 
   [[nodiscard]] bool try_absorb(TriangleView<T> factor, Index /*targets*/) const override {
@@ -196,8 +213,9 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
           panel.weights()(*row - first) = 0;
         }
       };
-      return this->is_sparse() &&
-             absorb_sparse(factor, targets_.cols(), this->rows(), read, [this] { blame(); });
+      return this->is_sparse() && absorb_sparse(
+                                      factor, targets_.cols(), this->rows(), read,
+                                      [this] { blame(); }, is_thread_safe());
     } else {
       return false;
     }
@@ -243,6 +261,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   [[noreturn]] BLR_COLD void blame() const {
     this->blame_features();
     for_each_block<long double>(targets_, [&](Index first, const Block<long double>& targets) {
+      clear_unweighted(targets, weights_of(first, targets.rows()).data());
       for (Index i = 0; i < targets.rows(); ++i) {
         for (Index k = 0; k < targets.cols(); ++k) {
           const MaybeFault fault = check_finite("y", targets(i, k));
@@ -253,7 +272,23 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
     raise(function(), sums_overflow);
   }
 
+ protected:
+  [[nodiscard]] Vector<T> weights_of(Index first, Index count) const override {
+    if (!is_weighted()) return {};
+    Vector<T> weights(count);
+    copy_weights(first, count, weights.data());
+    return weights;
+  }
+
  private:
+  void copy_weights([[maybe_unused]] Index first, Index count, T* to) const {
+    if constexpr (shares_weight) {
+      std::fill_n(to, count, weights_.value);
+    } else {
+      require(function(), weights_.read(first, block_at(to, count, 1, count)));
+    }
+  }
+
   void read_sparse(Index first, Index count,
                    SparsePanel<T>& panel) const requires MayBeSparse<Features, Map> {
     Matrix<T> targets(count, targets_.cols());
@@ -295,5 +330,18 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   Weights weights_;
   Scalar largest_;
 };
+
+/// A batch for a model of this Scalar, read as `Read`. A value that only a wider scalar can hold is
+/// refused, because it would make every later result overflow.
+template <Real Scalar, Real Read = Wide<Scalar>, FeatureMap Map, BatchFor<Map> X, Table Y, class W>
+requires Number<W> || Numbers<W>
+auto training_source(const char* function, const Map& map, const X& inputs, const Y& targets,
+                     const W& weights, Index outputs = 1) {
+  constexpr Read largest = std::same_as<Read, Scalar> ? std::numeric_limits<Read>::infinity()
+                                                      : std::numeric_limits<Scalar>::max();
+  return TrainingSource<Read, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
+                        decltype(read_weights<Wide<Read>>(weights))>(function, map, inputs, targets,
+                                                                     weights, outputs, largest);
+}
 
 }  // namespace blr::detail
