@@ -95,7 +95,7 @@ inline std::string to_text(long double value) {
   std::string text(buffer.data(), static_cast<std::size_t>(length));
   // snprintf writes the decimal point of the C locale, which may take several bytes.
   if (const auto point = text.find_first_not_of("+-0123456789einfa"); point != std::string::npos) {
-    text.replace(point, text.find_first_of("0123456789", point) - point, ".");
+    text.replace(point, text.find_first_of("0123456789", point) - point, 1, '.');
   }
   return text;
 }
