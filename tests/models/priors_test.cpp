@@ -203,6 +203,9 @@ TEST_CASE("An invalid dense prior is refused for its own reason, in any units") 
          {matrix(1, 3, 3, 1), matrix(1, 3, 3, 9), matrix(1, 0, 0, 0), matrix(-1, 0, 0, 1)}) {
       CHECK_REFUSED(not_positive_definite, "covariance: the matrix is not positive definite",
                     prior::covariance(mean, bad));
+    }
+    for (const MatrixXd& bad : {matrix(1, 3, 3, 1), matrix(1, 3, 3, 8.999),
+                                matrix(1, 1e-9, 1e-9, 0), matrix(-1, 0, 0, 1)}) {
       CHECK_REFUSED(not_positive_definite, "precision: the matrix is not positive definite",
                     prior::precision(mean, bad));
     }

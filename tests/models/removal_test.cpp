@@ -38,8 +38,8 @@ TEST_CASE("A removal that would lose its digits is refused") {
 
   // No one of these steps loses much, but together they would.
   auto stairs = unit_model(1);
-  for (const double x : {1e2, 1e4, 1e6}) stairs.update({x}, 0);
-  CHECK(stairs.try_remove({1e6}, 0) == Status::ok);
+  for (const double x : {1e1, 1e4, 1e7}) stairs.update({x}, 0);
+  CHECK(stairs.try_remove({1e7}, 0) == Status::ok);
   CHECK(stairs.try_remove({1e4}, 0) == Status::digits_lost);
 }
 
@@ -96,15 +96,64 @@ TEMPLATE_TEST_CASE("Removing an outlier of any size is right, or refused with no
         for (const Observation& row : rows) row.add_to(model);
         const auto before = state_of(model);
         if (const Status status = outlier.remove_from(model); status == Status::ok) {
-          CHECK(expected.error_of(model) <= 1e-8);
+          CHECK(expected.error_of(model) <= (decade <= 3 ? 1e-8 : 4e-6));
         } else {
-          CHECK(decade > 2);
+          CHECK(decade > 4);
           CHECK(status == Status::digits_lost);
           CHECK(state_of(model) == before);
         }
       }
     }
   }
+}
+
+TEMPLATE_TEST_CASE("A sentinel value among precise rows can be removed", "", Model<>,
+                   StudentModel) {
+  Rows rows = observations(100);
+  dense::Random random(4);
+  for (Observation& row : rows) {
+    row = {row.x, 0.1 * (row.x.sum() + static_cast<double>(random.normal(1)(0))), 1};
+  }
+  for (const Observation& sentinel :
+       {Observation{rows[0].x, 9999, 1}, Observation{VectorXd{{1, 9999, 0}}, 0.5, 1}}) {
+    for (const PriorKind kind : {PriorKind::flat_intercept, PriorKind::flat}) {
+      auto model = empty<TestType>(kind);
+      sentinel.add_to(model);
+      for (const Observation& row : rows) row.add_to(model);
+      REQUIRE(sentinel.remove_from(model) == Status::ok);
+      CHECK(Fit(kind, rows).error_of(model) <= 1e-6);
+    }
+  }
+}
+
+TEST_CASE("Several outliers are removed in turn to six digits, or refused") {
+  const Rows rows = observations(10);
+  const Fit expected(PriorKind::flat_intercept, rows);
+  dense::Random random(6);
+  int accepted = 0;
+  for (int trial = 0; trial < 400; ++trial) {
+    auto model = empty<StudentModel>(PriorKind::flat_intercept);
+    Rows outliers = observations(3, static_cast<std::uint64_t>(trial) + 2);
+    for (Observation& outlier : outliers) {
+      const VectorXd sizes = (4 * as<double>(random.normal(features))).array().abs().exp();
+      outlier.x.array() *= sizes.head(inputs).array();
+      outlier.y *= sizes(inputs);
+      outlier.add_to(model);
+    }
+    for (const Observation& row : rows) row.add_to(model);
+    Status status = Status::ok;
+    for (const Observation& outlier : outliers) {
+      if (status == Status::ok) status = outlier.remove_from(model);
+    }
+    CAPTURE(trial);
+    if (status == Status::ok) {
+      ++accepted;
+      CHECK(expected.error_of(model) <= 4e-6);
+    } else {
+      CHECK(status == Status::digits_lost);
+    }
+  }
+  CHECK(accepted > 200);
 }
 
 TEMPLATE_TEST_CASE("Thousands of additions and removals leave the fit of what is held", "", Model<>,

@@ -133,5 +133,28 @@ TEST_CASE("Moments that no data could give are refused") {
                 Summary::from_moments(blr::Affine<>(1), unit, zeros, 1, 1));
 }
 
+TEST_CASE("No merge, batch or row makes a count wrap") {
+  const Problem<> problem(1000);
+  Summary summary(Problem<>::map());
+  problem.learn(summary);
+  for (int merges = 0; merges < 53; ++merges) summary.merge(summary);
+  CHECK(summary.count() == std::int64_t{1000} << 53);
+  Model<> model = problem.empty_model();
+  model.update(summary);
+  const auto before = std::pair(state_of(summary), state_of(model));
+  CHECK_REFUSED(overflow, "it overflows the count", summary.merge(summary));
+  CHECK_REFUSED(overflow, "it overflows the count", model.update(summary));
+  CHECK(std::pair(state_of(summary), state_of(model)) == before);
+
+  const auto sums_of = [](std::int64_t count) {
+    return from_moments(static_cast<Exact>(count) * dense::identity(features + 1), count);
+  };
+  Summary full = sums_of(blr::detail::max_count);
+  CHECK(full.try_update(problem.input(0), 1) == blr::Status::overflow);
+  CHECK_REFUSED(overflow, "overflow", problem.learn(full));
+  CHECK(full.count() == blr::detail::max_count);
+  CHECK_REFUSED(overflow, "overflow", sums_of(std::numeric_limits<std::int64_t>::max()));
+}
+
 }  // namespace
 }  // namespace summaries

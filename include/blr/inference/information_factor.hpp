@@ -7,6 +7,7 @@
 #include "blr/core/types.hpp"
 #include "blr/inference/offsets.hpp"
 #include "blr/inference/removal.hpp"
+#include "blr/inference/reshape.hpp"
 #include "blr/inference/tally.hpp"
 #include "blr/linalg/absorb_batch.hpp"
 #include "blr/linalg/downdate.hpp"
@@ -27,41 +28,22 @@ void separate_targets(TriangleView<T> factor, Index features) {
   }
 }
 
-/// Gives each target of `to` the column `target` of `from`. Both have this many features. The
-/// trace is left to the caller.
+/// Whether a forgetting factor is zero or subnormal, and so leaves nothing of the rows.
 template <Real T>
-void copy_target(ConstTriangleView<T> from, Index features, Index target, TriangleView<T> to) {
-  for (Index i = 0; i < features; ++i) {
-    to.pivots()[i] = from.pivots()[i];
-    to.tail(i, features) = from.tail(i, features);
-    std::fill(to.row(i) + features, to.row(i) + to.size(), from.row(i)[target]);
-  }
-  std::fill(to.pivots() + features, to.pivots() + to.size(), from.pivots()[target]);
+bool erases_all(T kept) {
+  return kept < std::numeric_limits<T>::min();
 }
 
-/// Copies a factor into a larger, empty one, with new columns of this pivot before the target.
-template <Real T>
-void copy_widened(ConstTriangleView<T> from, T pivot, TriangleView<T> to) {
-  const Index old = from.size() - 1;
-  const Index target = to.size() - 1;
-  for (Index i = 0; i < old; ++i) {
-    to.pivots()[i] = from.pivots()[i];
-    to.tail(i, old) = from.tail(i, old);
-    to.row(i)[target] = from.row(i)[old];
-  }
-  std::fill(to.pivots() + old, to.pivots() + target, pivot);
-  to.pivots()[target] = from.pivots()[old];
-  to.trace() = from.trace() + (std::isinf(pivot) ? 0 : pivot * static_cast<T>(target - old));
-}
-
-/// The factor of [Φ y]ᵀW[Φ y], on top of whatever it starts from, and the tally of its rows. A
-/// target's pivot is its residual sum of squares. Several targets need a dynamic size. Each
-/// `absorb` returns false, and changes nothing, if a value is not finite or the sums would
-/// overflow.
+/// The factor of [Φ y]ᵀW[Φ y], on top of whatever it starts from, with the counts of its rows,
+/// its compensated means and its pivots' peaks. A target's pivot is its residual sum of squares.
+/// Several targets need a dynamic size. Each `absorb` returns false, and changes nothing, if a
+/// value is not finite or the sums or the count would overflow.
 template <Real Scalar, int Size>
 class InformationFactor {
   using T = Wide<Scalar>;
   static constexpr int columns = add_sizes(Size, 1);
+  template <Real, int>
+  friend class InformationFactor;
 
  public:
   using Row = RowBuffer<T, columns>;
@@ -71,14 +53,17 @@ class InformationFactor {
     peaks_.setZero();
   }
 
-  /// One target of a factor that has several.
-  InformationFactor(const InformationFactor<Scalar, Dynamic>& all, Index target)
-      : InformationFactor(all.size()) {
-    copy_target(all.triangle(), size(), size() + target, triangle());
-    triangle().trace() = all.triangle().trace();
-    tally_ = all.tally();
-    offsets_.is_active = all.offsets().is_active;
-    offsets_.remainders = all.offsets().remainders;
+  template <int OtherSize>
+  InformationFactor(const InformationFactor<Scalar, OtherSize>& other, const Reshape<T>& reshape)
+      : InformationFactor(reshape.features) {
+    reshape.copy(other.triangle(), triangle());
+    tally_ = other.tally_;
+    offsets_.is_active = other.offsets_.is_active;
+    std::copy_n(other.offsets_.remainders.data(), other.size(), offsets_.remainders.data());
+    if (other.peaks_.size() == 0) return;
+    make_room_for_peaks();
+    std::copy_n(other.peaks_.data(), other.size(), peaks_.data());
+    peaks_(size()) = other.peaks_(other.size() + reshape.target);
   }
 
   [[nodiscard]] Index targets() const { return Size == Dynamic ? targets_ : 1; }
@@ -94,32 +79,39 @@ class InformationFactor {
   [[nodiscard]] T effective_count() const { return tally_.effective_count(); }
   [[nodiscard]] T log_weight_sum() const { return tally_.log_weight_sum(); }
 
+  /// The largest that pivot i has been, as far as removal and forgetting have recorded it.
+  [[nodiscard]] T peak(Index i) const {
+    return std::max(triangle().pivots()[i], peaks_.size() > 0 ? peaks_(i) : T{0});
+  }
+
   /// The upper-triangular R, of size D + 1, with RᵀR = [Φ y]ᵀW[Φ y].
   [[nodiscard]] Matrix<T> root() const { return dense_root(triangle(), size() + 1); }
 
   /// The row holds the features and then the targets. Its weight is positive.
   [[nodiscard]] BLR_INLINE bool absorb(Row& row, T weight) {
+    if (!tally_.has_room(1)) return false;
     if (offsets_.is_active || is_due_for_offsets()) [[unlikely]] {
       if (!absorb_minding_offsets(row, weight)) return false;
     } else if (!absorb_row(triangle(), row.values(), row.wide(), weight)) {
       return false;
     }
-    settle();
+    keep_targets_apart();
     tally_.add(weight);
     return true;
   }
 
   template <Real Given>
   [[nodiscard]] bool absorb(const RowSource<Given>& rows, const Tally<T>& tally) {
-    if (!absorb_batch(triangle(), rows, targets())) return false;
+    if (!tally_.has_room(tally.count()) || !absorb_batch(triangle(), rows, targets())) return false;
     offsets_.drop_remainders();
-    settle();
+    keep_targets_apart();
     tally_.add(tally);
     return true;
   }
 
   /// `other` is another object of the same size.
   [[nodiscard]] bool absorb(const InformationFactor& other) {
+    if (!tally_.has_room(other.count())) return false;
     if (other.peaks_.size() > 0) make_room_for_peaks();
     if (!merge_triangles(triangle(), other.triangle())) return false;
     offsets_.drop_remainders();
@@ -128,10 +120,14 @@ class InformationFactor {
     return true;
   }
 
-  /// Multiplies everything by `kept`, in (0, 1).
+  /// Multiplies everything by `kept`, in [0, 1).
   void forget(T kept) {
-    make_room_for_peaks();
-    peaks_ = peaks_.cwiseMax(Eigen::Map<const Vector<T>>(triangle().pivots(), peaks_.size()));
+    record_peaks();
+    if (erases_all(kept)) {
+      kept = 0;
+      peaks_.setZero();
+      offsets_.drop_remainders();
+    }
     rescale(triangle(), kept);
     flush_decayed(triangle());
     tally_.forget(kept);
@@ -143,12 +139,19 @@ class InformationFactor {
     absorb_counted_triangle(triangle(), base, 1 - kept);
     triangle().trace() += (1 - kept) * base.trace();
     if (base.pivots()[0] > 0) offsets_.drop_remainders();
-    settle();
+    keep_targets_apart();
   }
 
-  /// Whether forgetting has left the first `count` columns so nearly dependent that the rounding
+  /// Discounts only the residual sums of squares, and the rows beyond the first `spared`.
+  void forget_residuals(T kept, T spared) {
+    record_peaks();
+    Eigen::Map<Vector<T>>(triangle().pivots() + size(), targets()) *= kept;
+    tally_.forget(kept, spared);
+  }
+
+  /// Whether forgetting has left the first `count` columns so nearly collinear that the rounding
   /// of new rows, times their residuals, would wind up the weights. Columns that were always as
-  /// dependent, such as timestamps and a constant, have not faded.
+  /// collinear, such as timestamps and a constant, have not faded.
   [[nodiscard]] bool has_faded(Index count) const {
     if (!tally_.has_forgotten() || peaks_.size() == 0) return false;
     constexpr T margin = 1 << 20;
@@ -160,13 +163,15 @@ class InformationFactor {
 
   /// The row is finite, its weight is positive, and there is one target. No direction is left with
   /// less than the share `kept`, if that is asked for.
-  [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits, T* kept = nullptr) {
+  [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits = {},
+                                  T* kept = nullptr) {
     if (count() == 0) return never_added;
     if (tally_.has_forgotten()) {
       return Fault{Status::unsupported, "the row cannot be removed", std::nullopt,
                    "after forgetting, the model cannot tell what is left of its weight"};
     }
-    const T* const prior = limits.least_pivots;
+    const T* const prior = limits.prior_pivots;
+    limits.max_loss = std::min(limits.max_loss, max_accurate_loss<T>(count()));
     limits.leaves_one_row_per_weight =
         count() - 1 == size() &&
         (prior == nullptr ||
@@ -207,6 +212,11 @@ class InformationFactor {
  private:
   friend struct Layout;
 
+  void record_peaks() {
+    make_room_for_peaks();
+    peaks_ = peaks_.cwiseMax(Eigen::Map<const Vector<T>>(triangle().pivots(), peaks_.size()));
+  }
+
   // Large offsets are looked for whenever the count has doubled.
   [[nodiscard]] BLR_INLINE bool is_due_for_offsets() const {
     return (count() & (count() - 1)) == 0;
@@ -234,7 +244,7 @@ class InformationFactor {
     return true;
   }
 
-  BLR_INLINE void settle() {
+  BLR_INLINE void keep_targets_apart() {
     if (targets() > 1) separate_targets(triangle(), size());
   }
 

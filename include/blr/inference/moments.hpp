@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "blr/core/checks.hpp"
+#include "blr/linalg/gram.hpp"
 
 namespace blr::detail {
 
@@ -30,7 +31,7 @@ struct MomentElimination {
       const Vector<T> resolved = (left.array() > rounding.array()).select(left, 0);
       Index pivot = 0;
       if (resolved.head(is_intercept ? 1 : last).maxCoeff(&pivot) == 0) break;
-      const T doubt = rounding(pivot) / left(pivot);
+      const T relative_error = rounding(pivot) / left(pivot);
       auto column = columns.col(rank);
       column = scaled.col(pivot);
       for (Index k = 0; k < rank; ++k) column -= columns(pivot, k) * columns.col(k);
@@ -38,10 +39,10 @@ struct MomentElimination {
       const Vector<T> taken = column.cwiseAbs2();
       left -= taken;
       left(pivot) = 0;
-      rounding = rounding.cwiseMax(doubt * taken);
+      rounding = rounding.cwiseMax(relative_error * taken);
       if (is_intercept) continue;
       explained += taken(last);
-      by_chance += doubt;
+      by_chance += relative_error;
     }
   }
 };
@@ -79,7 +80,7 @@ Matrix<T> rows_with_moments(const char* function, const Matrix<T>& moments, std:
   }
   Matrix<T> rows = (scales.asDiagonal() * found.columns.leftCols(found.rank)).transpose();
 
-  const Matrix<T> misfit = (moments - rows.transpose() * rows).cwiseAbs();
+  const Matrix<T> misfit = (moments - gram_matrix(rows)).cwiseAbs();
   const Vector<T> slack =
       scales.cwiseProduct((4 * found.rounding).cwiseMax(std::sqrt(epsilon)).cwiseSqrt());
   Matrix<T> allowed = slack * slack.transpose();

@@ -13,7 +13,7 @@
 
 namespace blr::detail {
 
-/// What the data say about the noise.
+/// The sufficient statistics of the noise variance.
 template <Real T>
 struct Residuals {
   T count = 0;    ///< the rows, less the flat directions of the prior
@@ -40,7 +40,7 @@ class NoiseReading<T, KnownNoise> {
   [[nodiscard]] NoiseReading undiscounted() const { return *this; }
   static void forget(T /*kept*/) {}
 
-  /// The residual sum of squares matters only as far as it is seen beside this.
+  /// An error in the residual sum of squares matters only relative to that sum plus this.
   [[nodiscard]] T residual_floor() const { return variance_; }
 
   /// The part of the log evidence that depends on the noise.

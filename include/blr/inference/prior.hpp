@@ -13,6 +13,7 @@
 #include "blr/core/checks.hpp"
 #include "blr/core/containers.hpp"
 #include "blr/inference/prior_forms.hpp"
+#include "blr/inference/semidefinite.hpp"
 #include "blr/inference/symmetric.hpp"
 
 namespace blr {
@@ -67,11 +68,12 @@ auto dense_prior(const char* function, const Mean& mean, const Eigen::EigenBase<
   const Vector<T, fixed> centre = prior_vector<T, fixed>(function, "the mean", mean);
   SquareMatrix<T, fixed> root = symmetric_part<T, fixed>(function, subject, matrix);
 
-  // The factor of S = V Vᵀ with V upper triangular is that of S in reverse order; then R = V⁻¹.
-  if (What == Given::covariance) root = root.reverse().eval();
-  root = definite_root(function, root);
-  if (What == Given::covariance) {
-    const SquareMatrix<T, fixed> upper = root.transpose().reverse();
+  if constexpr (What == Given::precision) {
+    root = semidefinite_root(function, root, rounding_of<T, typename Derived::Scalar>);
+  } else {
+    // The factor of S = V Vᵀ with V upper triangular is that of S in reverse order; then R = V⁻¹.
+    root = root.reverse().eval();
+    const SquareMatrix<T, fixed> upper = definite_root(function, root).transpose().reverse();
     root.setIdentity();
     upper.template triangularView<Eigen::Upper>().solveInPlace(root);
   }
@@ -88,7 +90,9 @@ template <Numbers Mean = std::initializer_list<double>, class Derived>
   return detail::dense_prior<detail::Given::covariance>("prior::covariance", mean, covariance);
 }
 
-/// N(mean, precision⁻¹), under the same rules as `covariance`.
+/// N(mean, precision⁻¹). The matrix must be positive semi-definite, and symmetric up to rounding.
+/// A singular one, such as a difference penalty, is flat on its null space: queries are errors
+/// until the data determine those directions, and the evidence gives them unit density. O(D³).
 template <Numbers Mean = std::initializer_list<double>, class Derived>
 [[nodiscard]] auto precision(const Mean& mean, const Eigen::EigenBase<Derived>& precision) {
   return detail::dense_prior<detail::Given::precision>("prior::precision", mean, precision);
@@ -151,7 +155,7 @@ template <Number Value>
   return {1 / value};
 }
 
-/// No knowledge of any weight: the mean is then least squares. Queries are errors until the data
+/// The improper uniform prior: the mean is then least squares. Queries are errors until the data
 /// determine every weight, and there is no evidence.
 [[nodiscard]] inline detail::IsotropicPrior flat() { return {0}; }
 

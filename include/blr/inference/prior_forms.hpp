@@ -11,11 +11,12 @@
 #include "blr/core/checks.hpp"
 #include "blr/distributions/shape.hpp"
 #include "blr/distributions/weights.hpp"
+#include "blr/inference/reshape.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
 
-/// A zero or infinite precision is meant; any other must stay in range.
+/// A zero or infinite precision is deliberate; any other must stay in range.
 template <Real T, Real Given>
 MaybeFault write_pivot(TriangleView<T> factor, Index i, Given precision, long double scale) {
   const T pivot = factor.pivots()[i] = static_cast<T>(precision * scale);
@@ -46,7 +47,7 @@ concept PriorForm = requires(const Form form, TriangleView<double> factor) {
   { form.write(factor, 1.0L) } -> std::same_as<MaybeFault>;
 };
 
-/// A prior that says nothing of the intercept, and of the other weights what `Form` says.
+/// A flat prior on the intercept, and the marginal of `Form` on the other weights.
 template <PriorForm Form>
 struct WithFlatIntercept {
   static constexpr bool needs_intercept = true;
@@ -101,13 +102,14 @@ struct DiagonalPrior {
 template <Real Given, int Size>
 class DensePrior {
  public:
-  /// From the upper-triangular R with RᵀR = S0⁻¹.
+  /// From the upper-triangular R with RᵀR = S0⁻¹. A row of zeros is a flat direction.
   DensePrior(const char* function, const Vector<Given, Size>& mean,
              const SquareMatrix<Given, Size>& root)
       : factor_(mean.size() + 1) {
     const Index size = mean.size();
     const TriangleView<Given> factor = factor_.view();
     for (Index i = 0; i < size; ++i) {
+      if (root(i, i) == 0) continue;
       factor.pivots()[i] = root(i, i) * root(i, i);
       require(function, check_representable("a precision", factor.pivots()[i]));
       factor.row(i)[size] = mean(i);
@@ -139,6 +141,22 @@ template <Real Scalar, int Size, Shape S, Real T>
 MaybeFault write_prior(const Weights<Scalar, Size, S>& weights, TriangleView<T> factor, T scale) {
   const long double squared_scale = HasDegreesOfFreedom<S> ? 1 : weights.squared_scale();
   return write_factor(weights.factor(), factor, scale / squared_scale);
+}
+
+/// Writes the prior, and its trace, into an empty factor with any number of targets.
+template <class Prior, Real T>
+MaybeFault write_for_each_target(const Prior& prior, Index features, TriangleView<T> factor,
+                                 T scale) {
+  if (factor.size() > features + 1) {
+    Triangle<T> single(features + 1);
+    if (const MaybeFault fault = write_prior(prior, single.view(), scale)) return fault;
+    Reshape<T>::marginalise(features, 0).copy(single.view(), factor);
+  } else if (const MaybeFault fault = write_prior(prior, factor, scale)) {
+    return fault;
+  }
+  if (recompute_trace(factor)) return std::nullopt;
+  return Fault{Status::overflow, "the prior overflows the scalar type", std::nullopt,
+               "choose units nearer to 1"};
 }
 
 template <class Prior, bool Student>

@@ -1,8 +1,8 @@
 #pragma once
 
-// Rounding acts as a little data. Along a direction that the rows leave open, it outweighs a prior
-// that is broad enough, and the variance there would be wrong. The test for that costs O(D²), so
-// each one also finds how much the factor may change before the next is due.
+// A condition monitor. Rounding acts as a little data: in a direction that the rows do not excite,
+// it outweighs a prior that is broad enough, and the variance there would be wrong. The test for
+// that costs O(D²), so each one also bounds how much the factor may change before the next is due.
 
 #include <limits>
 
@@ -24,18 +24,12 @@ class Resolution {
   [[nodiscard]] bool test(ConstTriangleView<T> factor, Index rows) {
     const Index size = inverse_diagonal_.size();
     if (size == 0) return true;
-    auto& diagonal = inverse_diagonal_;
-    diagonal = Eigen::Map<const Vector<T>>(factor.pivots(), size);
-    for (Index i = 0; i < size; ++i) {
-      if (factor.is_exact(i)) continue;
-      const auto row = factor.tail(i, size);
-      diagonal.tail(row.size()) += (factor.pivots()[i] * row).cwiseProduct(row);
-    }
-    const T found = independence(factor, 0, size);
+    // The column norms are written where their inverse squares then go.
+    const T found = independence(factor, 0, size, inverse_diagonal_.data());
+    for (T& entry : inverse_diagonal_) entry = entry > 0 ? 1 / entry / entry : 0;
     // The estimate may be ten times too high, and both allowances may be spent.
     growth_left_ = found / (32 * least_independence(most_rounded_rows));
-    trusted_trace_ = growth_left_ < 1 ? -1 : growth_left_ * diagonal.minCoeff();
-    inverse_diagonal_ = diagonal.cwiseInverse();
+    trusted_trace_ = growth_left_ < 1 ? -1 : growth_left_ / inverse_diagonal_.maxCoeff();
     const T most = least_independence(rows + size);
     return found > most || (found < faintest_rounding && !has_pivot_of_rounding(factor, most));
   }
@@ -52,7 +46,7 @@ class Resolution {
     if (survives_rows(trace)) [[likely]] {
       return true;
     }
-    // The trace says little of columns in unlike units.
+    // The trace is a loose bound where the columns differ in scale.
     const Eigen::Map<const Vector<T>> features(row, inverse_diagonal_.size());
     growth_left_ -= (weight * features).cwiseProduct(features).dot(inverse_diagonal_);
     return growth_left_ >= 1;
@@ -66,12 +60,12 @@ class Resolution {
   }
 
  private:
-  // What is far fainter than rounding has escaped it, as beside one row of a huge weight.
+  // A pivot far below the rounding level is not rounding, as beside one row of a huge weight.
   static constexpr T faintest_rounding =
       std::numeric_limits<T>::epsilon() * std::numeric_limits<T>::epsilon() / (1 << 20);
 
-  // Rows of unlike sizes each leave their own rounding, so a pivot is held against each part of
-  // its column.
+  // Rows of different sizes each leave their own rounding, so a pivot is compared with each term
+  // of its diagonal entry.
   [[nodiscard]] bool has_pivot_of_rounding(ConstTriangleView<T> factor, T most) const {
     const Index size = inverse_diagonal_.size();
     for (Index i = 0; i < size; ++i) {

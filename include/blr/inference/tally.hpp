@@ -3,12 +3,19 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
+#include "blr/core/checks.hpp"
 #include "blr/core/types.hpp"
 
 namespace blr::detail {
 
-/// What the evidence needs to know of the rows, beyond their factor.
+/// The most rows in a count. It leaves room to add a number of features.
+inline constexpr std::int64_t max_count =
+    std::numeric_limits<std::int64_t>::max() - std::numeric_limits<std::uint32_t>::max();
+
+/// The count of the rows and the sum of their log weights, which the evidence needs beside their
+/// factor.
 template <Real T>
 class Tally {
  public:
@@ -29,6 +36,16 @@ class Tally {
   }
   [[nodiscard]] bool has_forgotten() const { return has_forgotten_; }
 
+  /// Ask before adding rows to a count that may be large.
+  [[nodiscard]] BLR_INLINE bool has_room(std::int64_t rows) const {
+    return count_ <= max_count - rows;
+  }
+  [[nodiscard]] MaybeFault check_room(std::int64_t rows) const {
+    if (has_room(rows)) return std::nullopt;
+    return Fault{Status::overflow, "the number of rows", reported(count_) + reported(rows),
+                 "it overflows the count, whose limit is", reported(max_count)};
+  }
+
   BLR_INLINE void add(T weight) {
     if (weight > 0) add_rows(1, weight);
   }
@@ -36,16 +53,17 @@ class Tally {
   /// Adds weights up to the first that is negative or not finite, and returns how many those are.
   [[nodiscard]] Index add_valid(const T* weights, Index count) {
     constexpr Index group = 8;
-    constexpr T reach = 1e30;
+    constexpr T limit = 1e30;
     for (Index i = 0; i < count;) {
       const Index end = std::min(i + group, count);
       T product = 1;
-      Index tame = i;
-      for (; tame < end && weights[tame] > 1 / reach && weights[tame] < reach; ++tame) {
-        product *= weights[tame];
+      Index moderate = i;
+      for (; moderate < end && weights[moderate] > 1 / limit && weights[moderate] < limit;
+           ++moderate) {
+        product *= weights[moderate];
       }
-      add_rows(tame - i, product);
-      i = tame;
+      add_rows(moderate - i, product);
+      i = moderate;
       if (i == end) continue;
       if (weights[i] < 0 || !std::isfinite(weights[i])) return i;
       add(weights[i++]);
@@ -79,11 +97,11 @@ class Tally {
 
   // A logarithm costs as much as a small update, so weights are multiplied while that is safe.
   BLR_INLINE void add_rows(Index rows, T product_of_weights) {
-    constexpr T reach = 1e100;
+    constexpr T limit = 1e100;
     count_ += rows;
     effective_count_ += static_cast<T>(rows);
     if (product_of_weights == 1) return;
-    if (const T product = pending_ * product_of_weights; product > 1 / reach && product < reach) {
+    if (const T product = pending_ * product_of_weights; product > 1 / limit && product < limit) {
       pending_ = product;
     } else {
       log_weights_ = log_weight_sum() + std::log(product_of_weights);

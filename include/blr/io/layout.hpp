@@ -26,11 +26,11 @@ struct Layout {
     archive.fields(count, effective, log_weights, pending, has_forgotten);
 
     using T = std::remove_cvref_t<decltype(effective)>;
-    // Two counts must add without overflow. Past 2^53 a double no longer counts exactly.
-    constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max() / 2;
+    // Past 2^53 a double no longer counts exactly.
     constexpr std::int64_t most_exact = std::int64_t{1} << 53;
     const auto all = static_cast<T>(count);
-    archive.require(check_that(count >= 0 && count <= most, "the count", "it is out of range"));
+    archive.require(
+        check_that(count >= 0 && count <= max_count, "the count", "it is out of range"));
     archive.require(check_not_negative("the effective count", effective));
     archive.require(check_that(
         count > most_exact || (has_forgotten ? effective <= all && count > 0 : effective == all),
@@ -83,8 +83,10 @@ struct Layout {
 
   template <Archive A>
   static void belief(A& archive, auto& belief) {
-    auto& [reading, flat_count, verdict, resolution, posterior, prior, history] = belief;
-    noise(archive, reading);
+    noise(archive, belief.noise_);
+    // Whether the columns are features follows from the class.
+    [[maybe_unused]] auto& [null_space, verdict, holds_features, resolution, posterior, prior,
+                            history] = factor_of(belief);
     factor(archive, posterior);
     transfer_prior(archive, prior.view(), belief.size());
     bool has_history = history.has_value();
@@ -97,7 +99,7 @@ struct Layout {
     const auto before = pivots_of(prior.view()).head(belief.size());
     const auto after = pivots_of(posterior.triangle()).head(belief.size());
     if constexpr (A::is_reading) {
-      flat_count = (before == 0).count();
+      null_space = {prior.view(), belief.size()};
       verdict = is_determined ? Status::digits_lost : Status::undetermined;
       if (is_resolved) verdict = Status::ok;
       resolution.expire();
@@ -109,6 +111,7 @@ struct Layout {
     }
     archive.require(check_exact_pivots(prior.view(), before));
     archive.require(check_exact_pivots(posterior.triangle(), before));
+    const Index flat_count = belief.flat_count();
     archive.require(check_that(
         (is_determined ? belief.tally().count() >= flat_count : flat_count > 0) &&
             (!is_resolved || (is_determined && (after > 0).all())),
@@ -151,6 +154,16 @@ struct Layout {
   }
 
  private:
+  template <Real Scalar, int Size>
+  static PosteriorFactor<Scalar, Size>& factor_of(PosteriorFactor<Scalar, Size>& belief) {
+    return belief;
+  }
+  template <Real Scalar, int Size>
+  static const PosteriorFactor<Scalar, Size>& factor_of(
+      const PosteriorFactor<Scalar, Size>& belief) {
+    return belief;
+  }
+
   template <Real Scalar, FeatureMap Map, std::copy_constructible State>
   static State& state_of(MappedState<Scalar, Map, State>& model) {
     return model.state_;

@@ -12,8 +12,10 @@ namespace blr::detail {
 /// Estimates the least eigenvalue of A scaled to a unit diagonal: 1 for orthogonal columns, and 0
 /// for dependent ones, in any units. It looks at columns `first` to `end` - 1, with those before
 /// them projected out. The estimate is never too low, and seldom ten times too high. O(size²).
+/// Unless it is 0, `column_norms` then holds the square roots of that diagonal, with 0 for
+/// infinity.
 template <Real T>
-T independence(ConstTriangleView<T> factor, Index first, Index end) {
+T independence(ConstTriangleView<T> factor, Index first, Index end, T* column_norms = nullptr) {
   using Values = Eigen::Map<Vector<T>>;
   const T* const pivots = factor.pivots();
   if (!std::all_of(pivots + first, pivots + end, [](T d) { return d >= min_reliable<T>; })) {
@@ -22,7 +24,7 @@ T independence(ConstTriangleView<T> factor, Index first, Index end) {
   if (first >= end) return 1;
 
   Scratch<T, 2 * max_inline_size> memory(2 * end);
-  Values norms(memory.data(), end);
+  Values norms(column_norms ? column_norms : memory.data(), end);
   Values x(memory.data() + end, end);
   norms.setZero();
   x.setZero();

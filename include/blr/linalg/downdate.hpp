@@ -1,6 +1,6 @@
 #pragma once
 
-// Taking information out of a factor.
+// Downdating and scaling a factor.
 
 #include <algorithm>
 #include <cmath>
@@ -71,10 +71,12 @@ void flush_decayed(TriangleView<T> factor) {
   }
 }
 
-/// A *= scale.
+/// A *= scale, which may be 0. An infinite pivot stays.
 template <Real T>
 void rescale(TriangleView<T> factor, T scale) {
-  for (Index i = 0; i < factor.size(); ++i) factor.pivots()[i] *= scale;
+  for (Index i = 0; i < factor.size(); ++i) {
+    if (!factor.is_exact(i)) factor.pivots()[i] *= scale;
+  }
   factor.trace() *= scale;
 }
 

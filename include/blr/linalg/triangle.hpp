@@ -2,7 +2,7 @@
 
 // The root-free Cholesky factor A = Uᵀ diag(d) U of a sum of outer products of rows: U is upper
 // triangular with a unit diagonal, and the pivots d are not negative. A zero pivot, whose row of
-// U is zero too, is a direction of which nothing is known. An infinite one is known exactly.
+// U is zero too, is a direction with no information. An infinite pivot fixes its weight exactly.
 
 #include <algorithm>
 #include <array>
@@ -130,6 +130,15 @@ template <Real T>
 bool has_exact_pivot(ConstTriangleView<T> factor) {
   return std::any_of(factor.pivots(), factor.pivots() + factor.size(),
                      [](T d) { return std::isinf(d); });
+}
+
+/// The sum of the logarithms of the positive pivots among the first `count`.
+template <Real T>
+T log_pivot_product(ConstTriangleView<T> factor, Index count) {
+  T sum = 0;
+  for (Index i = 0; i < count; ++i)
+    sum += factor.pivots()[i] > 0 ? std::log(factor.pivots()[i]) : 0;
+  return sum;
 }
 
 /// Sets the trace from the other entries. False if it is past its limit, or NaN.

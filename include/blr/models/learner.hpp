@@ -60,7 +60,7 @@ class Learner : public MappedState<Scalar, Map, State> {
   }
 
   /// Takes back an observation, given as it was added, in O(D²). It is refused if the data cannot
-  /// hold it, if what is left would keep fewer than half its digits, and after any forgetting.
+  /// hold it, if what is left would keep fewer than about six digits, and after any forgetting.
   template <InputFor<Map> X = One, Number W = int>
   void remove(const X& x, T y, PrecisionWeight<W> weight = {1}) {
     require("remove", unlearn(x, y, static_cast<T>(weight.value)));
@@ -99,6 +99,7 @@ class Learner : public MappedState<Scalar, Map, State> {
                               "the summary has another feature map: at a learnt input, its feature",
                               "make both from copies of one map, since this object's gives"));
     }
+    require(function, this->state().tally().check_room(factor.count()));
     if (!this->state().absorb(factor)) raise(function, sums_overflow);
     witnesses_of(*this).merge(witnesses);
   }
@@ -108,11 +109,10 @@ class Learner : public MappedState<Scalar, Map, State> {
 
   template <InputFor<Map> X>
   MaybeFault unlearn(const X& x, T y, T weight) {
-    constexpr T max_loss = 1e6;
     Row row(this->row_size());
     if (const MaybeFault fault = this->load(x, single(y), weight, row)) return fault;
     if (const MaybeFault fault = this->blame(row, single(y))) return fault;
-    return weight == 0 ? std::nullopt : this->state().remove(row, weight, {max_loss});
+    return weight == 0 ? std::nullopt : this->state().remove(row, weight);
   }
 };
 

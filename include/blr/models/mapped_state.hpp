@@ -19,9 +19,9 @@ namespace blr::detail {
 
 template <Real T>
 MaybeFault check_forgetting(T factor) {
-  if (factor > 0 && factor <= 1) return std::nullopt;
+  if (factor >= 0 && factor <= 1) return std::nullopt;
   if (const MaybeFault fault = check_finite("the factor", factor)) return fault;
-  return Fault{Status::out_of_range, "the factor", factor, "it must be above 0 and at most 1"};
+  return Fault{Status::out_of_range, "the factor", factor, "it must be at least 0 and at most 1"};
 }
 
 /// A feature map, and the state into which its rows go. A call that fails, by an Error or by an
@@ -34,7 +34,7 @@ class MappedState : public Witnessed<Map> {
   friend struct Layout;
 
  public:
-  /// Multiplies the weight of every row so far by a factor in (0, 1]. The prior is untouched.
+  /// Multiplies the weight of every row so far by a factor in [0, 1]. The prior is untouched.
   /// O(D³) for a model, and O(D²) for a summary.
   void forget(T factor) { require("forget", discount_rows(factor)); }
   [[nodiscard]] Status try_forget(T factor) { return status_of(discount_rows(factor)); }

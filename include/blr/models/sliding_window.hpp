@@ -72,7 +72,7 @@ class SlidingWindow {
     if (refusal || weight == 0) return refusal;
 
     // Far less loss than a user's removal may have, since errors add up over a window.
-    constexpr T max_loss = 1e3;
+    constexpr T max_loss = 1e4;
     Row oldest(model_.row_size());
     const bool is_overfull = model_.count() > length_;
     const T oldest_weight = is_overfull ? recall(next_, oldest) : 0;
