@@ -142,6 +142,22 @@ TEST_CASE("Nor does one on a combination of maps") {
   CHECK(is_right);
 }
 
+TEST_CASE("Nor does one on a user's map, which keeps a sample of its inputs") {
+  const auto map = blr::feature_map<Eigen::Vector3f>([](const Eigen::Vector3f& x) { return x; });
+  using Own = std::remove_const_t<decltype(map)>;
+  bool is_right = false;
+  const long count = allocations_in([&] {
+    blr::Summary<float, Own> summary(map);
+    for (int step = 0; step < 300; ++step) summary.update(three_inputs(step), 1);
+    summary.merge(summary);
+    is_right = run_loop(blr::BayesianLinearRegression<float, Own>(
+                            blr::prior::isotropic_variance(2), blr::noise::stddev(1), map),
+                        three_inputs);
+  });
+  CHECK(count == 0);
+  CHECK(is_right);
+}
+
 TEST_CASE("A window allocates only when it is made") {
   blr::SlidingWindow window(empty<Model<>>(PriorKind::flat_intercept), 7);
   const Rows rows = observations(30);

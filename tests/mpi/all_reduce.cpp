@@ -188,6 +188,14 @@ TEST_CASE("A failure on one rank reaches all") {
   });
 }
 
+TEST_CASE("A count that would pass the limit is an overflow on every rank") {
+  CurveSummary shard = samples::fed(CurveSummary(samples::curve()), 1);
+  for (int doubling = 0; doubling < 62; ++doubling) shard.merge(shard);
+  CHECK(blr::load<CurveSummary>(blr::to_bytes(shard)).count() == std::int64_t{1} << 62);
+  check_dissent(blr::Status::overflow, "cannot take the summary of rank",
+                [&](bool) { static_cast<void>(blr::all_reduce(shard)); });
+}
+
 TEST_CASE("Any communicator will do, and the user's messages are left alone") {
   const int parity = world().rank % 2;
   MPI_Comm half = MPI_COMM_NULL;

@@ -27,48 +27,33 @@ struct NamedField {
       delete;
 };
 
+// clang-format off
 /// Up to eight. Empty braces fill one field each, even an array.
 template <class T>
 constexpr std::size_t field_count() {
-  return std::size_t{requires {T{{}};
-}
-}
-+ requires {
-  T{{}, {}};
-}
-+ requires {
-  T{{}, {}, {}};
-}
-+ requires {
-  T{{}, {}, {}, {}};
-}
-+ requires {
-  T{{}, {}, {}, {}, {}};
-}
-+ requires {
-  T{{}, {}, {}, {}, {}, {}};
-}
-+ requires {
-  T{{}, {}, {}, {}, {}, {}, {}};
-}
-+ requires {
-  T{{}, {}, {}, {}, {}, {}, {}, {}};
-};
+  if constexpr (requires { T{{}, {}, {}, {}, {}, {}, {}, {}}; }) return 8;
+  if constexpr (requires { T{{}, {}, {}, {}, {}, {}, {}}; }) return 7;
+  if constexpr (requires { T{{}, {}, {}, {}, {}, {}}; }) return 6;
+  if constexpr (requires { T{{}, {}, {}, {}, {}}; }) return 5;
+  if constexpr (requires { T{{}, {}, {}, {}}; }) return 4;
+  if constexpr (requires { T{{}, {}, {}}; }) return 3;
+  if constexpr (requires { T{{}, {}}; }) return 2;
+  return 1;
 }
 
+/// Whether it has just these fields.
 template <class T, std::size_t... I>
 constexpr bool has_named_fields(std::index_sequence<I...> /*fields*/) {
-  return sizeof...(I) > 0 && requires { T{NamedField<T, I>{}...}; }
-  &&!requires { T{AnyField<I>{}..., {}}; }
-  &&!requires { T{AnyField<I>{}..., AnyField<0>{}}; };
+  return requires { T{NamedField<T, I>{}...}; } &&
+         !requires { T{AnyField<I>{}..., {}}; } &&
+         !requires { T{AnyField<I>{}..., AnyField<0>{}}; };
 }
 
 template <class T>
-concept PlainStruct =
-    std::is_class_v<T> && std::is_aggregate_v<T> && std::semiregular<T> && !requires {
-  std::tuple_size<T>::value;
-}
-&&has_named_fields<T>(std::make_index_sequence<field_count<T>()>());
+concept PlainStruct = std::is_class_v<T> && std::is_aggregate_v<T> && std::semiregular<T> &&
+                      !requires { std::tuple_size<T>::value; } &&
+                      has_named_fields<T>(std::make_index_sequence<field_count<T>()>());
+// clang-format on
 
 /// As std::apply.
 template <PlainStruct T, class Visit>

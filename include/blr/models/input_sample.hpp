@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <vector>
 
 #include "blr/core/scratch.hpp"
@@ -140,13 +141,21 @@ class InputSample {
     if (sampled_ > 0) return size == width();
     if (size == 0 || (Width != Dynamic && size != Width)) return false;
     shape_ = shape_for(size);
-    if (is_on_heap()) heap_.resize(static_cast<std::size_t>(shape_.numbers()));
+    if constexpr (!is_fixed) {
+      if (is_on_heap()) heap_.resize(static_cast<std::size_t>(shape_.numbers()));
+    }
     for (Index i = 0; i < shape().extremes; ++i) std::copy_n(x, size, data() + i * size);
     return true;
   }
 
   BLR_INLINE void extend(const double* x) {
-    for (Index j = 0; j < width(); ++j) {
+    const Index size = width();
+    const Index step = has_corners() ? 1 : 2 * size + 1;
+    const double* const bounds = data();
+    for (Index j = 0; j < size; ++j) {
+      if (x[j] >= bounds[j * step] && x[j] <= bounds[j * step + size]) [[likely]] {
+        continue;
+      }
       if (has_corners()) {
         extend_column(j, x + j, 1);
       } else {
@@ -156,7 +165,7 @@ class InputSample {
   }
 
   /// `x` is a whole row, or the one value of column j. A NaN gives way to anything.
-  BLR_INLINE void extend_column(Index j, const double* x, Index count) {
+  void extend_column(Index j, const double* x, Index count) {
     const Index start = count == 1 ? j : 0;
     const double value = x[j - start];
     double* const lowest = least(j);
@@ -169,8 +178,8 @@ class InputSample {
   [[nodiscard]] BLR_INLINE std::uint32_t hash_of(const double* x) const {
     std::uint64_t hash = 0x9e3779b97f4a7c15;
     for (Index j = 0; j < width(); ++j) {
-      hash ^= std::bit_cast<std::uint64_t>(x[j]);
-      hash = (hash ^ (hash >> 30)) * 0xbf58476d1ce4e5b9;
+      const auto bits = std::bit_cast<std::uint64_t>(x[j]);
+      hash = std::rotl(hash, 23) + (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
     }
     return static_cast<std::uint32_t>(((hash ^ (hash >> 27)) * 0x94d049bb133111eb) >> 32);
   }
@@ -202,7 +211,7 @@ class InputSample {
   std::array<std::uint32_t, max_sampled_rows> hashes_{};  // ascending
   std::array<std::uint8_t, max_sampled_rows> slots_{};    // where the row of each hash is
   std::array<double, static_cast<std::size_t>(inline_count)> inline_{};
-  std::vector<double> heap_;
+  std::conditional_t<is_fixed, std::array<double, 0>, std::vector<double>> heap_{};
 };
 
 /// Leaves out each column that has the bits of an earlier one.

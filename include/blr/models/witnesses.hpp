@@ -6,10 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <concepts>
-#include <numeric>
 #include <optional>
 #include <ranges>
-#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -23,6 +21,7 @@
 #include "blr/models/input_sample.hpp"
 #include "blr/models/own_maps.hpp"
 #include "blr/models/same_features.hpp"
+#include "blr/models/sample_table.hpp"
 
 namespace blr::detail {
 
@@ -108,13 +107,13 @@ class Witnesses<Map> {
   void add_batch(const Map& map, const X& inputs, const W& weights) {
     if constexpr (TakesObject<Map>) {
       for_each_learnt(weights, std::ranges::ssize(inputs), rows_per_read,
-                      [&](Index first, Rows rows) {
+                      [&](Index first, LearntRows rows) {
                         for (const Index i : rows) {
                           add(static_cast<const Input&>(std::ranges::begin(inputs)[first + i]));
                         }
                       });
     } else {
-      add_table(make_reader(inputs, input_size(map) == 1), weights);
+      sample_table(make_reader(inputs, input_size(map) == 1), weights, sample_);
     }
   }
 
@@ -149,52 +148,6 @@ class Witnesses<Map> {
   }
 
  private:
-  using Rows = std::span<const Index>;
-
-  /// Calls `take(first, rows)` for each block, with its rows of positive weight, counted from
-  /// `first`. The others may hold anything.
-  template <class W, std::invocable<Index, Rows> Take>
-  static void for_each_learnt(const W& weights, Index rows, Index height, const Take& take) {
-    std::array<Index, rows_per_read> kept{};
-    if constexpr (Number<W>) {
-      std::iota(kept.begin(), kept.end(), 0);
-      for (Index first = 0; first < rows && weights > 0; first += height) {
-        take(first, Rows(kept.data(), kept.data() + std::min(height, rows - first)));
-      }
-    } else {
-      const auto reader = make_reader(weights, true);
-      std::array<double, rows_per_read> values{};
-      for (Index first = 0; first < rows; first += height) {
-        const Index count = std::min(height, rows - first);
-        static_cast<void>(reader.read(first, block_at(values.data(), count, 1, count)));
-        Index* end = kept.data();
-        for (Index i = 0; i < count; ++i) {
-          if (values.data()[i] > 0) *end++ = i;
-        }
-        if (end > kept.data()) take(first, Rows(kept.data(), end));
-      }
-    }
-  }
-
-  /// Hashing costs more than the extremes do, so a long batch offers only some rows to the sample.
-  template <std::destructible Reader, class W>
-  void add_table(const Reader& reader, const W& weights) {
-    const Index columns = reader.cols();
-    if (columns == 0) return;
-    const Index step = std::clamp<Index>(reader.rows() / 2048, 1, 16);
-    const Index height = std::clamp<Index>((1 << 17) / columns, 1, rows_per_read);
-    Scratch<double, 512> memory(std::min(height, reader.rows()) * columns);
-    for_each_learnt(weights, reader.rows(), height, [&](Index first, Rows rows) {
-      const Index count = rows.back() + 1;
-      const auto kept = static_cast<Index>(rows.size());
-      Block<double> block = block_at(memory.data(), count, columns, count);
-      if (reader.read(first, block)) return;  // The update reports this fault.
-      for (Index i = 0; i < kept && kept < count; ++i) block.row(i) = block.row(rows.data()[i]);
-      sample_.add_block(read_only(block_at(memory.data(), kept, columns, count)),
-                        first / height % step, step);
-    });
-  }
-
   template <Numbers X>
   void add_vector(const X& x) {
     const Index size = as_eigen(x).size();
