@@ -1,10 +1,12 @@
 #include <Eigen/SparseCore>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <numbers>
 #include <optional>
 #include <random>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "io/own_maps.hpp"
@@ -206,14 +208,34 @@ TEST_CASE("Plain structs are witnesses, with their strings, integers and enumera
   constexpr std::int64_t time = -1'700'000'000'000'000'001;
   blr::Summary<double, std::remove_const_t<decltype(zero)>> summary(zero);
   summary.update({"Troms\xc3\xb8", 5, Shift::day, {0.1F, 0}}, 1);
-  summary.update_batch(std::vector<Visit>{{std::string(99, 'x'), time, Shift::night, {0, -7}}},
+  summary.update_batch(std::vector<Visit>{{std::string(35, 'x'), time, Shift::night, {0, -7}}},
                        {2});
+  summary.update({std::string(36, 'y'), 0, Shift::day, {}}, 3);
+  CHECK(witnesses_of(summary).sample().size() - witnesses_of(summary).sample().extremes() == 2);
   for (const Feature& other : std::vector<Feature>{
            [](const Visit& v) { return v.town == "Troms\xc3\xb8" && v.place.first == 0.1F; },
            [](const Visit& v) { return v.town.starts_with("xxx") && v.nanoseconds == time; },
            [](const Visit& v) { return v.shift == Shift::night && v.place.second == -7; }}) {
     check_summary(summary, map_of(other));
   }
+}
+
+TEST_CASE("So are views of text, and standard vectors") {
+  const auto word = [](char letter) {
+    return blr::feature_map<std::string_view>(
+        [letter](std::string_view text) { return text.ends_with(letter); });
+  };
+  blr::Summary<double, decltype(word('a'))> words(word('s'));
+  words.update(std::string("cats"), 1);
+  check_tells(words, word('s'), word('t'));
+
+  const auto last = [](float knot) {
+    return blr::feature_map<std::vector<float>>(
+        [knot](const std::vector<float>& x) { return std::max(x.back(), knot); });
+  };
+  blr::Summary<double, decltype(last(0))> series(last(20));
+  series.update(std::vector<float>{1, 50}, 1);
+  check_tells(series, last(20), last(70));
 }
 
 TEST_CASE("Merging compares fingerprints, also inside a combined map") {

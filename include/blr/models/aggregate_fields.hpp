@@ -17,14 +17,12 @@ struct AnyField {
   operator Field() const;
 };
 
-/// It refuses what a structured binding cannot name: a base class, and an anonymous union.
-template <class Struct, std::size_t>
-struct NamedField {
+/// Converts to what a structured binding cannot name: a base class, or an anonymous union.
+template <class Struct>
+struct UnnamedField {
   template <class Field>
-  requires(!std::is_union_v<Field> && !std::is_base_of_v<Field, Struct>) operator Field() const;
-  template <class Field>
-  requires(std::is_union_v<Field> || std::is_base_of_v<Field, Struct>) operator Field() const =
-      delete;
+  requires std::is_union_v<Field> || std::is_base_of_v<Field, Struct>
+  operator Field() const;
 };
 
 // clang-format off
@@ -41,10 +39,15 @@ constexpr std::size_t field_count() {
   return 1;
 }
 
+template <class T, std::size_t At, std::size_t... I>
+constexpr bool is_unnamed(std::index_sequence<I...> /*fields*/) {
+  return requires { T{std::conditional_t<I == At, UnnamedField<T>, AnyField<I>>{}...}; };
+}
+
 /// Whether it has just these fields.
 template <class T, std::size_t... I>
-constexpr bool has_named_fields(std::index_sequence<I...> /*fields*/) {
-  return requires { T{NamedField<T, I>{}...}; } &&
+constexpr bool has_named_fields(std::index_sequence<I...> fields) {
+  return requires { T{AnyField<I>{}...}; } && !(is_unnamed<T, I>(fields) || ...) &&
          !requires { T{AnyField<I>{}..., {}}; } &&
          !requires { T{AnyField<I>{}..., AnyField<0>{}}; };
 }

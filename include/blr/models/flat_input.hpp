@@ -1,8 +1,8 @@
 #pragma once
 
 // An input that is neither a number nor a vector, as a fixed count of doubles. Each Flat<T> has
-// that `width`, and `write` and `read`, which advance a pointer. `read` takes any doubles at all,
-// since they may come from a file.
+// that `width`, and `write` and `read`, which advance a pointer. `write` says whether the value fits.
+// `read` takes any doubles at all, since they may come from a file.
 
 #include <algorithm>
 #include <array>
@@ -27,7 +27,7 @@ struct Flat {};
 inline constexpr int max_flat_width = 32;
 
 template <class T>
-concept Flattens = (Flat<T>::width > 0 && Flat<T>::width <= max_flat_width);
+concept Flattens = std::same_as<T, std::remove_cv_t<T>> && (Flat<T>::width > 0 && Flat<T>::width <= max_flat_width);
 
 inline std::int64_t whole_number(double value) {
   return value > -0x1p53 && value < 0x1p53 ? static_cast<std::int64_t>(value) : 0;
@@ -36,7 +36,10 @@ inline std::int64_t whole_number(double value) {
 template <Real T>
 struct Flat<T> {
   static constexpr int width = 1;
-  static void write(T value, double*& to) { *to++ = static_cast<double>(value); }
+  static bool write(T value, double*& to) {
+    *to++ = static_cast<double>(value);
+    return true;
+  }
   static T read(const double*& from) { return static_cast<T>(*from++); }
 };
 
@@ -45,13 +48,14 @@ template <class T>
 requires(std::integral<T> || std::is_enum_v<T>) && (sizeof(T) <= 8) struct Flat<T> {
   static constexpr int width = sizeof(T) <= 4 ? 1 : 3;
 
-  static void write(T value, double*& to) {
+  static bool write(T value, double*& to) {
     const auto whole = static_cast<std::int64_t>(value);
     *to++ = static_cast<double>(whole);
     if constexpr (width == 3) {
       *to++ = static_cast<double>(whole >> 32);
       *to++ = static_cast<double>(whole & 0xffffffff);
     }
+    return true;
   }
   static T read(const double*& from) {
     from += width;
@@ -60,21 +64,24 @@ requires(std::integral<T> || std::is_enum_v<T>) && (sizeof(T) <= 8) struct Flat<
   }
 };
 
-/// The length and the first 35 bytes, six to a number.
+/// The length and the bytes, six to a number. A long text is not cut short, since a map may rely on
+/// its length.
 template <>
 struct Flat<std::string> {
   static constexpr int width = 6;
   static constexpr std::size_t longest = 35;
 
-  static void write(std::string_view text, double*& to) {
+  static bool write(std::string_view text, double*& to) {
+    if (text.size() > longest) return false;
     std::array<unsigned char, longest + 1> bytes{};
-    bytes[0] = static_cast<unsigned char>(std::min(text.size(), longest));
+    bytes[0] = static_cast<unsigned char>(text.size());
     std::copy_n(text.begin(), bytes[0], bytes.begin() + 1);
     for (std::size_t first = 0; first < bytes.size(); first += 6) {
       std::int64_t packed = 0;
       for (std::size_t k = 0; k < 6; ++k) packed = packed << 8 | bytes[first + k];
       *to++ = static_cast<double>(packed);
     }
+    return true;
   }
   static std::string read(const double*& from) {
     std::array<char, longest + 1> bytes{};
@@ -91,8 +98,9 @@ requires(T::SizeAtCompileTime > 0) &&
     std::derived_from<T, Eigen::PlainObjectBase<T>> struct Flat<T> {
   static constexpr int width = T::SizeAtCompileTime;
 
-  static void write(const T& values, double*& to) {
+  static bool write(const T& values, double*& to) {
     for (const auto value : values) *to++ = static_cast<double>(value);
+    return true;
   }
   static T read(const double*& from) {
     T values;
@@ -109,15 +117,22 @@ template <class T, Flattens... Parts>
 struct FlatParts<T, Parts...> {
   static constexpr int width = (0 + ... + Flat<Parts>::width);
 
-  static void write(const T& object, double*& to) {
-    const auto write_parts = [&](const Parts&... parts) { (Flat<Parts>::write(parts, to), ...); };
+  static bool write(const T& object, double*& to) {
+    const auto write_parts = [&](const Parts&... parts) { return (Flat<Parts>::write(parts, to) && ...); };
     if constexpr (PlainStruct<T>) {
-      apply_to_fields(write_parts, object);
+      return apply_to_fields(write_parts, object);
     } else {
-      std::apply(write_parts, object);
+      return std::apply(write_parts, object);
     }
   }
+#if defined(__GNUC__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"  // A part may be a bit-field.
+#endif
   static T read(const double*& from) { return T{Flat<Parts>::read(from)...}; }
+#if defined(__GNUC__)
+#pragma GCC diagnostic pop
+#endif
 };
 
 template <class T>

@@ -88,8 +88,9 @@ class Witnesses<Map> {
     if constexpr (TakesFlatObject<Map>) {
       std::array<double, width> numbers{};
       double* to = numbers.data();
-      Flat<OwnedInput<Map>>::write(static_cast<const Input&>(x), to);
-      sample_.add(numbers.data(), width);
+      if (Flat<OwnedInput<Map>>::write(static_cast<const Input&>(x), to)) {
+        sample_.add(numbers.data(), width);
+      }
     } else if constexpr (TakesObject<Map>) {
       add_vector(static_cast<const Input&>(x));
     } else if constexpr (Number<X>) {
