@@ -201,6 +201,15 @@ TEST_CASE("One rare value in any column of a vector is a witness") {
   }
 }
 
+TEST_CASE("A column that no map reads may hold NaN") {
+  const auto second = [](double knot) { return blr::select_columns(ColumnHinge{0, knot}, {1}); };
+  blr::Summary<double, decltype(second(0))> summary(second(20));
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  summary.update_batch(Eigen::MatrixXd{{nan, 5}, {1, 50}, {nan, 10}}, {1, 2, 3});
+  summary.update({nan, 7}, 4);
+  check_summary(summary, second(70));
+}
+
 TEST_CASE("Plain structs are witnesses, with their strings, integers and enumerators") {
   using Feature = std::function<double(const Visit&)>;
   const auto map_of = [](Feature feature) { return blr::feature_map<Visit>(std::move(feature)); };

@@ -150,8 +150,8 @@ TEST_CASE("Nor does one on a user's map, which keeps a sample of its inputs") {
     blr::Summary<float, Own> summary(map);
     for (int step = 0; step < 300; ++step) summary.update(three_inputs(step), 1);
     summary.merge(summary);
-    is_right = run_loop(blr::BayesianLinearRegression<float, Own>(
-                            blr::prior::isotropic_variance(2), blr::noise::stddev(1), map),
+    is_right = run_loop(blr::BayesianLinearRegression<float, Own>(blr::prior::isotropic_variance(2),
+                                                                  blr::noise::stddev(1), map),
                         three_inputs);
   });
   CHECK(count == 0);

@@ -1,8 +1,8 @@
 #pragma once
 
 // An input that is neither a number nor a vector, as a fixed count of doubles. Each Flat<T> has
-// that `width`, and `write` and `read`, which advance a pointer. `write` says whether the value fits.
-// `read` takes any doubles at all, since they may come from a file.
+// that `width`, and `write` and `read`, which advance a pointer. `write` says whether the value
+// fits. `read` takes any doubles at all, since they may come from a file.
 
 #include <algorithm>
 #include <array>
@@ -27,7 +27,8 @@ struct Flat {};
 inline constexpr int max_flat_width = 32;
 
 template <class T>
-concept Flattens = std::same_as<T, std::remove_cv_t<T>> && (Flat<T>::width > 0 && Flat<T>::width <= max_flat_width);
+concept Flattens = std::same_as<T, std::remove_cv_t<T>> &&
+    (Flat<T>::width > 0 && Flat<T>::width <= max_flat_width);
 
 inline std::int64_t whole_number(double value) {
   return value > -0x1p53 && value < 0x1p53 ? static_cast<std::int64_t>(value) : 0;
@@ -118,7 +119,9 @@ struct FlatParts<T, Parts...> {
   static constexpr int width = (0 + ... + Flat<Parts>::width);
 
   static bool write(const T& object, double*& to) {
-    const auto write_parts = [&](const Parts&... parts) { return (Flat<Parts>::write(parts, to) && ...); };
+    const auto write_parts = [&](const Parts&... parts) {
+      return (Flat<Parts>::write(parts, to) && ...);
+    };
     if constexpr (PlainStruct<T>) {
       return apply_to_fields(write_parts, object);
     } else {

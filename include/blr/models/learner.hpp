@@ -111,8 +111,9 @@ class Learner : public MappedState<Scalar, Map, State> {
   MaybeFault unlearn(const X& x, T y, T weight) {
     Row row(this->row_size());
     if (const MaybeFault fault = this->load(x, single(y), weight, row)) return fault;
+    if (weight == 0) return std::nullopt;
     if (const MaybeFault fault = this->blame(row, single(y))) return fault;
-    return weight == 0 ? std::nullopt : this->state().remove(row, weight);
+    return this->state().remove(row, weight);
   }
 };
 

@@ -62,10 +62,11 @@ class MappedState : public Witnessed<Map> {
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] Index row_size() const { return size() + state_.targets(); }
 
-  /// Fills the row with features and targets, which `blame` checks.
+  /// Fills the row with features and targets, which `blame` checks. At weight 0 nothing is read.
   template <InputFor<Map> X, Numbers Y>
   BLR_INLINE MaybeFault load(const X& x, const Y& targets, T weight, Row& row) const {
     if (const MaybeFault fault = check_not_negative("the weight", weight)) return fault;
+    if (weight == 0) return check_input_shape(map_, x);
     copy_vector(targets, row.values() + size());
     return evaluate_one(map_, x, row.values());
   }
@@ -73,11 +74,12 @@ class MappedState : public Witnessed<Map> {
   template <InputFor<Map> X, Numbers Y, std::invocable<const Fault&> Refuse>
   BLR_INLINE void learn(const X& x, const Y& targets, T weight, Row& row, const Refuse& refuse) {
     if (const MaybeFault fault = load(x, targets, weight, row)) return refuse(*fault);
-    if (weight > 0 && is_in_range(row) && state_.absorb(row, weight)) [[likely]] {
+    if (weight == 0) return;
+    if (is_in_range(row) && state_.absorb(row, weight)) [[likely]] {
       return witnesses_of(*this).add(x);
     }
     if (const MaybeFault fault = blame(row, targets)) return refuse(*fault);
-    if (weight > 0) refuse(sums_overflow);
+    refuse(sums_overflow);
   }
 
   template <Numbers Y>
@@ -93,10 +95,8 @@ class MappedState : public Witnessed<Map> {
   void learn_batch(const char* function, const X& inputs, const Y& targets,
                    const PrecisionWeight<W>& weights, const Afterwards& afterwards = {}) {
     using Read = decltype(batch_scalar<Scalar, Map, X, Y>());
-    using Source = TrainingSource<Read, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
-                                  decltype(read_weights<T>(weights.value))>;
-    const Source source(function, map_, inputs, targets, weights.value, state_.targets(),
-                        largest<Read>);
+    const auto source = training_source<Scalar, Read>(function, map_, inputs, targets,
+                                                      weights.value, state_.targets());
     const Tally<T> tally = source.tally();
     const RowSource<Read>& rows = source;
     this->witness_batch(map_, inputs, weights.value, [&] {
@@ -107,14 +107,11 @@ class MappedState : public Witnessed<Map> {
 
  private:
   /// A value that only the wider state can hold would make every later result overflow.
-  template <Real Read>
-  static constexpr Read largest = std::same_as<Read, Scalar> ? std::numeric_limits<Read>::infinity()
-                                                             : std::numeric_limits<Scalar>::max();
-
   BLR_INLINE bool is_in_range([[maybe_unused]] Row& row) const {
     return std::same_as<T, Scalar> ||
-           std::none_of(row.values(), row.values() + row_size(),
-                        [](T value) { return std::abs(value) > largest<T>; });
+           std::none_of(row.values(), row.values() + row_size(), [](T value) {
+             return std::abs(value) > std::numeric_limits<Scalar>::max();
+           });
   }
 
   static Index checked_size(const char* function, const Map& map) {

@@ -56,7 +56,7 @@ void sample_table(const Reader& reader, const W& weights, InputSample<Width, Roo
     if (reader.read(first, block)) return;  // The update reports this fault.
     for (Index i = 0; i < kept && kept < count; ++i) block.row(i) = block.row(rows.data()[i]);
     sample.add_block(read_only(block_at(memory.data(), kept, columns, count)),
-                      first / height % step, step);
+                     first / height % step, step);
   });
 }
 

@@ -41,12 +41,7 @@ Index wide_size(const char* function, const Map& map) {
 template <Real Scalar, FeatureMap Map, BatchFor<Map> X, Numbers Y, class W>
 auto wide_source(const char* function, const Map& map, const X& inputs, const Y& targets,
                  const PrecisionWeight<W>& weights) {
-  using T = Wide<Scalar>;
-  constexpr T largest = std::same_as<T, Scalar> ? std::numeric_limits<T>::infinity()
-                                                : T{std::numeric_limits<Scalar>::max()};
-  return TrainingSource<T, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
-                        decltype(read_weights<T>(weights.value))>(function, map, inputs, targets,
-                                                                  weights.value, 1, largest);
+  return training_source<Scalar>(function, map, inputs, targets, weights.value);
 }
 
 }  // namespace detail
@@ -235,10 +230,10 @@ class WideRegression : public detail::Witnessed<Map> {
   template <InputFor<Map> X>
   MaybeFault learn(const X& x, T y, T weight) {
     if (const MaybeFault fault = detail::check_not_negative("the weight", weight)) return fault;
+    if (weight == 0) return detail::check_input_shape(map_, x);
     Matrix<T> row = Matrix<T>::Constant(1, size() + 1, y);
     if (const MaybeFault fault = evaluate(x, row)) return fault;
     if (const MaybeFault fault = detail::check_finite("y", y)) return fault;
-    if (weight == 0) return std::nullopt;
     if (const MaybeFault fault = detail::check_room(size(), rank(), 1)) return fault;
     if (row.cwiseAbs().maxCoeff() > std::numeric_limits<Scalar>::max()) {
       return detail::sums_overflow;
