@@ -57,7 +57,7 @@ class SparsePanel {
   template <std::invocable<Index> Open, std::invocable<Entry, std::span<const Entry>> Take>
   BLR_INLINE void for_each_by_column(const Open& open, const Take& take) const {
     constexpr Index ahead = 8;
-    const Index last = std::ssize(by_column_) - 1;
+    const Index last = static_cast<Index>(by_column_.size()) - 1;
     const Entry* const* const order = by_column_.data();
     for (Index k = 0; k <= last; ++k) {
       PrefetchStream soon{reinterpret_cast<std::uintptr_t>(order[std::min(k + ahead, last)]),
