@@ -188,7 +188,9 @@ auto take_apart(const Eigen::Reverse<X, Direction>& x) {
 template <class X, int Down, int Across>
 auto take_apart(const Eigen::Replicate<X, Down, Across>& x) {
   return rearrange(x, [&tile = x.nestedExpression()](Index i, Index j) {
-    return std::pair(Down == 1 ? i : i % tile.rows(), Across == 1 ? j : j % tile.cols());
+    // A division would cost more than all the rest of `X.rowwise() - mean`.
+    const Index row = X::RowsAtCompileTime == 1 ? 0 : Down == 1 ? i : i % tile.rows();
+    return std::pair(row, X::ColsAtCompileTime == 1 ? 0 : Across == 1 ? j : j % tile.cols());
   });
 }
 

@@ -3,6 +3,7 @@
 // From a batch of inputs, as the user holds it, to its features, a block of rows at a time.
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <ranges>
 #include <span>
@@ -34,17 +35,35 @@ namespace detail {
 template <FeatureMap Map, Real Scalar>
 using BracedBatch = std::initializer_list<BracedInput<Map, Scalar>>;
 
+inline constexpr Index rows_per_read = 256;
+
 /// Turns the row of a fault in a block into its row in the batch.
 inline MaybeFault in_batch(const MaybeFault& fault, Index first) {
   return fault && fault->row >= 0 ? fault->at(first + fault->row, fault->column) : fault;
 }
 
-/// Sets the rows of weight 0 to zero. Null `weights` mean that there are none.
+/// Sets each row of weight 0 to `value(column)`.
+template <Real T, Real Weight, std::invocable<Index> Value>
+void fill_unweighted(Block<T> rows, const Weight* weights, const Value& value) {
+  // Listing them first avoids a branch that scattered zeros would mispredict.
+  std::array<Index, rows_per_read> listed;
+  for (Index first = 0; first < rows.rows(); first += rows_per_read) {
+    Index* end = listed.data();
+    for (Index i = first; i < std::min(first + rows_per_read, rows.rows()); ++i) {
+      *end = i;
+      end += weights[i] > 0 ? 0 : 1;
+    }
+    for (Index j = 0; j < rows.cols(); ++j) {
+      T* const column = &rows(0, j);
+      std::for_each(listed.data(), end, [column, entry = value(j)](Index i) { column[i] = entry; });
+    }
+  }
+}
+
+/// Null `weights` mean that no row has weight 0.
 template <Real T, Real Weight>
 void clear_unweighted(Block<T> rows, const Weight* weights) {
-  for (Index i = 0; weights && i < rows.rows(); ++i) {
-    if (weights[i] == 0) rows.row(i).setZero();
-  }
+  if (weights) fill_unweighted(rows, weights, [](Index /*column*/) { return T{0}; });
 }
 
 /// Features of numbers and vectors. As with `evaluate_one`, they may hold NaN or infinity. A row of
@@ -101,9 +120,7 @@ class FeatureReader {
     if (weights) {
       while (stand_in < count && weights[stand_in] == 0) ++stand_in;
       if (stand_in == count) return std::nullopt;
-      for (Index i = 0; i < count; ++i) {
-        if (weights[i] == 0) inputs.row(i) = inputs.row(stand_in);
-      }
+      fill_unweighted(inputs, weights, [&](Index j) { return inputs(stand_in, j); });
     }
     MaybeFault fault = check_inputs_finite(map_, "X", inputs);
     if (!fault) fault = evaluate_block(map_, read_only(inputs), features);
@@ -177,8 +194,6 @@ BLR_COLD MaybeFault find_bad_features(ConstBlock<T> features, Index first) {
   }
   return std::nullopt;
 }
-
-inline constexpr Index rows_per_read = 256;
 
 /// Calls `take(first, features)` for each block of these rows, until that or the reader has a
 /// fault. `weights`, if given, are those of these rows.

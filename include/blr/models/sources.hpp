@@ -13,7 +13,6 @@
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/sparse_features.hpp"
 #include "blr/inference/tally.hpp"
-#include "blr/linalg/arrays.hpp"
 #include "blr/linalg/panel.hpp"
 #include "blr/linalg/sparse_route.hpp"
 #include "blr/linalg/table_reader.hpp"
@@ -187,13 +186,13 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
     if (largest_ < infinity && to.cwiseAbs().maxCoeff() > largest_) blame();
   }
 
-  /// And the weights, if there are any. Returns them if one is 0, and else null.
+  /// And the weights, if there are any. Returns them if one may be 0, and else null.
   template <Real Value>
   const T* read_targets(Index first, Block<Value> to, T* weights) const {
     require(function(), targets_.read(first, to));
     if (!is_weighted()) return nullptr;
     copy_weights(first, to.rows(), weights);
-    if (ConstValues<T>(weights, to.rows()).minCoeff() > 0) return nullptr;
+    if (!may_skip_rows_) return nullptr;
     clear_unweighted(to, weights);
     return weights;
   }
@@ -244,6 +243,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   [[nodiscard]] Tally<T> tally() const {
     if constexpr (shares_weight) {
       require(function(), check_not_negative("the weight", weights_.value));
+      may_skip_rows_ = weights_.value == 0;
       return Tally<T>(this->rows(), weights_.value);
     } else {
       Tally<T> tally;
@@ -253,6 +253,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
           raise(function(), check_not_negative("weight", weights(added, 0))->at(first + added));
         }
       });
+      may_skip_rows_ = tally.count() < this->rows();
       return tally;
     }
   }
@@ -329,6 +330,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   Targets targets_;
   Weights weights_;
   Scalar largest_;
+  mutable bool may_skip_rows_ = true;  // until `tally` has seen that no weight is 0
 };
 
 /// A batch for a model of this Scalar, read as `Read`. A value that only a wider scalar can hold is
