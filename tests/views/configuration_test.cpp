@@ -24,7 +24,11 @@ bool near(const MatrixXd& value, const MatrixXd& expected, double tolerance = 1e
 /// y = 1 + 2 x₀ - 3 x₁ + noise, and its posterior for unit noise and a unit prior.
 struct Plane {
   Plane(Index rows, Index inputs)
-      : map(inputs), x(rows, inputs), y(rows), features(rows, inputs + 1), truth(VectorXd::Zero(inputs + 1)) {
+      : map(inputs),
+        x(rows, inputs),
+        y(rows),
+        features(rows, inputs + 1),
+        truth(VectorXd::Zero(inputs + 1)) {
     std::mt19937 rng(1);
     const auto uniform = [&rng] { return static_cast<double>(rng()) * 0x1p-31 - 1; };
     for (Index i = 0; i < rows; ++i) {
@@ -73,7 +77,8 @@ TEST_CASE("Rows, batches, summaries, priors and files hold under Eigen's configu
              plane.features.topRows(3) * plane.covariance * plane.features.topRows(5).transpose()));
 
   Model first = plane.empty();
-  first.update_batch(Eigen::SparseMatrix<double>(plane.x.topRows(20).sparseView()), plane.y.head(20));
+  first.update_batch(Eigen::SparseMatrix<double>(plane.x.topRows(20).sparseView()),
+                     plane.y.head(20));
   Model second(blr::prior::covariance(first.posterior().mean(), first.posterior().covariance()),
                blr::noise::variance(1), plane.map);
   for (Index i = 20; i < 600; ++i) second.update(plane.x.row(i), plane.y(i));
@@ -92,7 +97,8 @@ TEST_CASE("Rows, batches, summaries, priors and files hold under Eigen's configu
 
 TEST_CASE("Wide models and several targets hold under Eigen's configuration") {
   const Plane few(11, 30);
-  blr::WideRegression<double, Map> wide(blr::prior::isotropic_variance(1), blr::noise::variance(1), few.map);
+  blr::WideRegression<double, Map> wide(blr::prior::isotropic_variance(1), blr::noise::variance(1),
+                                        few.map);
   wide.update_batch(few.x, few.y);
   few.check(wide);
 
@@ -106,12 +112,15 @@ TEST_CASE("Wide models and several targets hold under Eigen's configuration") {
 TEST_CASE("Fits hold under Eigen's configuration") {
   const Plane plane(300, 12);
   CHECK(near(blr::fit(plane.map, plane.x, plane.y).model.posterior().mean(), plane.truth, 1e-3));
-  CHECK(near(blr::fit_ard(plane.map, plane.x, plane.y).model.posterior().mean(), plane.truth, 1e-3));
-  CHECK(near(blr::fit_wide(plane.map, plane.x, plane.y).model.posterior().mean(), plane.truth, 1e-3));
+  CHECK(
+      near(blr::fit_ard(plane.map, plane.x, plane.y).model.posterior().mean(), plane.truth, 1e-3));
+  CHECK(
+      near(blr::fit_wide(plane.map, plane.x, plane.y).model.posterior().mean(), plane.truth, 1e-3));
 
   Model model = plane.empty();
   model.update_batch(plane.x, plane.y);
-  const VectorXd leverages = (plane.features * plane.covariance * plane.features.transpose()).diagonal();
+  const VectorXd leverages =
+      (plane.features * plane.covariance * plane.features.transpose()).diagonal();
   CHECK(near(blr::leave_one_out(model, plane.x, plane.y).residuals,
              (plane.y - plane.features * plane.mean).array() / (1 - leverages.array())));
 }
@@ -120,7 +129,8 @@ TEST_CASE("Maps with tables of parameters hold under Eigen's configuration") {
   const MatrixXd x{{1, 2}, {3, 6}};
   const MatrixXd centres{{0, 2}, {1, 0}, {3, 3}};
   const MatrixXd squared_distances{{1, 4, 5}, {25, 40, 9}};
-  CHECK(near(blr::design_matrix(blr::RadialBasis<>(centres, 2.0), x), (squared_distances / -8).array().exp()));
+  CHECK(near(blr::design_matrix(blr::RadialBasis<>(centres, 2.0), x),
+             (squared_distances / -8).array().exp()));
   const auto scaled = blr::standardize(Map(2), x);
   CHECK(near(blr::design_matrix(scaled, x), MatrixXd{{1, -1, -1}, {1, 1, 1}}));
   CHECK(near(blr::weight_transform(scaled), MatrixXd{{1, -2, -2}, {0, 1, 0}, {0, 0, 0.5}}));

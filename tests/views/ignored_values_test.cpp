@@ -82,6 +82,21 @@ TEST_CASE("A refusal names a row that counts") {
   }
 }
 
+TEST_CASE("Of one row of weight 0, only the size is checked, in a wide model too") {
+  const auto check = [](auto model) {
+    model.update({not_a_number, 1}, not_a_number, precision_weight(0));
+    CHECK_REFUSED(size_mismatch, "the size of x", model.update({1, 2, 3}, 1, precision_weight(0)));
+    model.update_batch(MatrixXd{{not_a_number, 1}, {1, 0}}, {not_a_number, 6},
+                       precision_weight(VectorXd{{0, 1}}));
+    CHECK(model.count() == 1);
+    CHECK(model.posterior().mean().isApprox(VectorXd{{3, 0}}, 1e-14));
+  };
+  const blr::Identity<> map(2);
+  check(unit_model(map));
+  check(blr::WideRegression<double, blr::Identity<>>(blr::prior::isotropic_variance(1),
+                                                     blr::noise::variance(1), map));
+}
+
 TEST_CASE("A map of objects never sees a row of weight 0") {
   auto model =
       unit_model(blr::feature_map<std::string>([](const std::string& s) { return std::stod(s); }));

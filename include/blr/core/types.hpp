@@ -57,8 +57,7 @@ template <Real Scalar>
 constexpr int square_size(int size) {
   // To Eigen, 0 means that there is no limit.
   constexpr Index limit = EIGEN_STACK_ALLOCATION_LIMIT > 0 ? EIGEN_STACK_ALLOCATION_LIMIT : 131072;
-  const bool fits = is_inline_size(size) &&
-                    Index{size} * size * Index{sizeof(Scalar)} <= limit;
+  const bool fits = is_inline_size(size) && Index{size} * size * Index{sizeof(Scalar)} <= limit;
   return fits ? size : Dynamic;
 }
 
