@@ -167,19 +167,22 @@ class Belief : public PosteriorFactor<Scalar, Size> {
   Belief(const Belief<Scalar, OtherSize, Noise>& other, const Reshape<T>& reshape)
       : Base(other, reshape), noise_(other.noise_) {}
 
-  // Under forgetting, a stuck sensor takes the residuals to zero in any units. They stop at the
-  // least variance that Scalar holds, provided that this is far below their peak.
   [[nodiscard]] BLR_INLINE Residuals<T> residuals(Index target) const {
     const T count = tally().effective_count() - static_cast<T>(flat_count());
     const T squares = factor().triangle().pivots()[size() + target];
-    if constexpr (HasDegreesOfFreedom<S>) {
-      const T least = 2 * least_variance * std::max(count, T{1});
-      if (squares < least && tally().has_forgotten() &&
-          factor().peak(size() + target) * epsilon * epsilon >= least) [[unlikely]] {
-        return {count, least};
-      }
+    if (HasDegreesOfFreedom<S> && squares < 2 * least_variance * static_cast<T>(max_count))
+        [[unlikely]] {
+      return {count, std::max(squares, underflow_floor(count, target))};
     }
     return {count, squares};
+  }
+
+  // Under forgetting, a stuck sensor takes the residuals to zero in any units. They stop at the
+  // least variance that Scalar holds, provided that this is far below their peak.
+  [[nodiscard]] BLR_COLD T underflow_floor(T count, Index target) const {
+    const T least = 2 * least_variance * std::max(count, T{1});
+    const T peak = factor().peak(size() + target);
+    return tally().has_forgotten() && peak * epsilon * epsilon >= least ? least : 0;
   }
 
   // A noise variance may underflow only if it is also lost in the rounding of the targets. Their

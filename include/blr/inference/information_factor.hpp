@@ -91,7 +91,7 @@ class InformationFactor {
   [[nodiscard]] BLR_INLINE bool absorb(Row& row, T weight) {
     if (!tally_.has_room(1)) return false;
     if (offsets_.is_active || is_due_for_offsets()) [[unlikely]] {
-      if (!absorb_minding_offsets(row, weight)) return false;
+      if (!absorb_with_offsets(row, weight)) return false;
     } else if (!absorb_row(triangle(), row.values(), row.wide(), weight)) {
       return false;
     }
@@ -133,7 +133,7 @@ class InformationFactor {
     tally_.forget(kept);
   }
 
-  /// The same, but what is lost is made up from `base`, which must be part of this factor.
+  /// The same, but `base`, which must be a term of this factor, keeps its full weight.
   void forget(T kept, ConstTriangleView<T> base) {
     forget(kept);
     absorb_counted_triangle(triangle(), base, 1 - kept);
@@ -161,8 +161,8 @@ class InformationFactor {
            independence(triangle(), 0, count) < faint;
   }
 
-  /// The row is finite, its weight is positive, and there is one target. No direction is left with
-  /// less than the share `kept`, if that is asked for.
+  /// The row is finite, its weight is positive, and there is one target. If given, `kept` is set
+  /// to the least share that is left of any direction.
   [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits = {},
                                   T* kept = nullptr) {
     if (count() == 0) return never_added;
@@ -201,7 +201,7 @@ class InformationFactor {
     if (peaks_.size() == 0) peaks_.setZero(triangle_.size());
   }
 
-  /// Back to `base`, with no rows.
+  /// Resets the factor to `base`, with no rows.
   void restart(ConstTriangleView<T> base) {
     copy_triangle(base, triangle());
     tally_ = {};
@@ -222,7 +222,7 @@ class InformationFactor {
     return (count() & (count() - 1)) == 0;
   }
 
-  BLR_NOINLINE bool absorb_minding_offsets(Row& row, T weight) {
+  BLR_NOINLINE bool absorb_with_offsets(Row& row, T weight) {
     const TriangleView<T> factor = triangle();
     const T* const values = row.values();
     if (values[0] != 1 || (is_due_for_offsets() && !offsets_.are_large(factor, values, weight))) {
@@ -236,7 +236,7 @@ class InformationFactor {
     if (!(trace <= max_trace<T> && weight <= max_trace<T>)) return false;
     factor.trace() = trace;
     offsets_.is_active = true;
-    // The new means lie nearer to whichever is heavier.
+    // The new means lie nearer to whichever has more weight.
     const T* const origin = weight > factor.pivots()[0] ? values : factor.row(0);
     offsets_.measure_from(origin, factor, values, [&](T* shifted) {
       absorb_counted_row<Fastest>(factor, shifted, 0, weight);

@@ -11,15 +11,15 @@
 namespace blr::detail {
 
 /// Cholesky with pivoting of the moments of [Φ y], scaled to a unit diagonal. It takes an intercept
-/// first and never the target, which would otherwise be left to explain the rounding of a feature.
+/// first and never the target, which would otherwise absorb the rounding of a feature.
 template <Real T>
 struct MomentElimination {
   Matrix<T> columns;
-  Vector<T> left;      ///< of each diagonal entry
-  Vector<T> rounding;  ///< that `left` may hold; a column inherits that of those subtracted from it
+  Vector<T> left;      ///< the diagonal of the Schur complement
+  Vector<T> rounding;  ///< the error bound of `left`, which grows with each elimination
   Index rank = 0;
-  T explained = 0;  ///< of the target, by the slopes
-  T by_chance = 0;  ///< how much of that may be rounding, in units of the target's
+  T explained = 0;  ///< the target's sum of squares that the slopes explain
+  T by_chance = 0;  ///< how much of that may be rounding, in units of the target's error bound
 
   MomentElimination(const Matrix<T>& scaled, Index max_rank, bool has_intercept, T level)
       : columns(scaled.rows(), scaled.rows()),

@@ -101,7 +101,7 @@ template <Number A, Number B>
           detail::positive("noise::inverse_gamma", "the scale", scale)};
 }
 
-/// p(σ²) ∝ 1 / σ²: no knowledge of the noise, in any units.
+/// p(σ²) ∝ 1 / σ²: the improper, scale-invariant prior.
 [[nodiscard]] inline UnknownNoise jeffreys() { return {detail::Checked(), 0, 0}; }
 
 }  // namespace noise

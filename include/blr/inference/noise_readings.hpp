@@ -87,7 +87,7 @@ class NoiseReading<T, UnknownNoise> {
     return {degrees_of_freedom(seen) / 2, variance(seen) * degrees_of_freedom(seen) / 2};
   }
 
-  /// The Jeffreys prior counts with the density 1 / σ². Under it, a perfect fit has infinite
+  /// The Jeffreys prior is taken to have the density 1 / σ². Under it, a perfect fit has infinite
   /// evidence.
   [[nodiscard]] T log_evidence(Residuals<T> seen) const {
     const T half = seen.count / 2;

@@ -4,8 +4,10 @@
 // it outweighs a prior that is broad enough, and the variance there would be wrong. The test for
 // that costs O(D²), so each one also bounds how much the factor may change before the next is due.
 
+#include <cmath>
 #include <limits>
 
+#include "blr/core/scratch.hpp"
 #include "blr/core/types.hpp"
 #include "blr/linalg/conditioning.hpp"
 #include "blr/linalg/triangle.hpp"
@@ -27,11 +29,12 @@ class Resolution {
     // The column norms are written where their inverse squares then go.
     const T found = independence(factor, 0, size, inverse_diagonal_.data());
     for (T& entry : inverse_diagonal_) entry = entry > 0 ? 1 / entry / entry : 0;
-    // The estimate may be ten times too high, and both allowances may be spent.
+    // The estimate may be ten times too high, and both the trace and the row bounds may be used up.
     growth_left_ = found / (32 * least_independence(most_rounded_rows));
     trusted_trace_ = growth_left_ < 1 ? -1 : growth_left_ / inverse_diagonal_.maxCoeff();
     const T most = least_independence(rows + size);
-    return found > most || (found < faintest_rounding && !has_pivot_of_rounding(factor, most));
+    return found > most || (found < least_rounding && !has_pivot_of_rounding(factor, most) &&
+                            !has_weight_of_rounding(factor));
   }
 
   void expire() {
@@ -39,7 +42,7 @@ class Resolution {
     growth_left_ = 0;
   }
 
-  /// Each says whether the last test still holds after a change, given the new trace.
+  /// Each of these says whether the last test still holds after a change, given the new trace.
   [[nodiscard]] BLR_INLINE bool survives_rows(T trace) const { return trace <= trusted_trace_; }
 
   [[nodiscard]] BLR_INLINE bool survives_row(T trace, const T* row, T weight) {
@@ -61,7 +64,7 @@ class Resolution {
 
  private:
   // A pivot far below the rounding level is not rounding, as beside one row of a huge weight.
-  static constexpr T faintest_rounding =
+  static constexpr T least_rounding =
       std::numeric_limits<T>::epsilon() * std::numeric_limits<T>::epsilon() / (1 << 20);
 
   // Rows of different sizes each leave their own rounding, so a pivot is compared with each term
@@ -73,7 +76,27 @@ class Resolution {
       for (Index j = i + 1; j < size; ++j) {
         const T part = factor.pivots()[i] * factor.row(i)[j] * factor.row(i)[j];
         const T pivot = factor.pivots()[j];
-        if (pivot <= most * part && pivot >= faintest_rounding * part) return true;
+        if (pivot <= most * part && pivot >= least_rounding * part) return true;
+      }
+    }
+    return false;
+  }
+
+  // Equal columns cancel exactly, so their pivot escapes rounding, but their entries in the rows
+  // above do not. Back-substitution for a typical draw then loses a weight to cancellation.
+  [[nodiscard]] bool has_weight_of_rounding(ConstTriangleView<T> factor) const {
+    constexpr T rounding = 256 * std::numeric_limits<T>::epsilon();
+    const Index size = inverse_diagonal_.size();
+    Scratch<T, max_inline_size> memory(size);
+    Eigen::Map<Vector<T>> draw(memory.data(), size);
+    for (Index i = size - 1; i >= 0; --i) {
+      draw(i) = 0;
+      if (factor.is_exact(i)) continue;
+      const auto row = factor.tail(i, size);
+      const T known = row.dot(draw.tail(row.size()));
+      draw(i) = -known - std::copysign(1 / std::sqrt(factor.pivots()[i]), known);
+      if (std::abs(draw(i)) < rounding * row.cwiseAbs().dot(draw.tail(row.size()).cwiseAbs())) {
+        return true;
       }
     }
     return false;

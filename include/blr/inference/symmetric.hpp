@@ -24,14 +24,18 @@ template <Real T, int Size, class Derived>
 SquareMatrix<T, Size> symmetric_part(const char* function, const char* subject,
                                      const Eigen::EigenBase<Derived>& given) {
   using Given = typename Derived::Scalar;
-  constexpr int fixed = square_size<T>(Size);
   require(function, check_size("the number of columns of the matrix", given.cols(),
                                "it must equal the number of rows,", given.rows()));
-  SquareMatrix<T, Size> matrix =
-      Eigen::Matrix<Given, fixed, fixed>(given.derived()).template cast<T>();
+  SquareMatrix<T, Size> matrix;
+  if constexpr (EigenDense<Derived>) {
+    matrix = as_eigen(given.derived()).template cast<T>();
+  } else {
+    constexpr int fixed = square_size<T>(Size);
+    matrix = Eigen::Matrix<Given, fixed, fixed>(given.derived()).template cast<T>();
+  }
   require(function, check_all_finite(subject, matrix));
   const Vector<T, Size> scales = matrix.diagonal().cwiseAbs().cwiseSqrt();
-  // A user's own products and inverses may have spent half the digits.
+  // A user's own products and inverses may have lost half the digits.
   const T tolerance = std::sqrt(rounding_of<T, Given>);
   for (Index j = 0; j < matrix.cols(); ++j) {
     for (Index i = 0; i < j; ++i) {
@@ -53,9 +57,9 @@ template <EigenDense Square>
 Square definite_root(const char* function, const Square& matrix) {
   using T = typename Square::Scalar;
   const Eigen::LLT<Square> cholesky(matrix);
-  const T noise = 4 * static_cast<T>(matrix.rows()) * std::numeric_limits<T>::epsilon();
+  const T rounding = 4 * static_cast<T>(matrix.rows()) * std::numeric_limits<T>::epsilon();
   if (cholesky.info() != Eigen::Success ||
-      !(cholesky.matrixLLT().diagonal().array().square() > noise * matrix.diagonal().array())
+      !(cholesky.matrixLLT().diagonal().array().square() > rounding * matrix.diagonal().array())
            .all()) {
     raise(function, {Status::not_positive_definite, "the matrix is not positive definite",
                      std::nullopt, "within rounding, it has a zero or negative eigenvalue"});
