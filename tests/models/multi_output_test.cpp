@@ -109,7 +109,7 @@ TEST_CASE("A model of several targets refuses bad input, and changes nothing") {
   VectorXd y = VectorXd::Ones(Known::targets);
   CHECK(many.try_update(x, y, precision_weight(0)) == Status::ok);
   CHECK(many.try_update(x, x) == Status::size_mismatch);
-  CHECK(many.try_forget(0) == Status::out_of_range);
+  CHECK(many.try_forget(-1) == Status::out_of_range);
   y(5) = 1e200;
   CHECK(many.try_update(x, y) == Status::overflow);
   y(5) = not_a_number;
