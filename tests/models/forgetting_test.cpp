@@ -339,8 +339,9 @@ TEST_CASE("A factor of zero erases the rows of a model, a summary and several ta
           many.forget(factor);
           summary.forget(factor);
           CHECK(model.effective_count() == 0);
-          if (kind != PriorKind::sparse)
+          if (kind != PriorKind::sparse) {
             CHECK_REFUSED(undetermined, "forgetting", model.posterior());
+          }
         }
         const double y = i < 6 ? 1e150 : rows[i].y;
         model.update(rows[i].x, y, precision_weight(rows[i].weight));

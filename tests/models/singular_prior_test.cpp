@@ -49,12 +49,12 @@ struct Case {
   Case(const Penalty& given, Index rows)
       : penalty(given),
         mean(as<Exact>(as<double>(random.normal(given.size())))),
-        X(as<double>(random.normal(rows, given.size() - 1))),
+        points(as<double>(random.normal(rows, given.size() - 1))),
         y(as<double>(random.normal(rows))) {}
 
   /// `share` is what forgetting has left of the rows.
   void check(const Model<>& known, const StudentModel& unknown, Exact share) const {
-    const Mat design = dense::with_ones(as<Exact>(X));
+    const Mat design = dense::with_ones(as<Exact>(points));
     const Vec errors = as<Exact>(y) - dense::product(design, mean);
     const Vec cross = share * dense::product(design.transpose(), errors);
     const dense::Inverse after =
@@ -82,7 +82,7 @@ struct Case {
   dense::Random random{3};
   Penalty penalty;
   Vec mean;
-  MatrixXd X;
+  MatrixXd points;
   VectorXd y;
 };
 
@@ -96,9 +96,9 @@ TEST_CASE("A singular precision is flat on its null space, with the evidence of 
     std::optional<Model<>::Posterior> weights;
     for (Index i = 0; i < data.y.size(); ++i) {
       CHECK((known.try_posterior(weights) == blr::Status::ok) == (i >= penalty.null_space.cols()));
-      known.update(VectorXd(data.X.row(i)), data.y(i));
+      known.update(VectorXd(data.points.row(i)), data.y(i));
     }
-    unknown.update_batch(data.X, data.y);
+    unknown.update_batch(data.points, data.y);
     data.check(known, unknown, 1);
 
     const VectorXd extra = VectorXd::Constant(penalty.size() - 1, 0.25);
@@ -109,7 +109,7 @@ TEST_CASE("A singular precision is flat on its null space, with the evidence of 
     data.check(known, unknown, 0.5);
 
     const Mat basis = penalty.null_space;
-    const Mat seen = dense::product(dense::with_ones(as<Exact>(data.X)), basis);
+    const Mat seen = dense::product(dense::with_ones(as<Exact>(data.points)), basis);
     const auto& belief = known.belief();
     CHECK(std::abs(belief.null_space().log_information(belief.prior_factor(),
                                                        belief.factor().triangle()) -

@@ -136,8 +136,9 @@ bool has_exact_pivot(ConstTriangleView<T> factor) {
 template <Real T>
 T log_pivot_product(ConstTriangleView<T> factor, Index count) {
   T sum = 0;
-  for (Index i = 0; i < count; ++i)
-    sum += factor.pivots()[i] > 0 ? std::log(factor.pivots()[i]) : 0;
+  for (Index i = 0; i < count; ++i) {
+    if (factor.pivots()[i] > 0) sum += std::log(factor.pivots()[i]);
+  }
   return sum;
 }
 
