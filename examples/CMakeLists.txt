@@ -26,8 +26,9 @@ foreach(source IN LISTS sources)
   else()
     target_precompile_headers(example_${name} REUSE_FROM blr_example_support)
   endif()
+  # In the C locale, gnuplot warns that it has no degree sign.
   list(APPEND run_all
-    COMMAND "${CMAKE_COMMAND}" -E env ${blr_one_rank} $<TARGET_FILE:example_${name}>
+    COMMAND "${CMAKE_COMMAND}" -E env LC_CTYPE=C.UTF-8 ${blr_one_rank} $<TARGET_FILE:example_${name}>
     COMMAND "${CMAKE_COMMAND}" -E echo)
   if(BLR_BUILD_TESTS)
     add_test(NAME examples/${name}
