@@ -9,10 +9,10 @@ namespace blr::detail {
 
 /// The terms of orders 2, 4, ... and 3, 5, ... of cos(π r / 2) + sin(π r / 2), for |r| <= 1/2: they
 /// are ±(π/2)^order / order!.
-inline constexpr std::array cosine_series{
+inline constexpr std::array<double, 8> cosine_series{
     -1.2337005501361697,     0.25366950790104803,   -0.02086348076335296,   0.0009192602748394266,
     -2.5202042373060607e-05, 4.710874778818172e-07, -6.386603083791852e-09, 6.565963114979473e-11};
-inline constexpr std::array sine_series{
+inline constexpr std::array<double, 8> sine_series{
     -0.6459640975062463,    0.07969262624616705,   -0.004681754135318688,  0.00016044118478735983,
     -3.598843235212085e-06, 5.692172921967927e-08, -6.688035109811468e-10, 6.0669357311061955e-12};
 
