@@ -21,7 +21,7 @@ int main() try {
   const Eigen::VectorXd celsius =
       example::Simulator(1).add_noise(volts.unaryExpr(true_celsius), 1.5);
 
-  // Unlike powers of the voltage, these are all of one size, as a shared prior variance assumes.
+  // Unlike powers of the voltage, these are nearly uncorrelated, as independent priors assume.
   std::vector<blr::Legendre<>> maps;
   for (int degree = 0; degree <= 8; ++degree) maps.emplace_back(0, 5, degree);
   const auto comparison = blr::compare_maps(maps, volts, celsius);

@@ -100,6 +100,6 @@ int main() try {
 // $ example_drifting_plant
 // > forget: sd of the gain: 2
 // > forget: first error after: -1.6475
-// > forget_along: estimates: 0.81534, 2.0464
-// > forget_along: sd of the gain: 0.016164
-// > forget_along: first error after: -0.18714
+// > forget_along: estimates: 0.81534, 2.058
+// > forget_along: sd of the gain: 0.018004
+// > forget_along: first error after: -0.17889

@@ -13,6 +13,9 @@
 namespace blr::bench {
 namespace {
 
+/// What the peers compute.
+constexpr FitOptions textbook{.standardize = false, .evidence_maximum = true};
+
 /// Returns `make_task(features)` with the features in this order.
 Task with_features(const Regression<double>& data, Order order, const auto& make_task) {
   return order == Order::row_major ? make_task(features_of<Order::row_major>(data))
@@ -31,12 +34,16 @@ Task tuning_task(const Regression<double>& data, Order order, auto tune) {
   });
 }
 
+Task textbook_task(const Regression<double>& data, Order order) {
+  return tuning_task(data, order, [](const auto&... all) { return fit(all..., textbook); });
+}
+
 Task ard_task(const Regression<double>& data, Order order) {
   return tuning_task(data, order, [](const auto&... all) { return fit_ard(all...); });
 }
 
 Task wide_task(const Regression<double>& data, Order order) {
-  return tuning_task(data, order, [](const auto&... all) { return fit_wide(all...); });
+  return tuning_task(data, order, [](const auto&... all) { return fit_wide(all..., textbook); });
 }
 
 /// New targets with these weights, and noise of variance 1.
@@ -59,7 +66,7 @@ const Job fit_job([](Suite& suite) {
     Spec spec = batch_spec<double>("fit", size);
     // The peers stop iterating early, and count N degrees of freedom where blr counts N - 1.
     spec.tolerance = 1e-5;
-    in_both_orders(suite.add(spec, make_data), fit_task)
+    in_both_orders(suite.add(spec, make_data), textbook_task)
         .against("mlpack", peers::mlpack_train(), by_features(size, 10, 5, 2))
         .against("scikit-learn", scikit_learn_if_small("bayesian_ridge", size));
     spec.job = "predict_batch";
@@ -118,7 +125,7 @@ Task fit_task(const Regression<double>& data, Order order) {
 
 Task predict_task(const Regression<double>& data, Order order) {
   return with_features(data, order, [&](auto x) {
-    auto fitted = fit(Affine<>(x.cols()), x, targets_of(data));
+    auto fitted = fit(Affine<>(x.cols()), x, targets_of(data), textbook);
     return predict_batch_task<true>(std::move(fitted.model), decltype(x)(x));
   });
 }

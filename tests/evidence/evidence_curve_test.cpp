@@ -16,7 +16,7 @@ using blr::Index;
 using Catch::Matchers::WithinRel;
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
-using fit_data::fit_affine;
+using fit_data::fit_textbook;
 using fit_data::gaussian;
 
 /// The textbook formula, through the N x N covariance of y, in long double.
@@ -55,7 +55,7 @@ TEST_CASE("The curve is the dense formula, and the model lies on it") {
       MatrixXd X = gaussian(rows, columns, rng).array() + 3;
       if (is_collinear) X.col(2) = X.col(0) - 2 * X.col(1);
       const VectorXd y = X * gaussian(columns, 1, rng) + 0.5 * gaussian(rows, 1, rng);
-      const auto fitted = fit_affine(X, y);
+      const auto fitted = fit_textbook(X, y);
       CHECK(fitted.curve.rank() == std::min(rows - 1, is_collinear ? columns - 1 : columns));
       CHECK_THAT(fitted.model.log_evidence(), WithinRel(fitted.log_evidence, 1e-10));
       CHECK_THAT(fitted.model.noise_variance(), WithinRel(fitted.noise_variance, 1e-10));
@@ -87,7 +87,7 @@ TEST_CASE("fit finds the highest of several maxima, in any mixture of units") {
     for (int step = -80000; step < 80000; step += 2) {
       highest = std::max(highest, log_evidence(std::exp(step / 1000.0)));
     }
-    const auto fitted = blr::fit(blr::Identity<>(4), X, y);
+    const auto fitted = blr::fit(blr::Identity<>(4), X, y, fit_data::textbook);
     CAPTURE(components, fitted.curve.best().variance_ratio);
     CHECK_THAT(fitted.log_evidence, WithinRel(highest, 1e-7));
     CHECK_THAT(fitted.log_evidence,
@@ -106,7 +106,7 @@ TEST_CASE("The maximum satisfies MacKay's equations, also for nearly exact data"
         X.col(j) = (x + spread).pow(static_cast<double>(j + 1)) / spread;
       }
       const VectorXd y = X * gaussian(5, 1, rng) + noise * gaussian(40, 1, rng);
-      const auto fitted = fit_affine(X, y);
+      const auto fitted = fit_textbook(X, y);
       const VectorXd slopes = fit_data::slopes_of(fitted);
       const VectorXd errors = y - X * slopes;
       const double gamma = fitted.effective_parameters;
@@ -126,7 +126,7 @@ TEST_CASE("Where the features interpolate, a half-Cauchy prior sets the ratio") 
   for (const auto& [rows, columns] : {std::pair{2, 1}, {9, 8}, {10, 30}}) {
     const MatrixXd X = gaussian(rows, columns, rng);
     const VectorXd y = X * gaussian(columns, 1, rng);
-    const auto fitted = fit_affine(X, y);
+    const auto fitted = fit_textbook(X, y);
     CHECK(fitted.status == FitStatus::interpolating);
     CHECK(fitted.model.predict(VectorXd(X.row(0))).degrees_of_freedom() == rows - 1);
 
@@ -142,8 +142,31 @@ TEST_CASE("Where the features interpolate, a half-Cauchy prior sets the ratio") 
   }
 }
 
+TEST_CASE("By default the ratio maximises the dense formula plus log γ") {
+  std::mt19937 rng(8);
+  for (const auto& [rows, columns] : {std::pair{30, 4}, {13, 11}, {9, 8}, {10, 30}}) {
+    for (const double signal : {0.0, 0.3, 10.0}) {
+      CAPTURE(rows, columns, signal);
+      const MatrixXd X = gaussian(rows, columns, rng) * gaussian(columns, columns, rng);
+      const VectorXd y = signal * X * gaussian(columns, 1, rng) + gaussian(rows, 1, rng);
+      const double eigenvalue = (X.rowwise() - X.colwise().mean()).squaredNorm() / (rows - 1);
+      const double tail = columns >= rows - 1 ? 0.5 : 0;
+      const auto objective = [&](double ratio) {
+        const auto point = dense_point(X, y, ratio);
+        return point.log_evidence + std::log(point.effective_parameters) -
+               tail * std::log1p(ratio * eigenvalue);
+      };
+      const auto fitted = fit_data::fit_affine(X, y, {.standardize = false});
+      const double best = fitted.curve.best().variance_ratio;
+      for (const double factor : {1e-3, 0.1, 0.9999, 1.0001, 10.0, 1e3}) {
+        CHECK(objective(best) > objective(factor * best));
+      }
+    }
+  }
+}
+
 TEST_CASE("The curve spans the whole transition, and refuses bad arguments") {
-  const auto curve = fit_affine(fit_data::five_x, fit_data::five_y).curve;
+  const auto curve = fit_textbook(fit_data::five_x, fit_data::five_y).curve;
   const auto points = curve.points(50);
   CHECK(points.size() == 50);
   CHECK(points.front().effective_parameters < 0.01);

@@ -23,6 +23,10 @@ inline auto fit_affine(const MatrixXd& X, const VectorXd& y, blr::FitOptions opt
   return blr::fit(blr::Affine<>(X.cols()), X, y, options);
 }
 
+inline constexpr blr::FitOptions textbook{.standardize = false, .evidence_maximum = true};
+
+inline auto fit_textbook(const MatrixXd& X, const VectorXd& y) { return fit_affine(X, y, textbook); }
+
 template <class Result>
 VectorXd slopes_of(const Result& fitted) {
   const VectorXd weights = fitted.model.posterior().mean();

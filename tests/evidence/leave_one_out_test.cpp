@@ -101,7 +101,7 @@ TEST_CASE("Leave-one-out equals refitting when every leverage is nearly 1, and o
 }
 
 TEST_CASE("Leave-one-out takes a fit, with its reduced degrees of freedom") {
-  const auto fitted = fit_data::fit_affine(fit_data::five_x, fit_data::five_y);
+  const auto fitted = fit_data::fit_textbook(fit_data::five_x, fit_data::five_y);
   const auto result = blr::leave_one_out(fitted, fit_data::five_x, fit_data::five_y);
   CHECK_THAT(result.predictions.degrees_of_freedom(), WithinRel(2.1875, 1e-7));
   // The middle row lies at the mean of x, so the others predict the mean of their y.

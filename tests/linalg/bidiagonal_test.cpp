@@ -77,5 +77,5 @@ TEST_CASE("The rank tells a tiny column from the rounding in large ones") {
   augmented.col(1) = augmented.col(0) + augmented.col(2);
   augmented.col(3) *= 1e-20;
   VectorXd rounding = 1e-15 * augmented.colwise().norm();
-  CHECK(blr::detail::reveal_rank(augmented, rounding, 9) == 3);
+  CHECK(blr::detail::reveal_rank(augmented, rounding, 9).rank == 3);
 }

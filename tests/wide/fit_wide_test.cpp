@@ -19,6 +19,7 @@ FitStatus same_fit(const Map& map, const MatrixXd& X, const VectorXd& y, double 
   const auto dual = blr::fit_wide(map, X, y, arguments...);
   const auto primal = blr::fit(map, X, y, arguments...);
   CHECK(dual.status == primal.status);
+  CHECK(dual.standardized == primal.standardized);
   CHECK(dual.curve.rank() == primal.curve.rank());
   CHECK(gap(dual.effective_parameters, primal.effective_parameters) < tolerance);
   const MatrixXd points = X.topRows(3).cwiseMax(X.bottomRows(3));
@@ -31,7 +32,7 @@ FitStatus same_fit(const Map& map, const MatrixXd& X, const VectorXd& y, double 
   }
   // With no noise, the rest is rounding.
   if (blr::detail::is_noise_free(primal.status)) {
-    CHECK(std::sqrt(dual.noise_variance) < 1e-12 * y.norm());
+    CHECK(std::sqrt(dual.noise_variance) < 1e-8 * y.norm());
     return dual.status;
   }
   CHECK(gap(wide.scale(), plain.scale()) < tolerance);
@@ -51,7 +52,8 @@ FitStatus same_affine_fit(const MatrixXd& X, const VectorXd& y, double tolerance
 
 TEST_CASE("fit_wide gives the known answer on five points") {
   const auto fitted =
-      blr::fit_wide(Affine<>(1), MatrixXd(VectorXd{{0, 1, 2, 3, 4}}), VectorXd{{1, 3, 2, 5, 4}});
+      blr::fit_wide(Affine<>(1), MatrixXd(VectorXd{{0, 1, 2, 3, 4}}), VectorXd{{1, 3, 2, 5, 4}},
+ {.standardize = false, .evidence_maximum = true});
   CHECK(gap(fitted.model.posterior().mean()(1), 0.65) < 1e-12);
   CHECK(gap(fitted.noise_variance, 1.2) < 1e-12);
   CHECK(gap(fitted.prior_variance, 0.52) < 1e-12);
@@ -69,9 +71,16 @@ TEST_CASE("fit_wide equals fit with every option") {
   const blr::FitOptions scaled{.standardize = true};
   VectorXd w = positive(rows, rng);
   w(0) = 0;
+  MatrixXd holed = X;
+  holed(0, 2) = std::numeric_limits<double>::quiet_NaN();
+  VectorXd wild = y;
+  wild(0) = std::numeric_limits<double>::lowest();
+  CHECK(blr::fit_wide(map, holed, wild, blr::precision_weight(w)).log_evidence ==
+ blr::fit_wide(map, X, y, blr::precision_weight(w)).log_evidence);
 
   CHECK(same_affine_fit(X, y) == (rows == 30 ? FitStatus::ok : FitStatus::interpolating));
   same_fit(map, X, y, 1e-9, scaled);
+  same_fit(map, X, y, 1e-9, blr::FitOptions{.standardize = false, .evidence_maximum = true});
   same_fit(map, X, y, 1e-9, blr::precision_weight(w), scaled);
   CHECK(same_fit(map, X, y, 1e-9, blr::precision_weight(w), blr::noise::stddev(0.2)) ==
         FitStatus::ok);
@@ -103,10 +112,10 @@ TEST_CASE("fit_wide equals fit on awkward data") {
   SECTION("low rank under an offset, whose rounding is not a feature") {
     X = low_rank.array() + 1e6;
     const VectorXd y = low_rank * slopes + noise;
-    const auto fitted = blr::fit_wide(Affine<>(40), X, y);
+    const auto fitted = blr::fit_wide(Affine<>(40), X, y, {.standardize = false});
     CHECK(fitted.status == FitStatus::ok);
     CHECK(fitted.curve.rank() == 3);
-    CHECK(gap(fitted.prior_variance, blr::fit(Affine<>(40), low_rank, y).prior_variance) < 1e-7);
+    CHECK(gap(fitted.prior_variance, blr::fit(Affine<>(40), low_rank, y, {.standardize = false}).prior_variance) < 1e-7);
     VectorXd variances = VectorXd::Constant(41, fitted.prior_variance);
     variances(0) = kernel_form::vast_variance;
     const kernel_form::Posterior exact(

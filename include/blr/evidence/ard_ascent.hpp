@@ -28,7 +28,7 @@ struct ArdProblem {
   std::optional<T> known_noise;
 
   ArdProblem(const CentredData<T>& data, std::optional<T> noise)
-      : count(noise ? data.evidence.rows : data.distinct_rows()),
+      : count(data.evidence.rows),
         max_rank(data.max_rank),
         known_noise(noise) {
     const Vector<T> lengths = data.root.colwise().norm();

@@ -1,55 +1,63 @@
 #pragma once
 
-// In a factor, a column that others explain keeps a pivot of mere rounding. Beside the very weak
-// prior of an exact fit, that rounding would pass for data.
+// In a factor, a column that others explain keeps a pivot of mere rounding, whose row holds real
+// data of the later columns. To clear it and put those back takes O(D²) (Miller, Applied Statistics
+// 41, 1992), where a pivoted QR factorisation takes O(D³).
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <utility>
 
-#include "blr/evidence/centred_data.hpp"
-#include "blr/inference/information_factor.hpp"
-#include "blr/models/summary.hpp"
+#include "blr/core/types.hpp"
+#include "blr/linalg/rotations.hpp"
+#include "blr/linalg/solve.hpp"
+#include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
 
-/// A collinear column also inherits rounding from the others.
-inline constexpr int cleaning_margin = 16;
-
-/// The factor from which `data` came, with those pivots at zero and what their rows held of later
-/// columns put back (Miller, Applied Statistics 41, 1992). Empty unless `rank` slopes are left.
-template <Real Scalar, int Size, Real T>
-std::optional<InformationFactor<Scalar, Size>> clean_factor(InformationFactor<Scalar, Size> factor,
-                                                            const CentredData<T>& data,
-                                                            Index rank) {
-  const TriangleView<T> triangle = factor.triangle();
-  const Index size = triangle.size();
-  RowBuffer<T> row(size);
-  for (Index j = 0, i = factor.size() - data.slopes(); j < data.slopes(); ++j, ++i) {
-    const T pivot = triangle.pivots()[i];
-    if (pivot == 0) continue;
-    if (std::sqrt(pivot) * data.multipliers(j) > cleaning_margin * data.rounding(j)) {
-      --rank;
-      continue;
-    }
-    std::fill_n(row.values(), i + 1, T{0});
-    for (Index k = i + 1; k < size; ++k) {
-      row.values()[k] = std::sqrt(pivot) * std::exchange(triangle.row(i)[k], 0);
-    }
-    triangle.pivots()[i] = 0;
-    if (!absorb_row(triangle, row.values(), row.wide(), T{1})) return std::nullopt;
+template <Real T>
+void clear_pivot(TriangleView<T> factor, Index i) {
+  const T root = std::sqrt(std::exchange(factor.pivots()[i], 0));
+  if (root == 0) return;
+  RowBuffer<T> row(factor.size());
+  std::fill_n(row.values(), i + 1, T{0});
+  for (Index k = i + 1; k < factor.size(); ++k) {
+    row.values()[k] = root * std::exchange(factor.row(i)[k], 0);
   }
-  if (rank != 0) return std::nullopt;
-  return factor;
+  absorb_counted_row<Fastest>(factor, row.values(), 0, T{1});
 }
 
-template <Real Scalar, FeatureMap Map>
-struct CleanedSummary : Summary<Scalar, Map> {
-  CleanedSummary(const Map& map, InformationFactor<Scalar, fixed_size<Map>> factor)
-      : Summary<Scalar, Map>(map) {
-    this->state() = std::move(factor);
+/// Makes each slope's column whose length is given as 0 exactly constant, or with no intercept zero.
+template <Real T>
+void clear_constant_columns(TriangleView<T> factor, Index first, const Vector<T>& lengths) {
+  for (Index j = first; j < first + lengths.size(); ++j) {
+    if (lengths(j - first) > 0) continue;
+    for (Index i = first; i < j; ++i) factor.row(i)[j] = 0;
+    clear_pivot(factor, j);
   }
-};
+}
+
+/// Whether this pivot is small enough to be the rounding of a column with few others.
+template <Real T>
+bool may_be_rounding(T pivot, T rounding) {
+  constexpr T margin = 64;
+  return pivot > 0 && std::sqrt(pivot) <= margin * rounding;
+}
+
+/// Clears the pivot of each slope that is no more than its own rounding and that of the columns
+/// which explain it. It may miss some, since it takes the columns in the order given.
+template <Real T>
+void clear_dependent_columns(TriangleView<T> factor, Index first, const Vector<T>& rounding) {
+  Vector<T> coefficients(factor.size());
+  for (Index j = first; j + 1 < factor.size(); ++j) {
+    T inherited = rounding(j - first);
+    if (!may_be_rounding(factor.pivots()[j], inherited)) continue;
+    regress<T>(factor, j, coefficients.data(), j);
+    for (Index k = first; k < j; ++k) {
+      inherited = std::hypot(inherited, coefficients(k) * rounding(k - first));
+    }
+    if (std::sqrt(factor.pivots()[j]) <= inherited) clear_pivot(factor, j);
+  }
+}
 
 }  // namespace blr::detail

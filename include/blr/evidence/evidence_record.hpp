@@ -28,6 +28,8 @@ struct EvidenceRecord {
   std::int64_t count = 0;
   bool has_flat_intercept = false;
   bool has_jeffreys_noise = false;
+  Index flat_count = 0;
+  Sum flat_information{};  ///< log det of the data's information where the prior is flat
   Sum log_weights{};
   Sum squares{};               ///< Σ w y², about the mean if the intercept is flat
   std::optional<Sum> total{};  ///< Σ w y, if there is an intercept
@@ -51,6 +53,15 @@ T target_length(ConstTriangleView<T> factor, Index first) {
   return std::sqrt(squares);
 }
 
+/// The weights whose prior is neither flat nor exact.
+template <HasBelief Model>
+Index free_weights(const Model& model) {
+  const auto factor = model.belief().factor().triangle();
+  Index count = -model.belief().flat_count();
+  for (Index i = 0; i < model.size(); ++i) count += factor.is_exact(i) ? 0 : 1;
+  return count;
+}
+
 template <Real Scalar, FeatureMap Map, NoiseModel Noise>
 EvidenceRecord record_of(const char* function,
                          const BayesianLinearRegression<Scalar, Map, Noise>& model) {
@@ -63,20 +74,23 @@ EvidenceRecord record_of(const char* function,
   const T log_evidence = belief.log_evidence();
   EvidenceRecord record{.log_evidence = static_cast<double>(log_evidence),
                         .count = model.count(),
-                        .has_flat_intercept = belief.flat_count() > 0,
+                        .has_flat_intercept = has_intercept<Map> && before.pivots()[0] == 0,
                         .has_jeffreys_noise = belief.noise().check({}).has_value()};
   if (log_evidence == std::numeric_limits<T>::infinity()) {
-    Index free = -belief.flat_count();
-    for (Index i = 0; i < model.size(); ++i) free += after.is_exact(i) ? 0 : 1;
-    record.exact_parameters = free;
+    record.exact_parameters = free_weights(model);
   }
   const Measured<T> log_weights =
       measured_log_weights<Scalar>(belief.factor().log_weight_sum(), rows);
   record.log_weights = {log_weights.value, log_weights.error};
 
+  record.flat_count = belief.flat_count();
+  record.flat_information = {
+      belief.null_space().log_information(before, after),
+      static_cast<T>(record.flat_count) * std::sqrt(std::numeric_limits<Scalar>::epsilon())};
+
   const T whole = target_length(after, 0);
   const auto [length, error] =
-      measured<Scalar>(target_length(after, belief.flat_count()), whole, rows);
+      measured<Scalar>(target_length(after, record.has_flat_intercept ? 1 : 0), whole, rows);
   const T from_prior = target_length(before, 0);
   record.squares = {(length - from_prior) * (length + from_prior), error * (2 * length + error)};
   if (has_intercept<Map> && !after.is_exact(0)) {
@@ -95,7 +109,9 @@ EvidenceRecord record_of(const char* function, const Result& fitted) {
   const bool is_current =
       record.exact_parameters || fitted.model.log_evidence() == fitted.log_evidence;
   if (is_noise_free(fitted.status) && record.has_jeffreys_noise && is_current) {
-    record.exact_parameters = std::lround(fitted.effective_parameters);
+    record.exact_parameters = fitted.status == FitStatus::exact_fit
+                                  ? std::lround(fitted.effective_parameters)
+                                  : free_weights(fitted.model);
   }
   return record;
 }
@@ -122,6 +138,12 @@ inline MaybeFault check_comparable(const EvidenceRecord& first, const EvidenceRe
     return Fault{Status::size_mismatch, "candidate", std::nullopt,
                  "its targets or weights are not the first's, and evidences compare only on the "
                  "same y, in the same units"};
+  }
+  if (other.flat_count != first.flat_count ||
+      !other.flat_information.matches(first.flat_information)) {
+    return Fault{Status::unsupported, "candidate", std::nullopt,
+                 "its prior is flat on other features than the first's, or in other units, and "
+                 "evidences compare only between models with the same unpenalised part"};
   }
   return std::nullopt;
 }

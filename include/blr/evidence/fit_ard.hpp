@@ -116,10 +116,10 @@ ArdTuning<T> search_ard(const CentredData<T>& data, std::optional<T> known_noise
   const bool is_settled = !sparse.converged || sparse.status == FitStatus::exact_fit;
   if (!search.is_thinned() || is_settled) return sparse;
 
-  const Tuning<T> shared = tune<Scalar>("fit_ard", data, reduce(data), known_noise);
+  const Tuning<T> shared = tune<Scalar>(data, known_noise, true);
   const EvidencePoint<T> best = shared.curve.best();
   if (best.log_evidence <= sparse.log_evidence - search.cost()) return sparse;
-  return {best.variance_ratio * shared.multipliers.cwiseAbs2(),
+  return {best.variance_ratio * data.multipliers.cwiseAbs2(),
           best.effective_parameters,
           shared.discount,
           best.log_evidence,
@@ -128,28 +128,22 @@ ArdTuning<T> search_ard(const CentredData<T>& data, std::optional<T> known_noise
           true};
 }
 
-template <Real Scalar, Real T>
-ArdTuning<T> tune_ard(CentredData<T> data, std::optional<T> known_noise, ArdOptions options) {
-  ArdTuning<T> tuning = search_ard<Scalar>(data, known_noise, options);
-  const bool is_suspect = tuning.status == FitStatus::exact_fit &&
-                          data.suspect_repeats((tuning.ratios.array() > 0).count(), false);
-  return is_suspect ? search_ard<Scalar>(data, known_noise, options) : tuning;
-}
-
 struct FitArd {
   using Options = ArdOptions;
   static constexpr const char* function = "fit_ard";
 
   template <Real Scalar, FeatureMap Map, NoiseModel Noise>
   static ArdFit<Scalar, Map, Noise> from_summary(const Summary<Scalar, Map>& summary,
-                                                 const Noise& noise, Options options,
-                                                 std::optional<Index> repeats = std::nullopt) {
+                                                 const Noise& noise, Options options) {
     using T = Wide<Scalar>;
     require(function,
             check_count("max_steps", options.max_steps, 1, std::numeric_limits<Index>::max()));
     const std::optional<T> known_noise = known_variance<T>(function, noise);
-    const ArdTuning<T> tuning =
-        tune_ard<Scalar>(centre(function, summary, true, repeats), known_noise, options);
+    CentredData<T> data = centre(function, summary);
+    data.multiply_columns(
+        (data.columns.lengths.array() > 0)
+            .select(std::sqrt(data.columns.total_weight) * data.columns.lengths.cwiseInverse(), 0));
+    const ArdTuning<T> tuning = search_ard<Scalar>(data, known_noise, options);
 
     auto model = tuned_model(function, summary, tuning.ratios, noise);
     const T noise_variance = finish_noise(function, model, tuning.discount);
@@ -161,7 +155,7 @@ struct FitArd {
       if (ratio > 0) kept.push_back(j);
       ++j;
     }
-    const T log_evidence = reported_evidence(model, tuning.status, tuning.log_evidence);
+    const T log_evidence = reported_evidence(model, tuning.log_evidence);
     return {{std::move(model), static_cast<Scalar>(noise_variance), std::move(variances),
              static_cast<Scalar>(tuning.effective_parameters), static_cast<Scalar>(log_evidence),
              tuning.status},
@@ -174,7 +168,7 @@ struct FitArd {
   static auto from_rows(Map map, const X& inputs, const Y& targets,
                         const PrecisionWeight<W>& weights, const Noise& noise, Options options) {
     const auto rows = Summarizer::read(function, std::move(map), inputs, targets, weights);
-    return from_summary(rows.summary, noise, options, rows.repeats);
+    return from_summary(rows, noise, options);
   }
 };
 

@@ -9,8 +9,8 @@ namespace blr {
 
 /// Where the search for hyper-parameters ended. The model is usable in every case.
 enum class FitStatus {
-  ok,               ///< at a maximum of the evidence
-  no_signal,        ///< the best prior variance is 0, so every slope is fixed at 0
+  ok,               ///< at a maximum
+  no_signal,        ///< the evidence is highest with every slope at 0
   constant_target,  ///< y does not vary (with no intercept: y is 0)
   exact_fit,        ///< the features explain y to within rounding; the noise is negligible
   interpolating,    ///< the features could fit any y, so a weak prior parts noise from signal

@@ -20,6 +20,7 @@ namespace blr {
 template <Real Scalar, FeatureMap Map, NoiseModel Noise = UnknownNoise>
 struct WideFit : FitResult<WideRegression<Scalar, Map, Noise>, Scalar> {
   EvidenceCurve<Wide<Scalar>> curve;
+  bool standardized;  ///< as in Fit
 };
 
 namespace detail {
@@ -28,15 +29,17 @@ namespace detail {
 template <Real T>
 struct ColumnSpreads {
   T total_weight = 0;
+  T target_squares = 0;
   Vector<T> means;    ///< zero with no intercept
   Vector<T> squares;  ///< about the means
-  Vector<T> largest;  ///< in magnitude
+  Vector<T> largest;  ///< in magnitude, which shows columns whose squares underflow
 
   ColumnSpreads(const RowSource<T>& source, Index size, bool centre)
       : means(Vector<T>::Zero(size)), squares(means), largest(means) {
     for (LongRowReader<T> reader(source, size); reader.next();) {
       for (Index i = 0; i < reader.count(); ++i) {
         add(reader.vectors()[i], reader.weight(i), centre);
+        target_squares += reader.weight(i) * reader.target(i) * reader.target(i);
       }
     }
   }
@@ -63,6 +66,68 @@ Vector<T> rounding_along(const RowSpace<T>& space, const Vector<T>& of_features)
   return rounding;
 }
 
+/// One scaling of the features, with the rows' coordinates under it.
+template <Real Scalar, Real T = Wide<Scalar>>
+struct WideTuning : Tuning<T> {
+  DualFrame<T> frame;
+  RowSpace<T> space;
+  InformationFactor<Scalar, Dynamic> factor;
+  MaybeFault mixing;
+};
+
+/// Tunes checked rows, whose features have these sizes.
+template <Real Scalar, Real T>
+struct WideTuner {
+  const RowSource<T>& source;
+  const Tally<T>& tally;
+  const ColumnSizes<T>& columns;
+  Index first;
+  std::optional<T> known_noise;
+  bool evidence_maximum;
+
+  WideTuning<Scalar> operator()(const Vector<T>& multipliers, bool /*is_last*/) const {
+    const Index slopes = multipliers.size();
+    auto frame = DualFrame<T>::standard(first + slopes);
+    if (first == 1) frame.flatten_intercept();
+    // A constant column stays out of the basis, and so does its rounding.
+    frame.scales.tail(slopes) = (columns.lengths.array() > 0).select(multipliers, 0);
+    RowSpace<T> space(frame.size());
+    const auto rows = take_coordinates<T>(source, frame, space, true);
+    InformationFactor<Scalar, Dynamic> factor(first + space.rank());
+    if (!rows || !factor.absorb(static_cast<const RowSource<T>&>(*rows), tally)) {
+      raise("fit_wide", sums_overflow);
+    }
+    Tuning<T> tuning =
+        tune<Scalar>(centre_coordinates(factor, frame, space), known_noise, evidence_maximum);
+
+    const T ratio = tuning.ratio;
+    const Vector<T> ratios = columns.slope_ratios(ratio, multipliers);
+    for (Index j = 0; ratio > 0 && j < slopes; ++j) {
+      if (columns.lengths(j) == 0) frame.scales(first + j) = std::sqrt(ratios(j) / ratio);
+    }
+    frame.ridge = ratio > 0 ? 1 / ratio : std::numeric_limits<T>::infinity();
+    const MaybeFault mixing = check_mixing(*rows, frame, space);
+    tuning.is_in_range = tuning.is_in_range && !mixing;
+    return {std::move(tuning), std::move(frame), std::move(space), std::move(factor), mixing};
+  }
+
+ private:
+  [[nodiscard]] CentredData<T> centre_coordinates(const InformationFactor<Scalar, Dynamic>& factor,
+                                                  const DualFrame<T>& frame,
+                                                  const RowSpace<T>& space) const {
+    const Index rank = space.rank();
+    const Index slopes = columns.wholes.size();
+    const auto [lengths, wholes] = FactorLengths<T>(factor.triangle(), first);
+    Vector<T> of_features = frame.scales;
+    of_features.tail(slopes).array() *= columns.rounding * columns.wholes.array();
+    Vector<T> rounding = columns.rounding * wholes;
+    rounding.head(rank) = rounding.head(rank).cwiseMax(rounding_along(space, of_features));
+    const RoundingLevel<T> level(tally, slopes, columns.total_weight);
+    rounding(rank) = level.of_target(std::numeric_limits<Scalar>::epsilon()) * wholes(rank);
+    return centre_factor(factor.triangle(), tally, lengths, std::move(rounding), columns);
+  }
+};
+
 struct FitWide {
   using Options = FitOptions;
   static constexpr const char* function = "fit_wide";
@@ -73,57 +138,40 @@ struct FitWide {
     using Scalar = DataScalar<X, Y>;
     using T = Wide<Scalar>;
     constexpr Index first = intercepts<Map>;
+    constexpr T epsilon = std::numeric_limits<Scalar>::epsilon();
     const std::optional<T> known_noise = known_variance<T>(function, noise);
     const Index size = wide_size(function, map);
-    const auto source = wide_source<Scalar>(function, map, inputs, targets, weights);
+    const Index slopes = size - first;
+    const auto source = training_source<Scalar>(function, map, inputs, targets, weights.value);
     require(function, check_room(size, 0, source.rows()));
     const Tally<T> tally = source.tally();
     require_rows_to_fit(function, tally, first);
 
-    const ColumnSpreads<T> columns(source, size, first == 1);
-    const Vector<T> whole = columns.squares + columns.total_weight * columns.means.cwiseAbs2();
-    if (!(whole.sum() <= max_trace<T>)) source.blame();
-    const Vector<T> rounding =
-        rounding_level<Scalar>(tally.count() + size + 1 - first) * whole.cwiseSqrt();
-    const Vector<T> lengths = lengths_that_count<T>(
-        function, columns.squares.tail(size - first).cwiseSqrt(), rounding.tail(size - first),
-        [&](Index j) { return columns.largest(first + j); }, KeepsInputs<Map>);
+    const ColumnSpreads<T> spreads(source, size, first == 1);
+    const Vector<T> squares = spreads.squares + spreads.total_weight * spreads.means.cwiseAbs2();
+    if (!(squares.sum() + spreads.target_squares <= max_trace<T>)) source.blame();
+    const T total_weight = total_weight_of<Map>(tally, spreads.total_weight);
+    const RoundingLevel<T> level(tally, slopes, total_weight);
+    ColumnSizes<T> columns{spreads.squares.tail(slopes).cwiseSqrt(),
+                           squares.cwiseSqrt().cwiseMax(spreads.largest).tail(slopes), total_weight,
+                           level.of_features(epsilon), carries_units(map)};
+    columns.find_constants(function, level.of_features(std::max<T>(epsilon, input_epsilon<X>())),
+                           KeepsInputs<Map>);
 
-    auto frame = DualFrame<T>::standard(size);
-    if (first == 1) frame.flatten_intercept();
-    if (options.standardize) {
-      const T total = first == 1 ? columns.total_weight : tally.effective_count();
-      frame.scales.tail(size - first) = standardizers(lengths, std::sqrt(total));
-    }
-    RowSpace<T> space(size);
-    const auto rows = take_coordinates<T>(source, frame, space, true);
-    InformationFactor<Scalar, Dynamic> factor(first + space.rank());
-    if (!rows || !factor.absorb(static_cast<const RowSource<T>&>(*rows), tally)) source.blame();
-
-    CentredData<T> data =
-        centre_factor<Scalar>(std::as_const(factor).triangle(), tally, first, size);
-    const bool are_independent = space.rank() == tally.count();
-    data.set_repeats(are_independent ? 0 : count_repeats<T>(source, size, tally.count()));
-    for (Index k = 0;
-         const T least : rounding_along<T>(space, rounding.cwiseProduct(frame.scales))) {
-      data.rounding(k) = std::max(data.rounding(k), least);
-      ++k;
-    }
-    data.keep_columns(lengths_that_count<T>(
-        function, data.lengths(), data.rounding, [](Index) { return T{0}; }, false));
-    auto [tuning, cleaned] = tune_factor(function, std::move(data), factor, known_noise);
-
-    const T ratio = tuning.curve.best().variance_ratio;
-    require_usable_ratio(function, ratio, known_noise.value_or(1));
-    frame.ridge = ratio > 0 ? 1 / ratio : std::numeric_limits<T>::infinity();
-    require(function, check_mixing(*rows, frame, space));
-    auto belief =
-        DualBelief<Scalar, Noise>::start(function, std::move(frame), std::move(space), noise);
-    if (!belief.inner.absorb(cleaned ? *cleaned : factor)) raise(function, sums_overflow);
+    WideTuning<Scalar> tuning = choose_scaling(
+        columns, rank_allowed_by(tally, first), options.standardize,
+        WideTuner<Scalar, T>{source, tally, columns, first, known_noise, options.evidence_maximum},
+ [](T /*needed*/) { return true; });
+    require(function, check_ratio(tuning.ratio, known_noise.value_or(1)));
+    require(function, tuning.mixing);
+    auto belief = DualBelief<Scalar, Noise>::start(function, std::move(tuning.frame),
+                                                   std::move(tuning.space), noise);
+    if (!belief.inner.absorb(tuning.factor)) raise(function, sums_overflow);
     require(function, belief.inner.check_posterior());
-    return report_fit<WideFit<Scalar, Map, Noise>>(
-        function, WideRegression<Scalar, Map, Noise>(std::move(map), std::move(belief)),
-        std::move(tuning));
+    WideRegression<Scalar, Map, Noise> model(std::move(map), std::move(belief));
+    witnesses_of(model).add_batch(model.feature_map(), inputs, weights.value);
+    return report_fit<WideFit<Scalar, Map, Noise>>(function, std::move(model),
+        std::move(static_cast<Tuning<T>&>(tuning)));
   }
 };
 

@@ -5,53 +5,21 @@
 // and the residual sum of squares loses w e² / (1 - h). Where these differences would cancel, the
 // row is really left out and the rest refitted.
 
-#include <algorithm>
 #include <array>
+#include <cstdint>
 #include <span>
 #include <vector>
 
 #include "blr/core/error.hpp"
+#include "blr/inference/null_space.hpp"
 #include "blr/linalg/absorb_batch.hpp"
-#include "blr/linalg/conditioning.hpp"
 #include "blr/linalg/projection.hpp"
+#include "blr/linalg/row_sources.hpp"
 #include "blr/models/sources.hpp"
 
 namespace blr::detail {
 
 inline constexpr const char* leave_one_out_name = "leave_one_out";
-
-/// Some rows of a batch: all but those listed, or only those. The list is in ascending order.
-template <Real Scalar>
-class RowSubset final : public RowSource<Scalar> {
- public:
-  enum Listed { omitted, chosen };
-
-  RowSubset(const RowSource<Scalar>& all, std::span<const Index> list, Listed listed)
-      : all_(all), list_(list), listed_(listed) {}
-
-  [[nodiscard]] Index rows() const override {
-    return listed_ == chosen ? std::ssize(list_) : all_.rows();
-  }
-  [[nodiscard]] bool is_weighted() const override { return all_.is_weighted(); }
-
-  void read(Index first, Block<Scalar> to, Wide<Scalar>* weights) const override {
-    if (listed_ == omitted) {
-      all_.read(first, to, weights);
-      auto row = std::lower_bound(list_.begin(), list_.end(), first);
-      for (; row != list_.end() && *row < first + to.rows(); ++row) to.row(*row - first).setZero();
-      return;
-    }
-    for (Index i = 0; i < to.rows(); ++i) {
-      all_.read(list_[static_cast<std::size_t>(first + i)],
-                block_at(to.data() + i, 1, to.cols(), to.outerStride()), weights + i);
-    }
-  }
-
- private:
-  const RowSource<Scalar>& all_;
-  std::span<const Index> list_;
-  Listed listed_;
-};
 
 /// For each row: its weight, and what the factor of the other rows says.
 template <Real T>
@@ -125,14 +93,27 @@ std::vector<Index> hold_out(HeldOut<T>& rows) {
   return delicate;
 }
 
-template <Real Scalar>
+/// The rows from 0 to `count` - 1 that are not in an ascending list.
+inline std::vector<Index> rows_without(const std::vector<Index>& omitted, Index count) {
+  std::vector<Index> rows;
+  auto next = omitted.begin();
+  for (Index i = 0; i < count; ++i) {
+    if (next != omitted.end() && *next == i) {
+      ++next;
+    } else {
+      rows.push_back(i);
+    }
+  }
+  return rows;
+}
+
+template <Real Scalar, int Size>
 struct Refitter {
   using T = Wide<Scalar>;
-  using Subset = RowSubset<T>;
 
   const RowSource<T>& source;
-  Index flat_count;
-  Index count;
+  NullSpace<T, Size> null_space;
+  std::int64_t count;
 
   [[nodiscard]] Triangle<T> with(ConstTriangleView<T> start, const RowSource<T>& rows) const {
     Triangle<T> factor(start);
@@ -145,18 +126,18 @@ struct Refitter {
     if (list.size() > 1) {
       const auto left = list.first(list.size() / 2);
       const auto right = list.subspan(left.size());
-      refit(with(others.view(), Subset(source, right, Subset::chosen)), left, rows);
-      refit(with(others.view(), Subset(source, left, Subset::chosen)), right, rows);
+      refit(with(others.view(), IndexedSource<T>(source, right)), left, rows);
+      refit(with(others.view(), IndexedSource<T>(source, left)), right, rows);
       return;
     }
     const Index i = list.front();
-    if (!has_full_rank<Scalar, T>(others.view(), flat_count, count - 1)) {
+    if (!null_space.template is_determined_by<Scalar>(others.view(), count - 1)) {
       raise(leave_one_out_name, Fault{Status::undetermined, "the prediction of y", std::nullopt,
                                       "it is undetermined, because that row alone fixes a weight "
                                       "with a flat prior, so use a proper prior"}
                                     .at(i));
     }
-    const HeldOut<T> row = read_rows<T>(others.view(), Subset(source, list, Subset::chosen));
+    const HeldOut<T> row = read_rows<T>(others.view(), IndexedSource<T>(source, list));
     rows.means(i) = row.means(0);
     rows.residuals(i) = row.residuals(0);
     rows.forms(i) = row.forms(0);

@@ -75,9 +75,7 @@ auto leave_one_out_of(const BayesianLinearRegression<Scalar, Map, Noise>& model,
     raise(function, {Status::unsupported, "the model has forgotten part of its rows", std::nullopt,
                      "no row can be left out, so score each prediction before its update instead"});
   }
-  using Source = TrainingSource<T, Map, FeaturesOf<Map, X>, ReaderOf<Y>,
-                                decltype(read_weights<T>(weights.value))>;
-  const Source source(function, model.feature_map(), inputs, targets, weights.value);
+  const auto source = training_source<T>(function, model.feature_map(), inputs, targets, weights.value);
   const Tally<T> tally = source.tally();
   require(function, check_size("the number of rows", tally.count(),
                                "it must equal the model's count,", model.count()));
@@ -90,13 +88,13 @@ auto leave_one_out_of(const BayesianLinearRegression<Scalar, Map, Noise>& model,
   if (!rows.residuals.allFinite() || !rows.forms.allFinite()) source.blame();
   const std::vector<Index> delicate = hold_out(rows);
 
-  using Subset = RowSubset<T>;
-  const Refitter<Scalar> refitter{source, belief.flat_count(), model.count()};
+  const Refitter<Scalar, fixed_size<Map>> refitter{source, belief.null_space(), model.count()};
   Triangle<T> others(belief.prior_factor());
   if (!source.try_absorb_without(delicate, others.view())) {
-    others = refitter.with(others.view(), Subset(source, delicate, Subset::omitted));
+    const std::vector<Index> rest = rows_without(delicate, source.rows());
+    others = refitter.with(others.view(), IndexedSource<T>(source, rest));
   }
-  const Triangle<T> all = refitter.with(others.view(), Subset(source, delicate, Subset::chosen));
+  const Triangle<T> all = refitter.with(others.view(), IndexedSource<T>(source, delicate));
   const auto count = static_cast<T>(model.count());
   if (!hold_same_rows<Scalar, T>(factor, all.view(), count) ||
       !measured_log_weights<Scalar>(tally.log_weight_sum(), count)

@@ -1,6 +1,9 @@
 #pragma once
 
-// The global maximum of the evidence over t = mean eigenvalue × prior variance / σ².
+// The global maximum of log evidence + log γ over t = mean eigenvalue × prior variance / σ². The
+// evidence alone often peaks at t = 0, which claims to know that every slope is 0. The effective
+// number of parameters γ is proportional to t near 0 and level where the signal is strong, so its
+// logarithm keeps t off 0, has no units, and fades.
 
 #include <algorithm>
 #include <cmath>
@@ -9,7 +12,6 @@
 
 #include "blr/core/types.hpp"
 #include "blr/evidence/centred_data.hpp"
-#include "blr/evidence/clean_factor.hpp"
 #include "blr/evidence/ridge_problem.hpp"
 
 namespace blr::detail {
@@ -20,8 +22,10 @@ struct RatioObjective {
   RidgeProblem<T> problem;
   EvidenceFormula<T> formula;
   std::optional<T> known_noise;
-  /// Whether √t has a half-Cauchy prior, whose density in log t is √t / (1 + t).
+  /// Whether √t has a half-Cauchy prior. Its density in log t is the rise √(t / (1 + t)) times the
+  /// tail 1 / √(1 + t). γ replaces that rise: both together would understate the noise.
   bool is_regularized;
+  bool adds_log_freedom;
 
   /// Whether the evidence would grow without bound as t does, but for rounding.
   [[nodiscard]] bool is_unbounded() const {
@@ -29,8 +33,7 @@ struct RatioObjective {
   }
 
   [[nodiscard]] T log_evidence(const RidgeTerms<T>& terms) const {
-    return known_noise ? formula.with_known_noise(terms.log_determinant, terms.misfit, *known_noise)
-                       : formula.with_unknown_noise(terms.log_determinant, terms.misfit);
+    return formula.with(known_noise, terms.log_determinant, terms.misfit);
   }
 
   [[nodiscard]] T noise_variance(const RidgeTerms<T>& terms) const {
@@ -38,17 +41,34 @@ struct RatioObjective {
   }
 
   [[nodiscard]] T value(T t) const {
-    return log_evidence(problem.at(t)) + (is_regularized ? std::log(t) / 2 - std::log1p(t) : 0);
+    const RidgeTerms<T> terms = problem.at(t);
+    const T tail = is_regularized ? std::log1p(t) / 2 : 0;
+    const T rise = adds_log_freedom ? std::log(terms.freedom)
+                   : is_regularized ? std::log(t) / 2 - tail
+                                    : 0;
+    return log_evidence(terms) + rise - tail;
   }
 
   /// Twice the derivative in log t.
   [[nodiscard]] T slope(T t) const {
     const RidgeTerms<T> terms = problem.at(t);
-    const T from_prior = is_regularized ? (1 - t) / (1 + t) : 0;
-    return terms.penalty / noise_variance(terms) + from_prior - terms.freedom;
+    const T tail = is_regularized ? t / (1 + t) : 0;
+    const T rise = adds_log_freedom ? 2 * terms.freedom_rate / terms.freedom
+                   : is_regularized ? 1 - tail
+                                    : 0;
+    return evidence_slope(terms) + rise - tail;
   }
 
   [[nodiscard]] bool rises(T t) const { return slope(t) > 0; }
+
+  [[nodiscard]] bool evidence_rises_from_zero() const {
+    return evidence_slope(problem.at(std::numeric_limits<T>::epsilon())) > 0;
+  }
+
+ private:
+  [[nodiscard]] T evidence_slope(const RidgeTerms<T>& terms) const {
+    return terms.penalty / noise_variance(terms) - terms.freedom;
+  }
 };
 
 /// Outside this range of t every slope is within 1% of zero, or of least squares. There the
@@ -62,22 +82,6 @@ struct Transition {
       : start(1 / (100 * static_cast<T>(std::max<Index>(problem.rank(), 1)))),
         end(100 * std::max(problem.reduced.inverse().trace, T{1})) {}
 };
-
-/// The evidence of an exact fit grows without bound. This stops where the prior no longer moves
-/// the slopes, but still outweighs the rounding in collinear columns: the two errors are equal. If
-/// that rounding is cleaned away, it stops where the noise is just above it.
-template <Real Scalar, Real T>
-T largest_ratio(const RatioObjective<T>& objective) {
-  constexpr T epsilon = std::numeric_limits<T>::epsilon();
-  const RidgeProblem<T>& problem = objective.problem;
-  if (!objective.is_unbounded()) return std::numeric_limits<T>::max() * epsilon;
-  const T trace = problem.reduced.inverse().trace;
-  const T rounding = problem.dropped_rounding * std::sqrt(trace);
-  const T cleaned = cleaning_margin * rounding;
-  const T most_shrinkage = std::sqrt(T{std::numeric_limits<Scalar>::epsilon()});
-  return trace / std::clamp(problem.is_cleaned ? std::min(rounding, cleaned * cleaned) : rounding,
-                            epsilon * epsilon, most_shrinkage);
-}
 
 /// Between a t at which the objective rises and one at which it does not, by false position in
 /// log t. An end that stays has its slope halved, so both close in (the Illinois rule).

@@ -22,8 +22,6 @@ struct RidgeProblem {
   T mean_eigenvalue = 1;    ///< that scale: the mean of the non-zero eigenvalues of ΦᵀΦ
   T residual = 0;           ///< the least-squares one, squared
   bool is_exact = false;    ///< the residual is mere rounding
-  T dropped_rounding = 0;   ///< the most in any column that the others explain, in that scale
-  bool is_cleaned = false;  ///< the model will not see that rounding
 
   [[nodiscard]] Index rank() const { return reduced.size(); }
 
@@ -62,7 +60,7 @@ struct ScaledRows {
   }
 };
 
-/// For data whose rank, and whose residual, are plainly more than rounding.
+/// For data whose rank is plainly more than rounding, and whose residual plainly is or is not.
 template <Real T>
 std::optional<RidgeProblem<T>> try_plain_reduction(const CentredData<T>& data) {
   const Index slopes = data.slopes();
@@ -82,14 +80,15 @@ std::optional<RidgeProblem<T>> try_plain_reduction(const CentredData<T>& data) {
   const auto [M, z, mean] = ScaledRows<T>(data.root, rows);
   auto reduced = try_tridiagonal_route(M, z);
   if (!reduced) return std::nullopt;
-  const T rounding = largest_of<T>({data.rounding.data(), slopes}) / std::sqrt(mean);
+  const T rounding = data.largest_rounding() / std::sqrt(mean);
   const InverseTerms<T> inverse = reduced->inverse();
   const bool has_plain_rank = rounding * std::sqrt(inverse.trace) < 1;
+  const bool is_exact = std::sqrt(residual) <= data.rounding(slopes);
   const bool has_plain_residual =
-      reduced->size() == data.max_rank ||
+      is_exact || reduced->size() == data.max_rank ||
       std::sqrt(residual) > data.rounding(slopes) + rounding * std::sqrt(inverse.form);
   if (!has_plain_rank || !has_plain_residual) return std::nullopt;
-  return RidgeProblem<T>{std::move(*reduced), mean, residual};
+  return RidgeProblem<T>{std::move(*reduced), mean, residual, is_exact};
 }
 
 /// For any data: collinear, nearly so, or in very different units.
@@ -99,16 +98,14 @@ RidgeProblem<T> reduce_with_pivoting(CentredData<T> data) {
   // Nearly dependent columns magnify rounding until real noise could pass for it. They cannot
   // explain six digits of y by chance.
   const T negligible = std::max(data.rounding(slopes), data.length(slopes) / 1'000'000);
-  const Index rank = reveal_rank(data.root, data.rounding, data.max_rank);
+  const Index rank = reveal_rank(data.root, data.rounding, data.max_rank).rank;
   std::vector<Index> rows(static_cast<std::size_t>(rank));
   std::iota(rows.begin(), rows.end(), Index{0});
   const auto [M, z, mean] = ScaledRows<T>(data.root, rows);
   const T residual = ConstValues<T>(&data.root(rank, slopes), slopes + 1 - rank).squaredNorm();
-  const T dropped = largest_of<T>({data.rounding.data() + rank, slopes - rank});
   auto reduced = try_tridiagonal_route(M, z);
   return {reduced ? std::move(*reduced) : take_jacobi_route(M, z), mean, residual,
-          std::sqrt(residual) <= std::min(data.rounding(slopes), negligible),
-          dropped / std::sqrt(mean)};
+          std::sqrt(residual) <= std::min(data.rounding(slopes), negligible)};
 }
 
 /// O(rank² D).

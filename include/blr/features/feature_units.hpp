@@ -4,8 +4,10 @@
 // scale that means something. A bump that the data barely touch must stay small: standardised, it
 // would be huge where the data are absent.
 
+#include <limits>
 #include <tuple>
 
+#include "blr/core/containers.hpp"
 #include "blr/core/types.hpp"
 #include "blr/features/b_spline.hpp"
 #include "blr/features/bumps.hpp"
@@ -96,6 +98,16 @@ struct UnitsOf {
 template <FeatureMap Map>
 Flags carries_units(const Map& map) {
   return UnitsOf::features(map, Flags());
+}
+
+/// The ε of the numbers in a batch, or 0 if they are not floating-point.
+template <class X>
+constexpr double input_epsilon() {
+  if constexpr (AnyTable<X>) {
+    return static_cast<double>(std::numeric_limits<ElementOf<X>>::epsilon());
+  } else {
+    return 0;
+  }
 }
 
 }  // namespace detail

@@ -13,6 +13,7 @@
 #include "blr/features/evaluate_block.hpp"
 #include "blr/features/feature_map.hpp"
 #include "blr/features/feature_reader.hpp"
+#include "blr/features/feature_units.hpp"
 #include "blr/features/parameters.hpp"
 #include "blr/features/weight_transform.hpp"
 
@@ -27,6 +28,7 @@ class Standardized {
  public:
   using Input = detail::WrapperInput<Map>;
   static constexpr bool has_intercept = blr::has_intercept<Map>;
+  static constexpr bool thread_safe = is_thread_safe<Map>;
   static constexpr int fixed_size = blr::fixed_size<Map>;
 
   /// From known values, one for each feature but the intercept. `standardize` finds them from data.
@@ -43,6 +45,7 @@ class Standardized {
 
   [[nodiscard]] Index size() const { return feature_count(map_); }
   [[nodiscard]] Index input_size() const { return blr::input_size(map_); }
+  [[nodiscard]] bool reads_input(Index j) const { return detail::reads_input(map_, j); }
   [[nodiscard]] const Map& map() const { return map_; }
   [[nodiscard]] Vector<double> shift() const { return table_.block().col(0); }
   [[nodiscard]] Vector<double> scale() const { return table_.block().col(1); }
@@ -114,7 +117,7 @@ namespace detail {
 class ColumnMoments {
  public:
   explicit ColumnMoments(Index columns)
-      : origin_(columns), mean_(Vector<double>::Zero(columns)), spread_(mean_) {}
+      : origin_(columns), mean_(Vector<double>::Zero(columns)), spread_(mean_), reach_(mean_) {}
 
   /// Overwrites the block.
   void add(Block<double> block) {
@@ -124,6 +127,7 @@ class ColumnMoments {
     const double share = added / (rows_ + added);
     for (Index j = 0; j < block.cols(); ++j) {
       block.col(j).array() -= origin_(j);
+      reach_(j) = std::max(reach_(j), block.col(j).cwiseAbs().maxCoeff());
       const double mean = block.col(j).mean();
       block.col(j).array() -= mean;
       spread_(j) = std::hypot(spread_(j), block.col(j).stableNorm(),
@@ -135,26 +139,37 @@ class ColumnMoments {
 
   [[nodiscard]] Vector<double> mean() const { return origin_ + mean_; }
 
-  /// The standard deviation, unless that is mere rounding. Then the column's size, or 1 for zeros.
-  [[nodiscard]] Vector<double> scale() const {
-    return spread_.binaryExpr(mean(), [this](double spread, double mean) {
-      const double deviation = spread / std::sqrt(rows_);
-      if (!(deviation <= std::numeric_limits<double>::epsilon() * std::abs(mean))) return deviation;
-      return mean == 0 ? 1 : std::abs(mean);
-    });
+  /// The standard deviation, unless the rounding of inputs with this ε could explain it. Then the
+  /// column's size, or 1 for zeros and for a bounded basis.
+  [[nodiscard]] Vector<double> scale(const Flags& has_units, double epsilon) const {
+    constexpr double own_epsilon = std::numeric_limits<double>::epsilon();
+    const double rounding = std::max(16 * own_epsilon, 2 * epsilon);
+    // A wave multiplies its input's rounding by the number of cycles, which may cost most digits.
+    const double least_reach = 4 * std::pow(std::max(own_epsilon, epsilon), 0.25);
+    Vector<double> scales = spread_ / std::sqrt(rows_);
+    for (Index j = 0; j < scales.size(); ++j) {
+      const double size = std::abs(origin_(j) + mean_(j));
+      if (!has_units(j) && reach_(j) <= least_reach) {
+        scales(j) = 1;
+      } else if (scales(j) <= rounding * size) {
+        scales(j) = size == 0 ? 1 : size;
+      }
+    }
+    return scales;
   }
 
  private:
   Vector<double> origin_;
   Vector<double> mean_;
   Vector<double> spread_;
+  Vector<double> reach_;  // the greatest distance from the origin
   double rows_ = 0;
 };
 
 }  // namespace detail
 
 /// Gives each feature but the intercept mean 0 and variance 1 over `inputs`, and freezes that shift
-/// and scale. A feature that is constant there becomes 0. Cost: one pass. Errors: no inputs, and
+/// and scale. A feature that is constant there, but for rounding, is not magnified. Cost: one pass. Errors: no inputs, and
 /// those of `design_matrix`.
 template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>>
 [[nodiscard]] Standardized<Map> standardize(Map map, const X& inputs) {
@@ -173,7 +188,10 @@ template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>>
     detail::require(function, detail::read_finite<Map>(reader, first, block));
     moments.add(detail::columns_of(block, detail::intercepts<Map>, detail::varying_count(map)));
   }
-  return {std::move(map), moments.mean(), moments.scale()};
+  const double epsilon = std::max(
+      detail::input_epsilon<X>(), static_cast<double>(std::numeric_limits<detail::MapScalar<Map, double>>::epsilon()));
+  const Vector<double> scale = moments.scale(detail::carries_units(map), epsilon);
+  return {std::move(map), moments.mean(), scale};
 }
 
 }  // namespace blr

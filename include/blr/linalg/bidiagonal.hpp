@@ -24,6 +24,7 @@ template <Real T>
 struct RidgeTerms {
   T log_determinant = 0;  ///< of I + tK
   T freedom = 0;          ///< its rate: the trace of tK (I + tK)⁻¹
+  T freedom_rate = 0;
   T misfit = 0;           ///< zᵀ (I + tK)⁻¹ z
   T penalty = 0;          ///< minus its rate
 };
@@ -48,6 +49,7 @@ struct Bidiagonal {
     RidgeTerms<T> sums;
     T shift = 1;
     T shift_rate = 0;  // of its logarithm
+    T shift_curvature = 0;  // the rate of that rate
     T carry = 0;
     T carry_rate = 0;
     for (Index i = 0; i < size(); ++i) {
@@ -55,9 +57,11 @@ struct Bidiagonal {
       const T from_data = t * pivots(i) / pivot;
       const T from_shift = shift / pivot;
       const T pivot_rate = from_data + from_shift * shift_rate;
+      const T exchange = from_data * from_shift * (1 - shift_rate) * (1 - shift_rate);
       const T c = target(i) - carry;
       sums.log_determinant += std::log(pivot);
       sums.freedom += pivot_rate;
+      sums.freedom_rate += exchange + from_shift * shift_curvature;
       sums.misfit += c * c / pivot;
       sums.penalty += c * (c * pivot_rate + 2 * carry_rate) / pivot;
 
@@ -66,7 +70,11 @@ struct Bidiagonal {
       carry = link * c;
       carry_rate = link * (c * from_shift * (1 - shift_rate) - carry_rate);
       shift = 1 + passed;
-      shift_rate = passed / shift * (from_shift + from_data * shift_rate);
+      const T passed_rate = from_shift + from_data * shift_rate;
+      const T passed_share = passed / shift;
+      shift_curvature = passed_share * (passed_rate * passed_rate / shift - exchange +
+                                        from_data * shift_curvature);
+      shift_rate = passed_share * passed_rate;
     }
     return sums;
   }

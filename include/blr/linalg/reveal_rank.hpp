@@ -2,11 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <numeric>
+#include <utility>
+#include <vector>
 
 #include "blr/core/types.hpp"
 #include "blr/linalg/arrays.hpp"
 
 namespace blr::detail {
+
+struct RevealedRank {
+  Index rank;
+  std::vector<Index> order;  ///< where each column came from
+};
 
 /// Householder QR of [M z] that pivots on the longest column of M, and clears what is left of a
 /// column once that is mere rounding. `rounding` holds each column's own, so the rank that this
@@ -14,7 +23,7 @@ namespace blr::detail {
 ///
 /// The columns of M end up in pivot order, and only its first `rank` rows have a meaning.
 template <Real T>
-Index reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_rank) {
+RevealedRank reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_rank) {
   const Index last = augmented.cols() - 1;
   const auto length_from = [&](Index row, Index j) {
     const T* const column = augmented.data() + j * augmented.rows() + row;
@@ -22,8 +31,10 @@ Index reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_rank) {
   };
   Vector<T> lengths(last + 1);
   for (Index j = 0; j <= last; ++j) lengths(j) = length_from(0, j);
+  std::vector<Index> order(static_cast<std::size_t>(last));
+  std::iota(order.begin(), order.end(), Index{0});
   for (Index rank = 0;; ++rank) {
-    if (rank == std::min({max_rank, last, augmented.rows()})) return rank;
+    if (rank == std::min({max_rank, last, augmented.rows()})) return {rank, std::move(order)};
     const Index height = augmented.rows() - rank;
     const auto rest = [&](Index j) { return &augmented(rank, j); };
     Index pivot = rank;
@@ -34,9 +45,10 @@ Index reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_rank) {
       }
       if (lengths(j) > lengths(pivot)) pivot = j;
     }
-    if (lengths(pivot) == 0) return rank;
+    if (lengths(pivot) == 0) return {rank, std::move(order)};
     if (pivot != rank) std::swap_ranges(rest(rank) - rank, rest(rank) + height, rest(pivot) - rank);
     std::swap(rounding(rank), rounding(pivot));
+    std::swap(order.data()[rank], order.data()[pivot]);
 
     T* const u = rest(rank);
     const Reflector<T> reflection(u, height);
