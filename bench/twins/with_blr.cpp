@@ -13,7 +13,8 @@ int main() {
     X(i, 1) = std::cos(i);
     y(i) = 1 + 2 * X(i, 0) - X(i, 1) + std::sin(i * i) / 10;
   }
-  const auto fitted = blr::fit(blr::Affine<>(2), X, y, {.standardize = false, .evidence_maximum = true});
+  const auto fitted =
+      blr::fit(blr::Affine<>(2), X, y, {.standardize = false, .evidence_maximum = true});
   const auto prediction = fitted.model.predict(X.row(0));
   std::printf("%.9f %.9f\n", prediction.mean(), prediction.stddev());
 }

@@ -33,14 +33,15 @@ Eigen::Array3d coverage(Index rows, Index columns, double correlation, double no
     const auto weights = fitted.model.posterior();
     const auto predicted = fitted.model.predict_batch(MatrixXd(X.bottomRows(queries)));
     // All three have the same degrees of freedom, so one quantile serves.
-    const double reach = (predicted[0].quantile(0.975) - predicted[0].mean()) / predicted[0].scale();
+    const double reach =
+        (predicted[0].quantile(0.975) - predicted[0].mean()) / predicted[0].scale();
     const auto share = [reach](const VectorXd& errors, const ArrayXd& scales) {
       return (errors.array().abs() <= reach * scales).cast<double>().mean();
     };
     const ArrayXd scales = predicted.scale();
     sums(0) += share(fit_data::slopes_of(fitted) - slopes, weights.scale().tail(columns));
-    sums(1) += share(predicted.mean() - f.tail(queries),
-                     (scales.square() - fitted.noise_variance).sqrt());
+    sums(1) +=
+        share(predicted.mean() - f.tail(queries), (scales.square() - fitted.noise_variance).sqrt());
     sums(2) += share(predicted.mean() - y.tail(queries), scales);
   }
   return sums / trials;

@@ -25,7 +25,9 @@ inline auto fit_affine(const MatrixXd& X, const VectorXd& y, blr::FitOptions opt
 
 inline constexpr blr::FitOptions textbook{.standardize = false, .evidence_maximum = true};
 
-inline auto fit_textbook(const MatrixXd& X, const VectorXd& y) { return fit_affine(X, y, textbook); }
+inline auto fit_textbook(const MatrixXd& X, const VectorXd& y) {
+  return fit_affine(X, y, textbook);
+}
 
 template <class Result>
 VectorXd slopes_of(const Result& fitted) {

@@ -182,7 +182,8 @@ TEST_CASE("A column that is all but zero is harmless") {
   for (const double unit : {1e-144, 1e-150, 1e-160, 1e-300}) {
     MatrixXd X(5, 2);
     X << five_x, unit * five_y;
-    CHECK(slopes_of(fit_affine(X, five_y, {.evidence_maximum = true})).isApprox(VectorXd{{0.65, 0}}));
+    CHECK(
+        slopes_of(fit_affine(X, five_y, {.evidence_maximum = true})).isApprox(VectorXd{{0.65, 0}}));
     CHECK(ard(X, five_y).kept == std::vector<Index>{1});
   }
   // The nearest input gives exp(-350).
@@ -207,17 +208,15 @@ TEST_CASE("Options, names and statuses take their ordinary forms") {
   // Five's x has the variance 2, and its slope the prior variance 0.52.
   const std::vector maps{Affine(1)};
   constexpr blr::FitOptions scaled{.standardize = true, .evidence_maximum = true};
-  CHECK_THAT(
-      blr::compare_maps(maps, five_x, five_y, scaled).best_fit().prior_variance,
-      WithinRel(1.04, 1e-11));
+  CHECK_THAT(blr::compare_maps(maps, five_x, five_y, scaled).best_fit().prior_variance,
+             WithinRel(1.04, 1e-11));
   const auto weights = blr::precision_weight(2);
   const auto noise = blr::noise::variance(0.5);
   CHECK_THAT(blr::compare_maps(maps, five_x, five_y, weights, scaled).best_fit().noise_variance,
              WithinRel(2.4, 1e-11));
-  CHECK_THAT(blr::compare_maps(maps, five_x, five_y, weights, noise, scaled)
-                 .best_fit()
-                 .prior_variance,
-             WithinRel(2 * 0.615, 1e-11));
+  CHECK_THAT(
+      blr::compare_maps(maps, five_x, five_y, weights, noise, scaled).best_fit().prior_variance,
+      WithinRel(2 * 0.615, 1e-11));
 
   const auto fitted = fit_affine(five_x, five_y);
   CHECK(blr::weight_table(fitted, std::array<std::string, 2>{"a", "b"}).rows[1].name == "b");

@@ -52,7 +52,8 @@ TEST_CASE("fit does not depend on units") {
 
 TEST_CASE("Precision weights do not change the number of rows") {
   const VectorXd weights = VectorXd::Constant(5, 0.2);
-  const auto fitted = blr::fit(blr::Affine<>(1), five_x, five_y, blr::precision_weight(weights), textbook);
+  const auto fitted =
+      blr::fit(blr::Affine<>(1), five_x, five_y, blr::precision_weight(weights), textbook);
   CHECK_THAT(slopes_of(fitted)(0), WithinRel(0.65, 1e-12));
   CHECK_THAT(fitted.noise_variance, WithinRel(0.2 * 1.2, 1e-12));
   CHECK_THAT(fitted.log_evidence, WithinRel(fitted.model.log_evidence(), 1e-12));
@@ -202,7 +203,8 @@ TEST_CASE("fit refuses too few rows and bad data") {
   VectorXd y = five_y;
   y(3) = std::numeric_limits<double>::quiet_NaN();
   CHECK_THROWS_WITH(fit_affine(five_x, y), ContainsSubstring("y(3) is nan"));
-  CHECK_THROWS_WITH(fit_textbook(1e-100 * five_x, 1e100 * five_y), ContainsSubstring("choose units"));
+  CHECK_THROWS_WITH(fit_textbook(1e-100 * five_x, 1e100 * five_y),
+                    ContainsSubstring("choose units"));
 }
 
 TEST_CASE("An exact fit is found however small a column that it needs") {

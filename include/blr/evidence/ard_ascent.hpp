@@ -28,9 +28,7 @@ struct ArdProblem {
   std::optional<T> known_noise;
 
   ArdProblem(const CentredData<T>& data, std::optional<T> noise)
-      : count(data.evidence.rows),
-        max_rank(data.max_rank),
-        known_noise(noise) {
+      : count(data.evidence.rows), max_rank(data.max_rank), known_noise(noise) {
     const Vector<T> lengths = data.root.colwise().norm();
     multipliers = (lengths.array() > 0).select(lengths.cwiseInverse(), 1);
     std::vector<Index> filled;

@@ -27,7 +27,8 @@ void clear_pivot(TriangleView<T> factor, Index i) {
   absorb_counted_row<Fastest>(factor, row.values(), 0, T{1});
 }
 
-/// Makes each slope's column whose length is given as 0 exactly constant, or with no intercept zero.
+/// Makes each slope's column whose length is given as 0 exactly constant, or with no intercept
+/// zero.
 template <Real T>
 void clear_constant_columns(TriangleView<T> factor, Index first, const Vector<T>& lengths) {
   for (Index j = first; j < first + lengths.size(); ++j) {

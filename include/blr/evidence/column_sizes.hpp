@@ -51,7 +51,8 @@ struct ColumnSizes {
   T rounding;  ///< of a column, over its whole length
   Flags has_units;
 
-  /// Takes each column that varies by at most `level` of its whole, or is all but zero, as constant.
+  /// Takes each column that varies by at most `level` of its whole, or is all but zero, as
+  /// constant.
   void find_constants(const char* function, T level, bool are_inputs) {
     // A shorter column needs a prior variance beyond the range of T.
     const T faintest = std::sqrt(min_reliable<T> / std::sqrt(std::numeric_limits<T>::epsilon()));
@@ -73,7 +74,8 @@ struct ColumnSizes {
   [[nodiscard]] Index varying() const { return (lengths.array() > 0).count(); }
 
   /// 1 / sd for each column with units, and 1 for the others. A column that has not varied yet may
-  /// be a year or a pressure, so it is given the sd of a thousandth of its value, or 1 if that is 0.
+  /// be a year or a pressure, so it is given the sd of a thousandth of its value, or 1 if that is
+  /// 0.
   [[nodiscard]] Vector<T> standardizers() const {
     Vector<T> multipliers = Vector<T>::Ones(lengths.size());
     for (Index j = 0; j < lengths.size(); ++j) {

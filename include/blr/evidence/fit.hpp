@@ -1,8 +1,8 @@
 #pragma once
 
-// A model with no hyper-parameters to guess. The slopes of the standardised features share the prior
-// N(0, τ²), an intercept has a flat one, and τ² / σ² is set to the global maximum of
-// log evidence + log γ, where γ is the effective number of parameters.
+// A model with no hyper-parameters to guess. The slopes of the standardised features share the
+// prior N(0, τ²), an intercept has a flat one, and τ² / σ² is set to the global maximum of log
+// evidence + log γ, where γ is the effective number of parameters.
 //
 //   auto fitted = blr::fit(blr::Affine<>(X.cols()), X, y);
 //   auto [lower, upper] = fitted.model.predict_batch(Q).interval(0.95);
@@ -69,8 +69,8 @@ Fit<Scalar, Map, Noise> fit_summary(const char* function, const Summary<Scalar, 
   std::optional<CleanedSummary<Scalar, Map>> cleaned;
   if (data.columns.varying() < data.slopes()) cleaned.emplace(summary, data.columns.lengths);
   Tuning<T> tuning = tune_shared<Scalar>(std::move(data), known_noise, options);
-  auto model =
-      tuned_model<Scalar, Map>(function, cleaned ? std::as_const(*cleaned) : summary, tuning.ratios, noise);
+  auto model = tuned_model<Scalar, Map>(function, cleaned ? std::as_const(*cleaned) : summary,
+                                        tuning.ratios, noise);
   return report_fit<Fit<Scalar, Map, Noise>>(function, std::move(model), std::move(tuning));
 }
 

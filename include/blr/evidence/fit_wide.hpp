@@ -161,7 +161,7 @@ struct FitWide {
     WideTuning<Scalar> tuning = choose_scaling(
         columns, rank_allowed_by(tally, first), options.standardize,
         WideTuner<Scalar, T>{source, tally, columns, first, known_noise, options.evidence_maximum},
- [](T /*needed*/) { return true; });
+        [](T /*needed*/) { return true; });
     require(function, check_ratio(tuning.ratio, known_noise.value_or(1)));
     require(function, tuning.mixing);
     auto belief = DualBelief<Scalar, Noise>::start(function, std::move(tuning.frame),
@@ -171,7 +171,7 @@ struct FitWide {
     WideRegression<Scalar, Map, Noise> model(std::move(map), std::move(belief));
     witnesses_of(model).add_batch(model.feature_map(), inputs, weights.value);
     return report_fit<WideFit<Scalar, Map, Noise>>(function, std::move(model),
-        std::move(static_cast<Tuning<T>&>(tuning)));
+                                                   std::move(static_cast<Tuning<T>&>(tuning)));
   }
 };
 

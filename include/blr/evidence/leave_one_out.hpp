@@ -75,7 +75,8 @@ auto leave_one_out_of(const BayesianLinearRegression<Scalar, Map, Noise>& model,
     raise(function, {Status::unsupported, "the model has forgotten part of its rows", std::nullopt,
                      "no row can be left out, so score each prediction before its update instead"});
   }
-  const auto source = training_source<T>(function, model.feature_map(), inputs, targets, weights.value);
+  const auto source =
+      training_source<T>(function, model.feature_map(), inputs, targets, weights.value);
   const Tally<T> tally = source.tally();
   require(function, check_size("the number of rows", tally.count(),
                                "it must equal the model's count,", model.count()));

@@ -18,10 +18,10 @@ namespace blr::detail {
 
 template <Real T>
 struct RidgeProblem {
-  Bidiagonal<T> reduced;    ///< scaled so that its eigenvalues have the mean 1
-  T mean_eigenvalue = 1;    ///< that scale: the mean of the non-zero eigenvalues of ΦᵀΦ
-  T residual = 0;           ///< the least-squares one, squared
-  bool is_exact = false;    ///< the residual is mere rounding
+  Bidiagonal<T> reduced;  ///< scaled so that its eigenvalues have the mean 1
+  T mean_eigenvalue = 1;  ///< that scale: the mean of the non-zero eigenvalues of ΦᵀΦ
+  T residual = 0;         ///< the least-squares one, squared
+  bool is_exact = false;  ///< the residual is mere rounding
 
   [[nodiscard]] Index rank() const { return reduced.size(); }
 

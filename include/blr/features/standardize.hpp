@@ -169,8 +169,8 @@ class ColumnMoments {
 }  // namespace detail
 
 /// Gives each feature but the intercept mean 0 and variance 1 over `inputs`, and freezes that shift
-/// and scale. A feature that is constant there, but for rounding, is not magnified. Cost: one pass. Errors: no inputs, and
-/// those of `design_matrix`.
+/// and scale. A feature that is constant there, but for rounding, is not magnified. Cost: one pass.
+/// Errors: no inputs, and those of `design_matrix`.
 template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>>
 [[nodiscard]] Standardized<Map> standardize(Map map, const X& inputs) {
   constexpr const char* function = "standardize";
@@ -188,8 +188,9 @@ template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>>
     detail::require(function, detail::read_finite<Map>(reader, first, block));
     moments.add(detail::columns_of(block, detail::intercepts<Map>, detail::varying_count(map)));
   }
-  const double epsilon = std::max(
-      detail::input_epsilon<X>(), static_cast<double>(std::numeric_limits<detail::MapScalar<Map, double>>::epsilon()));
+  const double epsilon =
+      std::max(detail::input_epsilon<X>(),
+               static_cast<double>(std::numeric_limits<detail::MapScalar<Map, double>>::epsilon()));
   const Vector<double> scale = moments.scale(detail::carries_units(map), epsilon);
   return {std::move(map), moments.mean(), scale};
 }

@@ -25,8 +25,8 @@ struct RidgeTerms {
   T log_determinant = 0;  ///< of I + tK
   T freedom = 0;          ///< its rate: the trace of tK (I + tK)⁻¹
   T freedom_rate = 0;
-  T misfit = 0;           ///< zᵀ (I + tK)⁻¹ z
-  T penalty = 0;          ///< minus its rate
+  T misfit = 0;   ///< zᵀ (I + tK)⁻¹ z
+  T penalty = 0;  ///< minus its rate
 };
 
 template <Real T>
@@ -48,7 +48,7 @@ struct Bidiagonal {
   [[nodiscard]] RidgeTerms<T> at(T t) const {
     RidgeTerms<T> sums;
     T shift = 1;
-    T shift_rate = 0;  // of its logarithm
+    T shift_rate = 0;       // of its logarithm
     T shift_curvature = 0;  // the rate of that rate
     T carry = 0;
     T carry_rate = 0;
