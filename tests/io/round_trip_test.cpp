@@ -61,8 +61,8 @@ TEST_CASE("Files of every version load, and the newest is what is written") {
       return std::filesystem::path(BLR_TEST_FIXTURES) /
              (name + ("_" + std::to_string(version)) + ".blr");
     };
-    const std::uint32_t first = name == std::string("own_window") ? 2 : 1;
-    for (std::uint32_t version = first; version <= blr::file_format_version; ++version) {
+    const bool is_new = name == std::string("own_window") || name == std::string("own_struct");
+    for (std::uint32_t version = is_new ? 2 : 1; version <= blr::file_format_version; ++version) {
       INFO(path(version));
       const auto loaded = blr::load<Object>(path(version), maps...);
       // Processors round differently.
@@ -70,7 +70,7 @@ TEST_CASE("Files of every version load, and the newest is what is written") {
             (name == std::string("float") ? 1e-6 : 1e-11));
       const std::vector<std::byte> again = blr::to_bytes(loaded);
       CHECK(answers(blr::load<Object>(again, maps...)) == answers(loaded));
-      // A map's features are computed afresh, and only those of Hinge are exact.
+      // The witnesses' features are computed afresh, and those of every_map round.
       if (version == blr::file_format_version && name != std::string("every_map")) {
         CHECK((records::string_of(again) == records::contents(path(version))));
       }

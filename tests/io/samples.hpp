@@ -7,6 +7,8 @@
 #include <blr/blr.hpp>
 #include <blr/io.hpp>
 #include <cmath>
+#include <concepts>
+#include <cstdint>
 #include <string>
 
 namespace samples {
@@ -22,6 +24,24 @@ using Window = blr::SlidingWindow<CurveModel>;
 inline double input(Index i) { return static_cast<double>(i * 37 % 64) / 32 - 1; }
 inline double target(Index i) { return 2 - input(i) + static_cast<double>(i * 5 % 7) / 8; }
 
+struct Order {
+  double price;
+  std::int64_t serial;
+  std::string town;
+};
+
+/// A user's map of structs.
+struct OrderFeatures {
+  using Input = Order;
+  static constexpr int fixed_size = 2;
+
+  std::array<double, 2> operator()(const Order& order) const {
+    return {order.town == "Oslo" ? order.price : 1, static_cast<double>(order.serial % 3)};
+  }
+};
+
+using OrderSummary = blr::Summary<double, OrderFeatures>;
+
 /// Rows `first` to `end` - 1, with unequal weights.
 template <class Object>
 void feed(Object& object, Index first, Index end) {
@@ -29,6 +49,9 @@ void feed(Object& object, Index first, Index end) {
     const auto weight = blr::precision_weight(1 + static_cast<double>(i % 3));
     if constexpr (requires { object.targets(); }) {
       object.update(input(i), {target(i), target(i + 1), -1.0}, weight);
+    } else if constexpr (std::same_as<Object, OrderSummary>) {
+      const std::int64_t serial = (i - 2) * std::int64_t{100'000'000'000'000'003};
+      object.update({input(i), serial, i % 2 == 0 ? "Oslo" : "Buenos Aires"}, target(i), weight);
     } else {
       object.update(input(i), target(i), weight);
     }
@@ -113,6 +136,8 @@ void for_each(const Visit& visit) {
 
   visit("own_window", fed(blr::SlidingWindow(blr::Summary<double, Hinge>(Hinge{0.5}), 12)),
         Hinge{0.5});
+
+  visit("own_struct", fed(OrderSummary(), 6));
 }
 
 }  // namespace samples
