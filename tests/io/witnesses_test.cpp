@@ -143,7 +143,8 @@ TEST_CASE("The same map is accepted with other rounding") {
   const std::vector<std::pair<Feature, Feature>> twins{
       {[](double x) { return std::max(0.0, 0.1 * x - 3); },
        [](double x) { return std::max(0.0, std::fma(0.1, x, -3)); }},
-      {[](double x) { return std::exp(x / 3); }, [](double x) { return std::exp(float(x) / 3); }},
+      {[](double x) { return std::exp(x / 3); },
+       [](double x) { return std::exp(static_cast<float>(x) / 3); }},
       {[](double x) { return std::exp(-x * x); },
        [](double x) { return std::pow(std::exp(-x), x); }},
       {[](double) { return 0.3; }, [](double) { return 0.1 * 3; }},

@@ -161,7 +161,7 @@ struct Layout {
   template <Real Scalar, int Size>
   static const PosteriorFactor<Scalar, Size>& factor_of(
       const PosteriorFactor<Scalar, Size>& belief) {
-    return belief;
+    return belief;  // NOLINT(bugprone-return-const-ref-from-parameter): it is only an upcast.
   }
 
   template <Real Scalar, FeatureMap Map, std::copy_constructible State>

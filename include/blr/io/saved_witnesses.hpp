@@ -70,8 +70,9 @@ void transfer_witnesses([[maybe_unused]] A& archive, [[maybe_unused]] const Map&
     if constexpr (NeedsWitnesses<Map> && !A::is_reading) {
       saved.extremes = witnesses.sample().extremes();
       saved.inputs = witnesses.sample().columns();
-      if (saved.extremes > 0)
+      if (saved.extremes > 0) {
         saved.features = witnesses.features(map, distinct_columns(saved.inputs));
+      }
     }
     archive.fields(saved.extremes, saved.inputs, saved.features);
     archive.require(saved.check_shape());

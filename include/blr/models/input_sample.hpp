@@ -89,8 +89,9 @@ class InputSample {
     if (sampled_ == 0 || rows.cols() != width()) return;
     for (Index j = 0; j < width(); ++j) {
       const auto column = rows.col(j);
-      if (column.minCoeff() >= least(j)[j] && column.maxCoeff() <= (least(j) + width())[j])
+      if (column.minCoeff() >= least(j)[j] && column.maxCoeff() <= (least(j) + width())[j]) {
         continue;
+      }
       const auto [lowest, highest] =
           std::minmax_element(column.data(), column.data() + rows.rows());
       if (has_corners()) {
