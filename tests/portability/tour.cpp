@@ -203,6 +203,9 @@ void distributions() {
   }
   check_near("a normal quantile", blr::Normal<Scalar>(0, 1).quantile(at_run_time(Scalar{39} / 40)),
              1.959963984540054235524594L, 8 * epsilon);
+  const blr::StudentShape<Scalar> nearly_normal(at_run_time<Scalar>(1e200));
+  check_near("a quantile of very many degrees of freedom", nearly_normal.quantile(Scalar{1} / 1000),
+             -3.090232306167813541540399L, 100 * epsilon);
   // With shape 1 the distribution function is exp(-1 / x).
   check_near("an inverse gamma quantile",
              blr::InverseGamma<Scalar>(1, 1).quantile(at_run_time(Scalar{0x1p-600})) * 600,

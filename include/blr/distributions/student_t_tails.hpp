@@ -12,6 +12,7 @@
 #include "blr/distributions/log_gamma.hpp"
 #include "blr/distributions/normal_tails.hpp"
 #include "blr/distributions/tails.hpp"
+#include "blr/linalg/as_written.hpp"
 
 namespace blr::detail {
 
@@ -34,6 +35,7 @@ class StudentTails {
   explicit StudentTails(T nu) : nu_(nu), peak_(2 * std::exp(student_log_peak(nu, T{1}))) {}
 
   Tails<T> operator()(T z) const {
+    BLR_AS_WRITTEN
     const T a = nu_ / 2;
     // Each of x and y = 1 - x is formed directly: one of them is tiny for large ν or large z.
     const T x = 1 / (1 + z * z / nu_);
@@ -50,7 +52,9 @@ class StudentTails {
     const T fraction = continued_fraction(a / (a + 1) * lead, [&](T n) {
       const T span = a + 2 * n - 1;
       const T shared = n * (T{0.5} - n) * x;
-      return std::pair{(a + n - 1) / span * ((a + n - T{0.5}) / span) * shared * x,
+      // The square of the span may overflow.
+      const T ratios = barrier((a + n - 1) / span) * barrier((a + n - T{0.5}) / span);
+      return std::pair{ratios * shared * x,
                        n + shared / span + (a + n) / (span + 2) * (lead + n * (1 + y))};
     });
     return {Split<T>::from_above(density / (2 * fraction)), density, slope};
