@@ -147,6 +147,50 @@ TEST_CASE("the wide model keeps its digits") {
   }
 }
 
+TEST_CASE("a row of huge weight costs the others nothing") {
+  std::mt19937_64 rng(1);
+  Problem problem = plain_problem(rng);
+  problem.weights(0) = 1e44;
+  const kernel_form::Posterior exact(problem);
+  const VectorXd features = (VectorXd(hard_inputs + 1) << 1, uniform(hard_inputs, 1, rng)).finished();
+  const auto latent = learned(problem, false, false).latent(VectorXd(features.tail(hard_inputs)));
+  CHECK(gap(latent.mean(), exact.mean(features)) < 1e-10);
+  CHECK(gap(latent.variance(), exact.covariance(features, features)) < 1e-10);
+}
+
+TEST_CASE("equal columns of times give the right variance or a refusal") {
+  const double now = GENERATE(1.7e9, 1.7e12, 1.7e15, 1.7e18);
+  const double moved = GENERATE(0.0, 1.0, 256.0, 1e6);
+  const bool is_flat = GENERATE(false, true);
+  // Either the query or the last row moves one of the columns.
+  const bool moves_row = GENERATE(false, true);
+  CAPTURE(now, moved, is_flat, moves_row);
+  std::mt19937_64 rng(1);
+  Problem problem = plain_problem(rng);
+  problem.prior_mean.setZero();
+  problem.prior_variances.setOnes();
+  problem.inputs.setZero();
+  problem.inputs.leftCols(2) = (now + 1e6 * uniform(hard_rows, 1, rng).array()).round().replicate(1, 2);
+  if (moves_row) problem.inputs(hard_rows - 1, 0) += moved;
+  VectorXd features = (VectorXd(hard_inputs + 1) << 1, problem.inputs.row(0).transpose()).finished();
+  features(1) += moved;
+
+  Problem vast = problem;
+  if (is_flat) vast.prior_variances(0) = kernel_form::vast_variance;
+  const double variance = kernel_form::Posterior(vast).covariance(features, features);
+  const MatrixXd point = features.tail(hard_inputs).transpose();
+  for (const int way : {0, 1, 2}) {
+    try {
+      const Dual<> model = learned(problem, is_flat, way == 0);
+      const VectorXd given = way == 2 ? model.latent_joint(point).variance() : model.latent_batch(point).variance();
+      CHECK(std::abs(given(0) / variance - 1) < 0.01);
+    } catch (const blr::Error& error) {
+      CHECK(error.code() == blr::Status::digits_lost);
+      CHECK((now > 1e15 && !is_flat));
+    }
+  }
+}
+
 TEST_CASE("an outlying cell costs a batch nothing, in whichever row it stands") {
   std::mt19937_64 rng(1);
   Problem problem = plain_problem(rng);

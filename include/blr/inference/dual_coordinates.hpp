@@ -14,6 +14,7 @@
 
 #include "blr/inference/dual_frame.hpp"
 #include "blr/linalg/arrays.hpp"
+#include "blr/linalg/row_sources.hpp"
 #include "blr/linalg/row_space.hpp"
 
 namespace blr::detail {
@@ -22,11 +23,12 @@ namespace blr::detail {
 template <Real T>
 class WeightedRows final : public RowSource<T> {
  public:
-  WeightedRows(Matrix<T> values, Vector<T> weights)
-      : values_(std::move(values)), weights_(std::move(weights)) {}
+  WeightedRows(Matrix<T> values, Vector<T> weights, Vector<T> dropped = {})
+      : values_(std::move(values)), weights_(std::move(weights)), dropped_(std::move(dropped)) {}
 
   [[nodiscard]] Index rows() const override { return values_.rows(); }
   [[nodiscard]] bool is_weighted() const override { return (weights_.array() != 1).any(); }
+  [[nodiscard]] bool is_thread_safe() const override { return true; }
   void read(Index first, Block<T> to, T* weights) const override {
     to = values_.middleRows(first, to.rows());
     std::copy_n(weights_.data() + first, to.rows(), weights);
@@ -35,9 +37,13 @@ class WeightedRows final : public RowSource<T> {
   [[nodiscard]] const Matrix<T>& values() const { return values_; }
   [[nodiscard]] const Vector<T>& weights() const { return weights_; }
 
+  /// For coordinates, the square of each row's part outside the basis, which passed for rounding.
+  [[nodiscard]] const Vector<T>& dropped() const { return dropped_; }
+
  private:
   Matrix<T> values_;
   Vector<T> weights_;
+  Vector<T> dropped_;
 };
 
 /// Each feature's value of least magnitude. To subtract it removes any offset, and rounds no value
@@ -56,52 +62,35 @@ bool choose_origin(LongRowReader<T>& reader, Vector<T>& origin) {
   return is_chosen;
 }
 
-/// `take_coordinates`, with the rows in the order given.
+/// `take_coordinates`, with the rows in the order given. `trace` is that of any earlier rows.
 template <Real T>
 std::optional<WeightedRows<T>> take_in_order(const RowSource<T>& source, DualFrame<T>& frame,
-                                             RowSpace<T>& space, bool needs_origin) {
+                                             RowSpace<T>& space, bool needs_origin, T trace = 0) {
   const Index first = frame.intercepts();
   const Index most = std::min(space.size(), space.rank() + source.rows());
   space.reserve(most);
   Matrix<T> values = Matrix<T>::Zero(source.rows(), first + most + 1);
   Vector<T> weights(source.rows());
   Vector<T> targets(source.rows());
+  Vector<T> dropped(source.rows());
   for (LongRowReader<T> reader(source, space.size()); reader.next();) {
     if (needs_origin && first > 0) needs_origin = !choose_origin(reader, frame.origin);
     const Vector<T> expected = reader.enter(frame, &values(reader.first(), 0));
     for (Index i = 0; i < reader.count(); ++i) {
       targets(reader.first() + i) = reader.target(i) - expected(i);
       weights(reader.first() + i) = reader.weight(i);
+      trace += reader.weight(i) * reader.vectors()[i].squaredNorm();
     }
     const Block<T> coordinates =
         block_at(&values(reader.first(), first), reader.count(), most, values.rows());
-    if (!space.extend(reader.vectors(), coordinates)) return std::nullopt;
+    const auto squares = space.extend(reader.vectors(), coordinates, frame.negligible_share(trace));
+    if (!squares) return std::nullopt;
+    dropped.segment(reader.first(), reader.count()) = *squares;
   }
   values.conservativeResize(Eigen::NoChange, first + space.rank() + 1);
   values.col(values.cols() - 1) = targets;
-  return WeightedRows<T>(std::move(values), std::move(weights));
+  return WeightedRows<T>(std::move(values), std::move(weights), std::move(dropped));
 }
-
-/// The rows of another source, in another order.
-template <Real T>
-class ReorderedRows final : public RowSource<T> {
- public:
-  ReorderedRows(const RowSource<T>& source, std::vector<Index> order)
-      : source_(source), order_(std::move(order)) {}
-
-  [[nodiscard]] Index rows() const override { return source_.rows(); }
-  [[nodiscard]] bool is_weighted() const override { return source_.is_weighted(); }
-  void read(Index first, Block<T> to, T* weights) const override {
-    for (Index i = 0; i < to.rows(); ++i) {
-      source_.read(order_.data()[first + i], block_at(&to(i, 0), 1, to.cols(), to.outerStride()),
-                   weights + i);
-    }
-  }
-
- private:
-  const RowSource<T>& source_;
-  std::vector<Index> order_;
-};
 
 /// How far some row exceeds, in squares, what is usual along a direction. `usual` has a value for
 /// each column from `first` on, and those below the median count as the median. No weight counts as
@@ -171,7 +160,8 @@ std::optional<WeightedRows<T>> take_coordinates(const RowSource<T>& source, Dual
   auto rows = take_in_order(source, frame, space, needs_origin);
   if (!rows || !needs_pivoting(*rows, first)) return rows;
   space.restore(rank, space.reach());
-  return take_in_order<T>(ReorderedRows<T>(source, pivot_order(*rows, first)), frame, space, false);
+  const std::vector<Index> order = pivot_order(*rows, first);
+  return take_in_order<T>(IndexedSource<T>(source, order), frame, space, false);
 }
 
 }  // namespace blr::detail

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 #include <concepts>
+#include <limits>
 
 #include "blr/core/checks.hpp"
 #include "blr/inference/prior_forms.hpp"
@@ -39,6 +40,12 @@ struct DualFrame {
 
   [[nodiscard]] Index size() const { return scales.size(); }
   [[nodiscard]] Index intercepts() const { return has_flat_intercept ? 1 : 0; }
+
+  /// The share of a row's square that changes no digit beside the prior, if the weighted squares of
+  /// the rows sum to `trace`.
+  [[nodiscard]] T negligible_share(T trace) const {
+    return std::numeric_limits<T>::epsilon() * ridge / trace;
+  }
 
   /// Turns φ into z, and returns what the prior mean predicts.
   [[nodiscard]] T enter(Eigen::Map<Vector<T>> row) const {
@@ -108,7 +115,7 @@ class LongRowReader {
         weights_(Vector<T>::Ones(memory_.rows())),
         vectors_(size) {}
 
-  /// Moves on to the next rows, if there are any. A finite row of weight 0 reads as zeros.
+  /// Moves on to the next rows, if there are any.
   [[nodiscard]] bool next() {
     first_ += count_;
     count_ = std::min(memory_.rows(), source_.rows() - first_);
@@ -120,9 +127,6 @@ class LongRowReader {
     vectors_.resize(count_ == 1 ? 1 : round_up(count_, tile_width));
     Block<T> to = vectors_.block();
     transpose(memory_.data(), memory_.rows(), to.data(), to.outerStride(), size, count_);
-    for (Index i = 0; i < count_; ++i) {
-      if (weight(i) == 0) vectors_[i] *= T{0};
-    }
     return true;
   }
 
@@ -140,6 +144,8 @@ class LongRowReader {
   [[nodiscard]] Index first() const { return first_; }
   [[nodiscard]] Index count() const { return count_; }
   [[nodiscard]] LongVectors<T>& vectors() { return vectors_; }
+  /// For each row, the square that `RowSpace::split` dropped from its remainder.
+  [[nodiscard]] Vector<T>& dropped() { return dropped_; }
   [[nodiscard]] T target(Index i) const { return memory_(i, vectors_.length()); }
   [[nodiscard]] T weight(Index i) const { return weights_(i); }
 
@@ -152,6 +158,7 @@ class LongRowReader {
   const RowSource<T>& source_;
   Matrix<T> memory_;
   Vector<T> weights_;
+  Vector<T> dropped_;
   LongVectors<T> vectors_;
   Index first_ = 0;
   Index count_ = 0;

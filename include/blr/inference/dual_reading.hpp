@@ -21,29 +21,19 @@ namespace blr::detail {
 /// then the remainders.
 template <Real T, std::invocable<LongRowReader<T>&, const Matrix<T>&, const Vector<T>&> Take>
 [[nodiscard]] bool split_rows(const DualFrame<T>& frame, const RowSpace<T>& space,
-                              const RowSource<T>& source, const Take& take) {
+                              const RowSource<T>& source, const Take& take, T negligible = 1) {
   const Index first = frame.intercepts();
   for (LongRowReader<T> reader(source, frame.size()); reader.next();) {
     const Index count = reader.count();
     Matrix<T> rows = Matrix<T>::Zero(count, first + space.rank());
     const Vector<T> expected = reader.enter(frame, rows.data());
     const Block<T> coordinates = block_at(rows.data() + first * count, count, space.rank(), count);
-    if (!space.split(reader.vectors(), coordinates)) return false;
+    const auto squares = space.split(reader.vectors(), coordinates, negligible);
+    if (!squares) return false;
+    reader.dropped() = *squares;
     take(reader, rows, expected);
   }
   return true;
-}
-
-/// Replaces u by its remainder, and returns its coordinates.
-template <Real T>
-std::optional<Vector<T>> split_vector(const RowSpace<T>& space, Vector<T>& u) {
-  LongVectors<T> vectors(u.size());
-  vectors.resize(1);
-  vectors[0] = u;
-  Vector<T> coordinates = Vector<T>::Zero(space.rank());
-  if (!space.split(vectors, block_at(coordinates.data(), 1, space.rank(), 1))) return std::nullopt;
-  u = vectors[0];
-  return coordinates;
 }
 
 /// Means, and squared scales in units of σ².
@@ -59,16 +49,20 @@ std::optional<DualMoments<T>> dual_moments(const DualFrame<T>& frame, const RowS
                                            ConstTriangleView<T> factor,
                                            const RowSource<T>& source) {
   DualMoments<T> result{Vector<T>(source.rows()), Vector<T>(source.rows())};
+  const Matrix<T> rounding = RowRounding<T>(frame, space, factor).variances();
   const auto take = [&](LongRowReader<T>& reader, const Matrix<T>& rows,
                         const Vector<T>& expected) {
     const Projection<T> inside = project_jointly(factor, MatrixSource<T>(rows), T{1});
     for (Index i = 0; i < reader.count(); ++i) {
+      const Vector<T> root = inside.root.row(i);
+      const T outside = reader.vectors()[i].squaredNorm() / frame.ridge;
+      require_resolved(reader.first() + i, root, outside, reader.dropped()(i) / frame.ridge, rounding);
       result.means(reader.first() + i) = expected(i) + inside.mean(i);
-      result.forms(reader.first() + i) =
-          inside.root.row(i).squaredNorm() + reader.vectors()[i].squaredNorm() / frame.ridge;
+      result.forms(reader.first() + i) = root.squaredNorm() + outside;
     }
   };
-  if (!split_rows(frame, space, source, take) || !result.forms.allFinite()) return std::nullopt;
+  const T negligible = frame.negligible_share(factor.trace());
+  if (!split_rows(frame, space, source, take, negligible) || !result.forms.allFinite()) return std::nullopt;
   return result;
 }
 
@@ -109,7 +103,7 @@ struct DualReading {
   [[nodiscard]] std::optional<Projection<T>> jointly(const RowSource<T>& source) const {
     DualFrame<T> same_frame = frame;
     RowSpace<T> wider = space;
-    const auto rows = take_in_order(source, same_frame, wider, false);
+    const auto rows = take_in_order(source, same_frame, wider, false, inner.factor.trace());
     if (!rows) return std::nullopt;
     Triangle<T> factor(frame.intercepts() + wider.rank() + 1);
     copy_widened<T>(inner.factor, frame.ridge, factor.view());
@@ -118,6 +112,13 @@ struct DualReading {
         project_jointly(std::as_const(factor).view(), MatrixSource<T>(rows->values()),
                         std::sqrt(inner.noise_variance));
     if (!result.root.allFinite()) return std::nullopt;
+    const Index known = inner.factor.size() - 1;
+    const Matrix<T> rounding = RowRounding<T>(frame, space, inner.factor).variances();
+    for (Index i = 0; i < result.root.rows(); ++i) {
+      const auto root = result.root.row(i);
+      require_resolved<T>(i, root.head(known), root.tail(root.size() - known).squaredNorm(),
+                          rows->dropped()(i) / frame.ridge * inner.noise_variance, rounding);
+    }
     return result;
   }
 
@@ -125,8 +126,7 @@ struct DualReading {
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Vector<T> draw(Rng& rng) const {
     const T scale = stretch(std::sqrt(inner.noise_variance), inner.shape.draw_scale(rng));
-    const Vector<T> inside =
-        draw_weights<Dynamic>(inner.factor, scale * scale, NormalShape<T>(), rng);
+    const Vector<T> inside = draw_weights_at_scale<Dynamic>(inner.factor, scale, rng);
     Vector<T> outside(frame.size());
     for (T& value : outside) value = standard_normal(rng);
     static_cast<void>(split_vector(space, outside));

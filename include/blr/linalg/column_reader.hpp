@@ -61,20 +61,4 @@ class ColumnReader {
   std::vector<const T*> starts_;
 };
 
-/// The rows of a panel, as a source that costs nothing to read again.
-template <Real T>
-class HeldRows final : public RowSource<T> {
- public:
-  explicit HeldRows(Columns<T> panel) : panel_(panel) {}
-
-  [[nodiscard]] Index rows() const override { return panel_.rows; }
-  [[nodiscard]] const T* stored_column(Index j) const override { return panel_[j]; }
-  void read(Index first, Block<T> to, Wide<T>* /*weights*/) const override {
-    for (Index j = 0; j < to.cols(); ++j) std::copy_n(panel_[j] + first, to.rows(), &to(0, j));
-  }
-
- private:
-  Columns<T> panel_;
-};
-
 }  // namespace blr::detail

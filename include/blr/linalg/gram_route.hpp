@@ -14,6 +14,7 @@
 #include "blr/linalg/gram.hpp"
 #include "blr/linalg/panel.hpp"
 #include "blr/linalg/preconditioning.hpp"
+#include "blr/linalg/row_sources.hpp"
 #include "blr/linalg/triangle.hpp"
 
 namespace blr::detail {
@@ -97,7 +98,7 @@ struct Stretch {
         },
         [&](Worker& worker, Index chunk) {
           if (chunk > 0) total.drain(*worker.sums);
-        });
+        }, source.is_thread_safe());
   }
 
   /// Whether a column's sum of squares has neither overflowed nor lost terms to underflow.
@@ -203,7 +204,7 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T>
 /// The same for one panel, which it leaves as it is.
 template <KernelBackend Backend, Real T>
 [[nodiscard]] bool try_gram_route(TriangleView<T> factor, Panel<T>& panel, Index targets) {
-  const HeldRows<T> held(panel.columns());
+  const MatrixSource<T> held(panel.columns(), factor.size());
   return try_centred<Backend>(factor, Stretch<T, T>{held, 0, held.rows()}, panel.block(), targets,
                               min_panel_independence);
 }

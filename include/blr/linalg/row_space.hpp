@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -81,6 +82,9 @@ class RowSpace {
   /// The largest magnitude that each entry has had in the vectors given to `extend`.
   [[nodiscard]] const Vector<T>& reach() const { return reach_; }
 
+  /// Whether the basis spans every entry that has not been zero throughout.
+  [[nodiscard]] bool is_complete() const { return rank() >= (reach_.array() > 0).count(); }
+
   void reserve(Index rank) { basis_.reserve(rank); }
 
   /// Undoes the calls to `extend` since the space had this rank and reach.
@@ -91,35 +95,41 @@ class RowSpace {
 
   /// Replaces vector j by its remainder, and adds its coordinates to row j of `coordinates`. The
   /// vectors past the last row, up to a whole tile, must exist and be zero. A remainder that is
-  /// mere rounding becomes zero. Returns false if a vector is not finite or its square overflows.
-  [[nodiscard]] bool split(LongVectors<T>& vectors, Block<T> coordinates) const {
-    Work work(vectors, coordinates);
-    if (!work.is_in_range()) return false;
+  /// within rounding becomes zero; the result holds the squares that were so dropped. Those above
+  /// the share `negligible` of their vector's square are first cleared of any part in the span.
+  /// The result is empty if a vector is not finite or its square overflows.
+  [[nodiscard]] std::optional<Vector<T>> split(LongVectors<T>& vectors, Block<T> coordinates,
+                                               T negligible = 1) const {
+    Work work(vectors, coordinates, negligible);
+    if (!work.is_in_range()) return std::nullopt;
     work.measure_against(reach_);
     orthogonalize(work, 0, coordinates.rows(), 0);
-    return true;
+    return std::move(work.dropped);
   }
 
   /// The same, but each remainder joins the basis, so `coordinates` needs a column for each.
-  [[nodiscard]] bool extend(LongVectors<T>& vectors, Block<T> coordinates) {
-    Work work(vectors, coordinates);
-    if (!work.is_in_range()) return false;
+  [[nodiscard]] std::optional<Vector<T>> extend(LongVectors<T>& vectors, Block<T> coordinates,
+                                                T negligible = 1) {
+    Work work(vectors, coordinates, negligible);
+    if (!work.is_in_range()) return std::nullopt;
     for (Index j = 0; j < coordinates.rows(); ++j) reach_ = reach_.cwiseMax(vectors[j].cwiseAbs());
     work.measure_against(reach_);
     take_in(work, 0, coordinates.rows(), 0);
-    return true;
+    return std::move(work.dropped);
   }
 
  private:
   struct Work {
     LongVectors<T>& vectors;
     Block<T> coordinates;
+    T negligible;
     Vector<T> given;     ///< the squared lengths at first
+    Vector<T> dropped;   ///< and when set to zero
     Vector<T> checked;   ///< and before the last pass over the whole basis
     Vector<T> shares;    ///< each vector's largest entry at first, over that entry's reach
     Vector<T> leverage;  ///< its least `weighted_size` before a pass over the whole basis
 
-    Work(LongVectors<T>& all, Block<T> rows) : vectors(all), coordinates(rows), given(rows.rows()) {
+    Work(LongVectors<T>& all, Block<T> rows, T share) : vectors(all), coordinates(rows), negligible(share), given(rows.rows()), dropped(Vector<T>::Zero(rows.rows())) {
       for (Index j = 0; j < given.size(); ++j) given(j) = vectors[j].squaredNorm();
       checked = given;
     }
@@ -168,13 +178,16 @@ class RowSpace {
       bool has_lost = false;
       for (Index i = 0, j = begin; j < end; ++i, ++j) {
         squares(i) = work.vectors[j].squaredNorm();
-        if (is_rounding(work, j, squares(i))) {
-          work.vectors[j].setZero();
-          squares(i) = work.checked(j) = work.leverage(j) = 0;
-        }
         sizes(i) = std::min(work.weighted_size(j, reach_), work.leverage(j));
-        has_lost =
-            has_lost || 2 * squares(i) < work.checked(j) || collapse * sizes(i) < work.leverage(j);
+        const bool has_shrunk = 2 * squares(i) < work.checked(j) || collapse * sizes(i) < work.leverage(j);
+        const bool may_drop = !has_shrunk || !(squares(i) > work.negligible * work.given(j));
+        if (squares(i) < min_reliable<T> || (may_drop && is_rounding(work, j, squares(i)))) {
+          work.vectors[j].setZero();
+          work.dropped(j) += squares(i);
+          squares(i) = sizes(i) = work.checked(j) = work.leverage(j) = 0;
+        } else {
+          has_lost = has_lost || has_shrunk;
+        }
       }
       if (!has_lost) return;
       work.checked.segment(begin, end - begin) = squares;
@@ -187,9 +200,8 @@ class RowSpace {
     constexpr T epsilon = std::numeric_limits<T>::epsilon();
     constexpr T entry_level = 4096 * epsilon;
     const T level = (16 + std::sqrt(static_cast<T>(rank()))) * epsilon;
-    return square < min_reliable<T> ||
-           (square <= level * level * work.given(j) &&
-            (work.vectors[j].array().abs() <= entry_level * work.shares(j) * reach_.array()).all());
+    return square <= level * level * work.given(j) &&
+            (work.vectors[j].array().abs() <= entry_level * work.shares(j) * reach_.array()).all();
   }
 
   // One pass of classical Gram-Schmidt against the basis from `first` on.
@@ -236,5 +248,17 @@ class RowSpace {
   LongVectors<T> basis_;
   Vector<T> reach_;
 };
+
+/// Replaces u by its remainder, and returns its coordinates.
+template <Real T>
+std::optional<Vector<T>> split_vector(const RowSpace<T>& space, Vector<T>& u) {
+  LongVectors<T> vectors(u.size());
+  vectors.resize(1);
+  vectors[0] = u;
+  Vector<T> coordinates = Vector<T>::Zero(space.rank());
+  if (!space.split(vectors, block_at(coordinates.data(), 1, space.rank(), 1))) return std::nullopt;
+  u = vectors[0];
+  return coordinates;
+}
 
 }  // namespace blr::detail

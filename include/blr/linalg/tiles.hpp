@@ -173,7 +173,8 @@ void sweep_tiles(Index columns, const Subtract& subtract, const Finish& finish,
       finish(tile);
     }
     const Index rest = columns - end;
-    run_each((rest + tile_width - 1) / tile_width, share ? cached_columns * rest * rest / 2 : 0,
+    const Index side = std::min<Index>(rest, 4096);  // so that the work fits a 32-bit Index
+    run_each((rest + tile_width - 1) / tile_width, share ? cached_columns * side * side / 2 : 0,
              [&](Index i) { subtract(first, cached_columns, end + i * tile_width); });
   }
 }
