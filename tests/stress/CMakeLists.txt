@@ -1,5 +1,7 @@
-# The oracle's arithmetic would be far too slow unoptimised, and it includes nothing of blr.
-add_library(stress_oracle OBJECT oracle.cpp)
+# The oracle's arithmetic would be far too slow unoptimised, and it includes none of blr's
+# numerical code.
+add_library(stress_oracle OBJECT expected.cpp householder.cpp oracle.cpp)
+set_target_properties(stress_oracle PROPERTIES UNITY_BUILD ON)
 target_link_libraries(stress_oracle PRIVATE blr_test_support)
 
 blr_add_test_folder(stress)

@@ -1,63 +1,32 @@
 #pragma once
 
-// What a model must answer, by the textbook's formulas on the oracle's solution, and how closely.
+// What a model must answer. Each of the textbook's formulas is worked on the true solution and on
+// QR's, and an answer's error may be `qr_multiple` times QR's.
 
-#include <algorithm>
-#include <cmath>
 #include <functional>
 #include <limits>
-#include <sstream>
-#include <stdexcept>
 #include <string>
+#include <valarray>
+#include <vector>
 
-#include "blr/core/error.hpp"
 #include "stress/oracle.hpp"
+#include "stress/verdict.hpp"
 
 namespace stress {
 
-using blr::Status;
-
-inline constexpr Exact two_pi = 6.283185307179586476925286766559005768L;
 inline constexpr Exact infinity = std::numeric_limits<Exact>::infinity();
 
-/// How much of the work had teeth.
-struct Census {
-  long comparisons = 0;
-  long tight = 0;  ///< comparisons to six digits or more
-  long refusals = 0;
+/// A quantity's true value, and then its value by each run of QR.
+using Values = std::valarray<Exact>;
+
+/// QR's error is taken to be at least one rounding of the terms that the quantity sums.
+struct Quantity {
+  Values values;
+  Exact terms = 0;
+
+  [[nodiscard]] Exact truth() const { return values[0]; }
+  [[nodiscard]] Exact qr_error() const;
 };
-inline Census census;
-
-template <class... Parts>
-std::string text(const Parts&... parts) {
-  std::ostringstream out;
-  out.precision(17);
-  (out << ... << parts);
-  return out.str();
-}
-
-inline void demand(bool holds, const std::string& otherwise) {
-  if (!holds) throw std::logic_error(otherwise);
-}
-
-inline void compare(const char* what, Exact actual, Exact expected, Exact tolerance) {
-  ++census.comparisons;
-  if (tolerance <= std::abs(expected) * 1e-6L) ++census.tight;
-  if (actual == expected || std::abs(actual - expected) <= tolerance) return;
-  demand(false, text(what, " is ", actual, ", not ", expected, " within ", tolerance));
-}
-
-/// The call's error, or Status::ok. Its message goes to `message`.
-inline Status outcome(const std::function<void()>& call, std::string* message = nullptr) {
-  try {
-    call();
-  } catch (const blr::Error& error) {
-    ++census.refusals;
-    if (message) *message = error.what();
-    return error.code();
-  }
-  return Status::ok;
-}
 
 enum class Duty { answer, either, refuse };
 
@@ -67,7 +36,6 @@ struct NoiseValues {
   double shape = 0;
   double scale = 0;
   Exact discount = 0;
-  Exact scale_error = 0;  ///< of the squares, relative to σ² or to twice the scale
 
   [[nodiscard]] double prior_scale() const { return is_known ? variance : 1; }
 };
@@ -79,158 +47,84 @@ struct Range {
   Exact most;
 };
 
+template <class Scalar>
+inline constexpr Range range_of{std::numeric_limits<Scalar>::epsilon(),
+                                std::numeric_limits<Scalar>::min(),
+                                std::numeric_limits<Scalar>::max()};
+
 class Expected {
  public:
-  Expected(const Oracle& oracle, const NoiseValues& noise, Range range)
-      : oracle_(oracle), is_(oracle.solve()), noise_(noise), range_(range) {}
+  Expected(const Oracle& oracle, const NoiseValues& noise, Range range);
 
-  [[nodiscard]] const Solution& solution() const { return is_; }
+  [[nodiscard]] const Truth& truth() const { return truth_; }
 
-  /// A flat prior may give up early, since it cannot tell a faint direction from an open one.
-  [[nodiscard]] Duty on_weights() const {
-    if (is_.is_singular) return is_.is_undetermined ? Duty::refuse : Duty::either;
-    const bool is_plain = oracle_.flat() > 1 ? is_.condition < 1e4L : is_.relative_error < 1e-3L;
-    return is_plain ? Duty::answer : Duty::either;
-  }
+  [[nodiscard]] Duty on_weights() const;
+  [[nodiscard]] Duty on_posterior() const;
+  [[nodiscard]] Duty on_evidence(bool has_intercept) const;
 
-  [[nodiscard]] Duty on_posterior() const {
-    if (is_.is_singular) return on_weights();
-    if (freedom() <= -1e-9L) return Duty::refuse;
-    return freedom() < 1e-9L ? Duty::either : on_weights();
-  }
+  /// Runs a query about these points. It may be refused only where QR fails, or the result is near
+  /// the scalar's limits.
+  void ask(const char* what, Duty duty, const MatrixXd& points,
+           const std::function<void()>& query) const;
 
-  [[nodiscard]] Duty on_evidence(bool has_intercept) const {
-    const bool has_none = oracle_.flat() > (has_intercept ? 1 : 0) || oracle_.has_forgotten_along();
-    return has_none ? Duty::refuse : on_posterior();
-  }
+  /// QR's worst relative error in the weights, and at these points. A mean is measured against its
+  /// size plus its standard deviation.
+  [[nodiscard]] Exact qr_error(const MatrixXd& points = {}) const;
 
-  /// Runs a query about these points. One whose result is near the scalar's limits may overflow.
-  void ask(const char* what, Duty duty, const Mat& points,
-           const std::function<void()>& query) const {
-    if (is_.is_singular && duty == Duty::either) return;  // beyond the oracle
-    std::string message;
-    const Status status = outcome(query, &message);
-    if (status == Status::ok) return demand(duty != Duty::refuse, text(what, " was not refused"));
-    const bool is_excused = duty != Duty::answer || (status == Status::overflow && is_far(points));
-    demand(is_excused, text(what, " was refused at condition ", is_.condition, ": ", message));
-  }
+  /// The same for the residual sum of squares, with the prior's, once it has fallen from `before`.
+  [[nodiscard]] Exact qr_error_of_squares(Exact before) const;
 
-  [[nodiscard]] Exact freedom() const {
-    return noise_.is_known ? infinity : 2 * noise_.shape + is_.count - noise_.discount;
-  }
-  [[nodiscard]] Exact variance_factor() const {
-    return noise_.is_known ? 1 : freedom() / (freedom() - 2);
-  }
-  [[nodiscard]] Exact noise_variance() const {
-    return noise_.is_known ? noise_.variance : scale_after() / shape_after();
-  }
-  [[nodiscard]] Exact noise_error() const {
-    return noise_.is_known
-               ? 0
-               : (squares_error() + is_.count_error * noise_variance()) / 2 / shape_after();
-  }
+  /// Whether QR gets the weights and the noise to eight digits.
+  [[nodiscard]] bool is_plain() const;
 
-  [[nodiscard]] Exact mean(const Vec& x) const { return x.dot(is_.mean); }
-  [[nodiscard]] Exact mean_error(const Vec& x) const {
-    return std::sqrt(form(x, x)) * is_.mean_error + rounded(mean(x));
-  }
+  /// The rows, less the flat weights.
+  [[nodiscard]] Exact count() const { return count_[0]; }
+  [[nodiscard]] Exact freedom() const;
+  [[nodiscard]] Exact variance_factor() const;
 
+  [[nodiscard]] Quantity noise_variance() const;
+  [[nodiscard]] Quantity mean(const VectorXd& x) const;
   /// xᵀA⁻¹z
-  [[nodiscard]] Exact form(const Vec& x, const Vec& z) const {
-    return (is_.root.transpose() * x).dot(is_.root.transpose() * z);
-  }
+  [[nodiscard]] Quantity form(const VectorXd& x, const VectorXd& z) const;
+  [[nodiscard]] Quantity information_gain(const VectorXd& x) const;
+  [[nodiscard]] Quantity log_density(const VectorXd& weights) const;
+  [[nodiscard]] Quantity log_evidence() const;
+  /// γ, under a prior with these variances over σ².
+  [[nodiscard]] Quantity effective_parameters(const VectorXd& ratios) const;
 
-  /// However bad the conditioning, an answer that is given must not be mostly rounding. But rows of
-  /// unlike sizes can be right far past 1 / epsilon, where these bounds say nothing; and rounding
-  /// may turn the direction of `forget_along`, which does no harm.
-  [[nodiscard]] Exact form_error(const Vec& x, const Vec& z) const {
-    const bool is_capped = is_.condition < 1e18L && !oracle_.has_forgotten_along();
-    const Exact share = is_capped ? std::min(is_.relative_error, 0.5L) : is_.relative_error;
-    return share * std::sqrt(form(x, x)) * std::sqrt(form(z, z));
-  }
-
-  void check_mean(const char* what, const Vec& x, Exact actual) const {
-    demand(!is_.is_singular, text(what, " is given, though the weights are undetermined"));
-    compare(what, actual, mean(x), mean_error(x));
-  }
+  /// However badly QR does, the error may not pass `limit`.
+  void check(const char* what, Exact actual, const Quantity& quantity,
+             Exact limit = infinity) const;
+  void check_mean(const char* what, const VectorXd& x, Exact actual) const;
+  void check_freedom(Exact actual) const;
 
   /// An entry of the scale matrix. `noise_share` is 1 for the variance of an observation.
-  void check_spread(const char* what, const Vec& x, const Vec& z, Exact noise_share,
-                    Exact actual) const {
-    const Exact shape = form(x, z) + noise_share;
-    compare(what, actual, noise_variance() * shape,
-            (noise_variance() + noise_error()) * form_error(x, z) +
-                noise_error() * std::abs(shape) + rounded(noise_variance() * shape));
-  }
-
-  /// Of the weights, at this squared distance from their mean in the norm of A.
-  [[nodiscard]] Exact log_density(Exact distance) const {
-    const auto size = static_cast<Exact>(is_.mean.size());
-    const Exact z = distance / noise_variance();
-    const Exact shared =
-        -is_.root.diagonal().array().log().sum() - size / 2 * std::log(two_pi * noise_variance());
-    if (noise_.is_known) return shared - z / 2;
-    const Exact half = freedom() / 2;
-    return shared + std::lgamma(half + size / 2) - std::lgamma(half) - size / 2 * std::log(half) -
-           (half + size / 2) * std::log1p(z / freedom());
-  }
-
-  [[nodiscard]] Exact log_evidence() const {
-    const Exact shared = (is_.logs - is_.count * std::log(two_pi)) / 2;
-    if (noise_.is_known) {
-      return shared - (is_.count * std::log(noise_variance()) + is_.squares / noise_.variance) / 2;
-    }
-    const Exact shape = noise_.shape;
-    const Exact before =
-        shape == 0 ? 0 : shape * std::log(Exact{noise_.scale}) - std::lgamma(shape);
-    return shared + before + std::lgamma(shape_after()) - shape_after() * std::log(scale_after());
-  }
-
-  /// Infinite if the noise may be all rounding. Each logarithm summed may be as large as 700.
-  [[nodiscard]] Exact evidence_error() const {
-    if (2 * noise_error() >= noise_variance()) return infinity;
-    const auto size = static_cast<Exact>(is_.mean.size());
-    const Exact per_row = 700 + (noise_.is_known ? 0 : 1 / shape_after());
-    return size * is_.relative_error + squares_error() / noise_variance() +
-           per_row * is_.count_error +
-           700 * (size + std::abs(is_.count) + noise_.shape) * 4 * double_epsilon +
-           rounded(log_evidence());
-  }
-
-  void check_evidence(const char* what, Exact actual) const {
-    demand(!std::isnan(actual), text(what, " is NaN"));
-    if (evidence_error() < infinity) compare(what, actual, log_evidence(), evidence_error());
-  }
+  void check_spread(const char* what, const VectorXd& x, const VectorXd& z, Exact noise_share,
+                    Exact actual) const;
 
   /// What rounding a result to the scalar may cost.
-  [[nodiscard]] Exact rounded(Exact value) const {
-    return 8 * range_.epsilon * std::abs(value) + range_.least;
-  }
+  [[nodiscard]] Exact rounded(Exact value) const;
 
  private:
-  static constexpr Exact double_epsilon = std::numeric_limits<double>::epsilon();
-
-  [[nodiscard]] Exact squares_error() const {
-    return is_.squares_error +
-           noise_.scale_error * (noise_.is_known ? noise_.variance : 2 * noise_.scale);
-  }
-  [[nodiscard]] Exact shape_after() const { return noise_.shape + is_.count / 2; }
-  [[nodiscard]] Exact scale_after() const { return noise_.scale + is_.squares / 2; }
-
-  [[nodiscard]] bool is_far(const Mat& points) const {
-    const Exact most = range_.most * 1e-4L;
-    bool far = noise_variance() - noise_error() < range_.least || noise_variance() > most;
-    for (const Vec x : points.rowwise()) {
-      far = far || std::abs(mean(x)) > most || form(x, x) > 1e300L ||
-            (noise_variance() + noise_error()) * form(x, x) > most;
-    }
-    return far;
-  }
+  [[nodiscard]] Values each(const std::function<Exact(const Solution&)>& formula) const;
+  [[nodiscard]] Exact noise_level() const;
+  [[nodiscard]] Values shape_after() const;
+  [[nodiscard]] Values scale_after() const;
+  [[nodiscard]] Exact reach(const VectorXd& x) const;
+  [[nodiscard]] bool is_past_limit(Status status) const;
+  [[nodiscard]] bool may_refuse(Status status, const MatrixXd& points) const;
+  [[nodiscard]] bool is_far(const MatrixXd& points) const;
 
   Oracle oracle_;
-  Solution is_;
+  Truth truth_;
   NoiseValues noise_;
   Range range_;
+  std::vector<Solution> solutions_;  // in the order of Values
+  Values count_;
 };
+
+/// Whether QR's relative error is too large to call its answer right: it has kept under a third of
+/// the scalar's digits.
+bool has_failed(Exact qr_error, Range range = range_of<double>);
 
 }  // namespace stress

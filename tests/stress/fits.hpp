@@ -21,30 +21,23 @@ template <class Fit>
 void examine_fitted(const Fit& fitted, const VectorXd& ratios, const Oracle& data,
                     NoiseValues noise, World& world) {
   const Oracle oracle = with_ratios(data, ratios, noise, world);
-  const Expected expected(oracle, noise, range_of<double>);
-  const Solution& solution = expected.solution();
-  if (expected.on_weights() != Duty::answer) return;
-
-  Exact determined = 0;
-  for (Index j = world.has_intercept ? 1 : 0; j < world.size; ++j) {
-    if (ratios(j) > 0) determined += 1 - solution.root.row(j).squaredNorm() / ratios(j);
-  }
   // The search may work on a Gram matrix, to ten digits.
   Oracle searched = oracle;
-  searched.allow(0, 1e-10);
-  const Expected of_search(searched, noise, range_of<double>);
-  compare("effective_parameters", fitted.effective_parameters, determined,
-          static_cast<Exact>(world.size) * of_search.solution().relative_error);
+  searched.promise_only(1e-10);
+  const Expected expected(searched, noise, range_of<double>);
+  if (has_failed(expected.qr_error())) return;
+
+  expected.check("effective_parameters", fitted.effective_parameters,
+                 expected.effective_parameters(ratios));
   if (fitted.status == blr::FitStatus::ok || fitted.status == blr::FitStatus::no_signal) {
-    compare("the fit's noise", fitted.noise_variance, expected.noise_variance(),
-            of_search.noise_error() + expected.rounded(expected.noise_variance()));
-    of_search.check_evidence("the fit's evidence", fitted.log_evidence);
+    expected.check("the fit's noise", fitted.noise_variance, expected.noise_variance());
+    expected.check("the fit's evidence", fitted.log_evidence, expected.log_evidence());
   }
   noise.discount = fitted.effective_parameters;
   if constexpr (requires { fitted.model.noise_posterior(); }) {
     // Selection and interpolation have their own rules, which the tests of coverage judge.
     if (fitted.status == blr::FitStatus::interpolating || requires { fitted.kept; }) {
-      noise.discount = solution.count - fitted.model.posterior().degrees_of_freedom();
+      noise.discount = expected.count() - fitted.model.posterior().degrees_of_freedom();
       demand(noise.discount > -1e-9L, "a fit has more degrees of freedom than rows");
     }
   }
@@ -54,17 +47,18 @@ void examine_fitted(const Fit& fitted, const VectorXd& ratios, const Oracle& dat
 inline void check_is_best(const VectorXd& ratios, const Oracle& data, const NoiseValues& noise,
                           World& world, const VectorXd& rivals) {
   const Expected best(with_ratios(data, ratios, noise, world), noise, range_of<double>);
-  if (best.on_weights() != Duty::answer) return;
+  if (has_failed(best.qr_error())) return;
   for (const double times :
        {0.0, 0.97, 1.03, world.random.power_of_ten(-2, 2), world.random.power_of_ten(-12, 12)}) {
     const VectorXd other = times * rivals;
     if (!(noise.prior_scale() * other).allFinite()) continue;
     const Expected rival(with_ratios(data, other, noise, world), noise, range_of<double>);
-    if (rival.on_weights() != Duty::answer) continue;
-    const Exact slack = best.evidence_error() + rival.evidence_error() + 1e-8L;
-    demand(!(rival.log_evidence() > best.log_evidence() + slack),
-           text("the evidence is higher by ", rival.log_evidence() - best.log_evidence(), " at ",
-                times, " times the ratio"));
+    if (has_failed(rival.qr_error())) continue;
+    const Quantity chosen = best.log_evidence();
+    const Quantity other_score = rival.log_evidence();
+    const Exact gain = other_score.truth() - chosen.truth();
+    demand(!(gain > qr_multiple * (chosen.qr_error() + other_score.qr_error()) + 1e-8L),
+           text("the evidence is higher by ", gain, " at ", times, " times the ratio"));
   }
 }
 
@@ -115,12 +109,13 @@ void examine_fit(const Summary& summary, const Oracle& data, World& world, Steps
         examine_shared(run(blr::fit, options), options.standardize, data, noise, world);
       },
       &message);
-  const Exact spare = data.effective_count() - (world.has_intercept ? 1 : 0);
+  const Exact spare = data.counts().effective - (world.has_intercept ? 1 : 0);
   if (status == Status::ok) return demand(spare > -1e-9L, "a fit was made of too few rows");
-  const Solution alone = data.solve();
-  const bool is_hopeless = world.is_hard && (alone.is_singular || alone.condition > 1e12L);
-  demand(spare < 1e-9L || (status == Status::digits_lost && is_hopeless),
-         "the fit was refused: " + message);
+  if (spare < 1e-9L) return;
+  ++census.refusals;
+  const Exact error = Expected(data, noise, range_of<double>).qr_error();
+  demand(status == Status::digits_lost && has_failed(error),
+         text("the fit was refused, though QR errs by ", error, ": ", message));
 }
 
 }  // namespace stress

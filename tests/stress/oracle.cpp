@@ -4,9 +4,11 @@
 #include <boost/math/distributions/students_t.hpp>
 #include <boost/multiprecision/cpp_bin_float.hpp>
 #include <cmath>
-#include <limits>
 #include <optional>
+#include <utility>
 #include <vector>
+
+#include "stress/householder.hpp"
 
 namespace stress {
 namespace {
@@ -15,7 +17,7 @@ using Big = boost::multiprecision::number<
     boost::multiprecision::cpp_bin_float<320, boost::multiprecision::digit_base_2>,
     boost::multiprecision::et_off>;
 
-Exact narrow(const Big& value) { return value.convert_to<Exact>(); }
+Exact to_exact(const Big& value) { return value.convert_to<Exact>(); }
 
 class Column {
  public:
@@ -27,7 +29,9 @@ class Column {
   /// Over the shorter of the two.
   [[nodiscard]] Big dot(const Column& other) const {
     Big sum = 0;
-    for (Index i = 0; i < std::min(size(), other.size()); ++i) sum += (*this)(i)*other(i);
+    for (Index i = 0; i < std::min(size(), other.size()); ++i) {
+      if (!(*this)(i).is_zero()) sum += (*this)(i)*other(i);
+    }
     return sum;
   }
 
@@ -114,19 +118,10 @@ Symmetric block(const MatrixXd& matrix) {
 
 Symmetric inverse(const Symmetric& matrix) { return Directions(matrix).inverse(matrix.size()); }
 
-/// tr(S M), over the size of S.
-Exact trace_of_product(const Symmetric& S, const Symmetric& M) {
-  Big sum = 0;
-  for (Index i = 0; i < S.size(); ++i) {
-    for (Index j = 0; j < S.size(); ++j) sum += S(i, j) * M(i, j);
-  }
-  return narrow(sum);
-}
-
 Exact condition_of(const Symmetric& inverse, const Symmetric& M) {
   Big sum = 1;
   for (Index j = 0; j < inverse.size(); ++j) sum += inverse(j, j) * M(j, j);
-  return std::sqrt(narrow(sum));
+  return std::sqrt(to_exact(sum));
 }
 
 /// Adds the moments of [Φ y] for rows with ΦᵀΦ = A that these weights fit exactly.
@@ -140,78 +135,155 @@ void add_centred(Symmetric& M, const Symmetric& A, const Column& mean, const Big
   M(size, size) += times * pull.dot(mean);
 }
 
+/// The rows of a root of M, but for its last.
+MatrixXd root_rows(const Symmetric& M) {
+  const Directions directions(M);
+  MatrixXd rows = MatrixXd::Zero(M.size() - 1, M.size());
+  for (Index k = 0; k < rows.rows(); ++k) {
+    if (directions.pivots(k) <= 0) continue;
+    const Big length = sqrt(directions.pivots(k));
+    for (Index j = k; j < M.size(); ++j) {
+      Big sum = 0;
+      for (Index i = 0; i <= k; ++i) sum += M(i, j) * directions.at(k)(i);
+      rows(k, j) = static_cast<double>(to_exact(sum / length));
+    }
+  }
+  return rows;
+}
+
+/// (x, last), or x alone.
+Column column_of(const VectorXd& x, std::optional<double> last = std::nullopt) {
+  Column column(x.size() + (last ? 1 : 0));
+  for (Index j = 0; j < x.size(); ++j) column(j) = x(j);
+  if (last) column(x.size()) = *last;
+  return column;
+}
+
+/// The metric H of `forget_along` becomes decay · H + gain · φφᵀ. The gain is over φᵀA⁻¹φ or
+/// φᵀH⁻¹φ, so H has the units of A, and neither the length of φ nor σ² can matter.
+std::pair<Big, Big> metric_step(const Directions& H, const Directions& A, const Column& x,
+                                double kept) {
+  const Index size = x.size();
+  const Big in_metric = H.inverse(size).form(x);
+  const Big in_precision = A.inverse(size).form(x);
+  if (in_metric == 0) return {1, 0};
+  const Big rate = (1 - Big(kept)) / (size + 8);
+  const Big gain = std::min<Big>(size * rate / in_precision, 1 / (4 * in_metric));
+  for (Index j = 0; j < size; ++j) {
+    if (H.pivots(j) < 0x1p-24 * A.pivots(j)) return {1, in_metric > 2 * in_precision ? gain : 0};
+  }
+  return {1 - rate, gain};
+}
+
+Solution solution_of(const Symmetric& M, const std::shared_ptr<const Directions>& directions) {
+  const Index size = M.size() - 1;
+  Solution result;
+  result.mean.resize(size);
+  result.log_pivots.resize(size);
+  Vec roots(size);
+  for (Index j = 0; j < size; ++j) {
+    result.mean(j) = -to_exact(directions->at(size)(j));
+    roots(j) = std::sqrt(to_exact(directions->pivots(j)));
+    result.log_pivots(j) = 2 * std::log(roots(j));
+  }
+  result.squares = std::max(to_exact(directions->pivots(size)), 0.0L);
+  result.fitted = [=](const VectorXd& x) {
+    return -to_exact(directions->at(size).dot(column_of(x)));
+  };
+  result.whiten = [=](const VectorXd& x) {
+    const Column point = column_of(x);
+    Vec whitened(size);
+    for (Index j = 0; j < size; ++j)
+      whitened(j) = to_exact(point.dot(directions->at(j))) / roots(j);
+    return whitened;
+  };
+  result.distance = [=](const VectorXd& weights) {
+    Column step = column_of(weights);
+    for (Index j = 0; j < size; ++j) step(j) += directions->at(size)(j);
+    return to_exact(M.form(step));
+  };
+  return result;
+}
+
 }  // namespace
 
 // A fixed weight has a column of zeros and a prior precision of 1, which parts it from the rest.
 struct Oracle::State {
   Index size;
-  Index flat;
-  Eigen::ArrayXd is_free = Eigen::ArrayXd::Ones(size);
+  Counts counts;
+  VectorXd is_free = VectorXd::Ones(size + 1);
   Symmetric prior{size + 1};
   Symmetric data{size + 1};
-  Symmetric lost{size + 1};  // what has been subtracted, whose rounding stays
-  std::optional<Symmetric> history = std::nullopt;
+  Vec peaks = Vec::Zero(size);  // of the diagonal, before removals
+  std::optional<Symmetric> metric = std::nullopt;
+  std::vector<HouseholderFit> fits = {};
 
-  std::int64_t count = 0;
-  Exact effective_count = 0;
-  Exact log_weights = 0;
-  bool has_forgotten = false;
-  bool is_rotated = false;
-  Column first_row{size + 1};
-
-  Exact roundings = 0;
-  Exact epsilon = std::numeric_limits<double>::epsilon();
-  Exact relative_error = 0;
-  Exact mean_error = 0;
-
-  /// Of a column, relative to its length. Roundings add up as a random walk does.
-  [[nodiscard]] Exact rounding() const { return 4 * epsilon * std::sqrt(roundings + size + 1); }
-
-  [[nodiscard]] Column column(const VectorXd& features, Index extra) const {
-    Column x(size + extra);
-    for (Index j = 0; j < size; ++j) x(j) = is_free(j) * features(j);
-    return x;
+  void start_fits() {
+    const MatrixXd rows = root_rows(prior);
+    fits.clear();
+    for (std::uint64_t seed = 0; seed < qr_runs; ++seed) fits.emplace_back(rows, seed);
   }
 
-  void add(const Rows& rows, Index target, int sign) {
-    for (Index i = 0; i < rows.count(); ++i) {
+  [[nodiscard]] VectorXd masked(const VectorXd& x) const {
+    return x.cwiseProduct(is_free.head(size));
+  }
+
+  /// Returns the rows as QR takes them.
+  MatrixXd add(const Rows& rows, Index target, int sign) {
+    MatrixXd weighted((rows.weights.array() != 0).count(), size + 1);
+    for (Index i = 0, next = 0; i < rows.count(); ++i) {
       const double weight = rows.weights(i);
       if (weight == 0) continue;
-      Column x = column(rows.features.row(i), 1);
-      x(size) = rows.targets(i, target);
-      if (count == 0) first_row = x;
-      data.add_outer(x, sign * weight);
-      if (sign < 0) lost.add_outer(x, weight);
-      count += sign;
-      effective_count += sign;
-      log_weights += sign * std::log(Exact{weight});
-      ++roundings;
+      const VectorXd x = masked(rows.features.row(i));
+      data.add_outer(column_of(x, rows.targets(i, target)), sign * weight);
+      weighted.row(next) << x.transpose(), rows.targets(i, target);
+      weighted.row(next++) *= std::sqrt(weight);
+      counts.rows += sign;
+      counts.effective += sign;
+      counts.log_weights += sign * std::log(Exact{weight});
+      counts.log_sizes += std::abs(std::log(Exact{weight}));
     }
+    return weighted;
+  }
+
+  /// Wraps a function of a point, so that it takes no notice of the fixed weights.
+  template <class Result>
+  void mask(std::function<Result(const VectorXd&)>& function) const {
+    function = [inner = function, keeps = VectorXd(is_free.head(size))](const VectorXd& x) {
+      return inner(x.cwiseProduct(keeps));
+    };
+  }
+
+  [[nodiscard]] Solution masked(Solution solution) const {
+    mask(solution.fitted);
+    mask(solution.whiten);
+    return solution;
   }
 };
 
-Oracle::Oracle(Index size) : state_(std::make_shared<State>(State{size, size})) {}
+Oracle::Oracle(Index size) : state_(std::make_shared<State>(State{size, {.flat = size}})) {
+  edit().start_fits();
+}
 
 Oracle::Oracle(const PriorValues& prior, double scale) : Oracle(prior.mean.size()) {
   State& s = edit();
-  s.flat = prior.flat;
-  s.is_free = (prior.matrix.diagonal().array() != 0).cast<double>();
-  s.is_free.head(s.flat) = 1;
+  const Index flat = s.counts.flat = prior.flat;
+  s.is_free.head(s.size) = (prior.matrix.diagonal().array() != 0).cast<double>();
+  s.is_free.head(flat).setOnes();
   Symmetric covariance = block(prior.matrix);
   if (prior.is_precision) covariance = inverse(covariance);
-  Symmetric marginal(s.size - s.flat);
-  for (Index i = s.flat; i < s.size; ++i) {
-    for (Index j = s.flat; j <= i; ++j) marginal(i - s.flat, j - s.flat) = covariance(i, j);
-    if (s.is_free(i) == 0) marginal(i - s.flat, i - s.flat) = scale;
+  Symmetric marginal(s.size - flat);
+  for (Index i = flat; i < s.size; ++i) {
+    for (Index j = flat; j <= i; ++j) marginal(i - flat, j - flat) = covariance(i, j);
+    if (s.is_free(i) == 0) marginal(i - flat, i - flat) = scale;
   }
   const Symmetric proper = inverse(marginal);
   Symmetric precision(s.size);
-  for (Index i = s.flat; i < s.size; ++i) {
-    for (Index j = s.flat; j <= i; ++j) precision(i, j) = proper(i - s.flat, j - s.flat);
+  for (Index i = flat; i < s.size; ++i) {
+    for (Index j = flat; j <= i; ++j) precision(i, j) = proper(i - flat, j - flat);
   }
-  add_centred(s.prior, precision, s.column(prior.mean, 0), scale);
-  // A prior arrives as a matrix, not as a root, so its condition number counts twice.
-  s.relative_error = s.rounding() * std::pow(condition_of(proper, marginal), 2);
+  add_centred(s.prior, precision, column_of(s.masked(prior.mean)), scale);
+  s.start_fits();
 }
 
 Oracle::State& Oracle::edit() {
@@ -220,159 +292,139 @@ Oracle::State& Oracle::edit() {
   return *copy;
 }
 
-void Oracle::add(const Rows& rows, Index target) { edit().add(rows, target, 1); }
-void Oracle::remove(const Rows& rows) { edit().add(rows, 0, -1); }
+void Oracle::add(const Rows& rows, Index target) {
+  State& s = edit();
+  const MatrixXd weighted = s.add(rows, target, 1);
+  for (HouseholderFit& fit : s.fits) fit.add(weighted);
+}
+
+void Oracle::remove(const Rows& row) {
+  if (row.weights(0) == 0) return;
+  State& s = edit();
+  for (Index j = 0; j < s.size; ++j) {
+    s.peaks(j) = std::max(s.peaks(j), to_exact(s.data(j, j)));
+  }
+  const VectorXd weighted = s.add(row, 0, -1).transpose();
+  for (HouseholderFit& fit : s.fits) fit.remove(weighted);
+}
 
 void Oracle::merge(const Oracle& data) {
   const auto other = data.state_;
   State& s = edit();
   for (Index i = 0; i <= s.size; ++i) {
-    for (Index j = 0; j <= i; ++j) {
-      if ((i < s.size && s.is_free(i) == 0) || (j < s.size && s.is_free(j) == 0)) continue;
-      s.data(i, j) += other->data(i, j);
-      s.lost(i, j) += other->lost(i, j);
-    }
+    for (Index j = 0; j <= i; ++j) s.data(i, j) += s.is_free(i) * s.is_free(j) * other->data(i, j);
   }
-  s.count += other->count;
-  s.effective_count += other->effective_count;
-  s.log_weights += other->log_weights;
-  s.has_forgotten = s.has_forgotten || other->has_forgotten;
-  s.roundings += other->roundings + s.size;
-  s.epsilon = std::max(s.epsilon, other->epsilon);
-  s.relative_error += other->relative_error;
+  s.peaks = s.peaks.cwiseMax(other->peaks);
+  s.counts.rows += other->counts.rows;
+  s.counts.effective += other->counts.effective;
+  s.counts.log_weights += other->counts.log_weights;
+  s.counts.log_sizes += other->counts.log_sizes;
+  s.counts.has_forgotten = s.counts.has_forgotten || other->counts.has_forgotten;
+  for (std::size_t k = 0; k < qr_runs; ++k) s.fits[k].merge(other->fits[k], s.is_free);
 }
 
 void Oracle::forget(double kept) {
-  if (kept == 1 || count() == 0) return;
+  if (kept == 1 || counts().rows == 0) return;
   State& s = edit();
   s.data = s.data.scaled(kept);
-  s.effective_count *= kept;
-  s.log_weights *= kept;
-  s.has_forgotten = true;
-  s.roundings += s.size;
+  s.counts.effective *= kept;
+  s.counts.log_weights *= kept;
+  s.counts.log_sizes *= kept;
+  s.counts.has_forgotten = true;
+  for (HouseholderFit& fit : s.fits) fit.forget(kept);
 }
 
-// The data's B loses (1 - kept) B v vᵀB / vᵀB v, with v = H⁻¹φ, and the mean stays.
-void Oracle::forget_along(const VectorXd& features, double kept) {
-  if (kept == 1 || count() == 0) return;
-  const Solution before = solve();
+// With B = A - A0, the data know vᵀB v of the weights along v = H⁻¹φ. The least change of rank one
+// that keeps the share `kept` of that, and all of what is B-orthogonal to v, takes off
+// (1 - kept) B v vᵀB / vᵀB v. It is taken off about the mean, which therefore stays.
+Exact Oracle::forget_along(const VectorXd& features, double kept) {
+  if (kept == 1 || counts().rows == 0) return 1;
   State& s = edit();
   const Symmetric M = s.prior.plus(s.data);
-  if (!s.history) s.history = M;
-  const Column x = s.column(features, 0);
-  const Symmetric spread = Directions(*s.history).inverse(s.size);
-  const Column v = spread.times(x);
+  if (!s.metric) s.metric = M;
+  const Column x = column_of(s.masked(features));
+  const Directions metric(*s.metric);
+  const Column v = metric.inverse(s.size).times(x);
   const Directions directions(M);
   Column mean(s.size);
   for (Index j = 0; j < s.size; ++j) mean(j) = -directions.at(s.size)(j);
 
   Symmetric taken(s.size + 1);
   taken(s.size, s.size) = directions.pivots(s.size);
-  if (const Big known = s.data.form(v); known > 0) {
+  const Big known = s.data.form(v);
+  if (known > 0) {
     Symmetric along(s.size);
     along.add_outer(s.data.times(v), 1 / known);
     add_centred(taken, along, mean, 1);
-    // The errors of A and H turn v, the more so the less the data know along it.
-    const Exact turn = before.relative_error + s.rounding() * condition_of(spread, *s.history);
-    const Exact lever = (trace_of_product(spread, M) + 1) * narrow(s.history->form(v) / known);
-    s.relative_error += 2 * turn * std::sqrt(lever);
-    // Where they know under 1e-7 of what the prior does, blr may forget less, or nothing.
-    if (known * kept < M.form(v) * 1e-7) {
-      s.relative_error += trace_of_product(directions.inverse(s.size), along);
-    }
   }
-  s.history->add_outer(x, 1);
+  const auto [decay, gain] = metric_step(metric, directions, x, kept);
+  s.metric = s.metric->scaled(decay);
+  s.metric->add_outer(x, gain);
   s.data = s.data.plus(taken, Big(kept) - 1);
-  s.lost = s.lost.plus(taken, 1 - Big(kept));
-  s.mean_error = before.mean_error;
-  s.effective_count = s.flat + kept * (s.effective_count - s.flat);
-  s.has_forgotten = true;
+  s.counts.effective = s.counts.flat + kept * (s.counts.effective - s.counts.flat);
+  s.counts.has_forgotten = s.counts.has_forgotten_along = true;
+  for (HouseholderFit& fit : s.fits) {
+    fit.forget_along(s.masked(features), kept, static_cast<double>(decay),
+                     static_cast<double>(gain));
+  }
+  return known > 0 ? to_exact(known / M.form(v)) : 0;
 }
 
 void Oracle::make_posterior_the_prior() {
-  const Solution before = solve();
   State& s = edit();
   s.prior = s.prior.plus(s.data);
   s.prior(s.size, s.size) -= Directions(s.prior).pivots(s.size);
-  s.data = s.lost = Symmetric(s.size + 1);
-  s.history.reset();
-  s.flat = s.count = 0;
-  s.effective_count = s.log_weights = 0;
-  s.has_forgotten = false;
-  s.relative_error = before.relative_error;
-  s.mean_error = before.mean_error;
+  s.data = Symmetric(s.size + 1);
+  s.metric.reset();
+  s.counts = {};
+  for (HouseholderFit& fit : s.fits) fit.make_posterior_the_prior();
 }
 
-void Oracle::allow(double epsilon, double relative_error) {
-  State& s = edit();
-  s.epsilon = std::max<Exact>(s.epsilon, epsilon);
-  s.relative_error += relative_error;
+void Oracle::narrow() {
+  for (HouseholderFit& fit : edit().fits) fit.narrow();
 }
 
-void Oracle::allow_rotation() { edit().is_rotated = true; }
+void Oracle::promise_only(double relative_error) {
+  for (HouseholderFit& fit : edit().fits) fit.disturb(relative_error / qr_multiple);
+}
 
-std::int64_t Oracle::count() const { return state_->count; }
-Exact Oracle::effective_count() const { return state_->effective_count; }
-Index Oracle::flat() const { return state_->flat; }
-bool Oracle::has_forgotten() const { return state_->has_forgotten; }
-bool Oracle::has_forgotten_along() const { return state_->history.has_value(); }
+void Oracle::coarsen(double relative_error) {
+  for (HouseholderFit& fit : edit().fits) fit.coarsen(relative_error);
+}
 
-Solution Oracle::solve() const {
+const Counts& Oracle::counts() const { return state_->counts; }
+
+Truth Oracle::solve() const {
   const State& s = *state_;
   const Symmetric M = s.prior.plus(s.data);
-  const Symmetric gross = M.plus(s.lost);
-  Symmetric lengths = gross;
-  Big longest = 0;
-  for (Index j = s.flat; j < s.size && s.is_rotated; ++j) {
-    const Big shifted = s.flat > 0 ? gross(0, 0) * s.first_row(j) * s.first_row(j) : Big(0);
-    longest += (gross(j, j) + shifted) / s.prior(j, j);
-  }
-  for (Index j = s.flat; j < s.size; ++j) lengths(j, j) += longest * s.prior(j, j);
-  const Directions directions(M);
+  const auto directions = std::make_shared<const Directions>(M);
   const Directions prior(s.prior);
-  const Column& fit = directions.at(s.size);
-  Solution result;
-  result.mean.resize(s.size);
-  result.root.setZero(s.size, s.size);
-  result.count = s.effective_count - s.flat;
-  result.count_error = s.has_forgotten ? s.rounding() * s.effective_count : 0;
-  result.logs = s.log_weights;
-  Exact reach = std::sqrt(narrow(gross(s.size, s.size)));
+  Truth truth;
+  truth.root.setZero(s.size, s.size);
+  truth.log_prior_pivots.setZero(s.size);
   for (Index j = 0; j < s.size; ++j) {
-    if (directions.pivots(j) <= gross(j, j) * 1e-60) {
-      result.is_singular = true;
-      result.is_undetermined = j < s.flat;
-      return result;
+    const Exact pivot = to_exact(directions->pivots(j));
+    if (pivot <= std::max(to_exact(M(j, j)), s.is_free(j) * s.peaks(j)) * 1e-60L) {
+      truth.is_singular = true;
+      truth.is_undetermined = j < s.counts.flat;
+      return truth;
     }
-    const Exact pivot = narrow(directions.pivots(j));
     for (Index i = 0; i <= j; ++i) {
-      result.root(i, j) = s.is_free(i) * narrow(directions.at(j)(i)) / std::sqrt(pivot);
+      truth.root(i, j) = s.is_free(i) * to_exact(directions->at(j)(i)) / std::sqrt(pivot);
     }
-    result.mean(j) = -narrow(fit(j));
-    result.logs += std::log((j < s.flat ? 1 : narrow(prior.pivots(j))) / pivot);
-    // A rotation works on the distance from the prior's mean.
-    const Big& prior_length = s.is_rotated ? lengths(j, j) : s.prior(j, j);
-    reach += std::sqrt(narrow(lengths(j, j))) * std::abs(result.mean(j)) +
-             std::sqrt(narrow(prior_length)) * std::abs(narrow(prior.at(s.size)(j)));
+    if (j >= s.counts.flat) truth.log_prior_pivots(j) = std::log(to_exact(prior.pivots(j)));
   }
-  result.squares = std::max(narrow(directions.pivots(s.size)), 0.0L);
-  result.gross_squares = std::max(narrow(gross.form(fit)), 0.0L);
-  const Symmetric spread = directions.inverse(s.size);
-  result.condition = condition_of(spread, lengths);
-  result.loss = 1 + trace_of_product(spread, s.lost);
+  truth.solution = s.masked(solution_of(M, directions));
+  truth.target_squares = to_exact(M(s.size, s.size));
+  truth.condition = condition_of(directions->inverse(s.size), M);
+  return truth;
+}
 
-  // First-order bounds, if each column of the root of `gross` is off by `rounding` of its length,
-  // and `gross` itself by `relative` in any direction.
-  const Exact relative = s.relative_error + s.rounding();
-  const Exact magnified = std::sqrt(result.loss);
-  const Exact tilt = s.rounding() * result.condition + relative * magnified;
-  const Exact shift = s.rounding() * reach + s.mean_error;
-  const Exact residual = std::sqrt(result.gross_squares);
-  result.relative_error = 2 * tilt * magnified;
-  result.mean_error = shift * magnified + tilt * residual;
-  result.squares_error =
-      2 * shift * residual + relative * residual * residual + result.mean_error * result.mean_error;
-  return result;
+std::vector<Solution> Oracle::solve_by_qr() const {
+  std::vector<Solution> solutions;
+  solutions.reserve(qr_runs);
+  for (const HouseholderFit& fit : state_->fits) solutions.push_back(state_->masked(fit.solve()));
+  return solutions;
 }
 
 double quantile(double freedom, double probability) {

@@ -1,56 +1,41 @@
 #pragma once
 
-// A regression by the normal equations in 320-bit arithmetic, which shares no code with blr. It
-// also bounds what rounding may do to a stable method in working precision.
+// The truth: a regression by the normal equations in 320-bit arithmetic, which shares no code with
+// blr. Beside it run a few Householder factorisations of the same rows, in working precision.
 
-#include <Eigen/Core>
 #include <cstdint>
 #include <memory>
+#include <vector>
+
+#include "stress/problem.hpp"
 
 namespace stress {
 
-using Eigen::Index;
-using Eigen::MatrixXd;
-using Eigen::VectorXd;
-using Exact = long double;
-using Mat = Eigen::Matrix<Exact, Eigen::Dynamic, Eigen::Dynamic>;
-using Vec = Eigen::Matrix<Exact, Eigen::Dynamic, 1>;
+/// An answer may be this many times as far from the truth as Householder QR's.
+inline constexpr double qr_multiple = 100;
 
-struct Rows {
-  MatrixXd features;
-  MatrixXd targets;
-  VectorXd weights;
+/// One factorisation may hit an answer by luck, so QR's error is the largest of this many.
+inline constexpr std::size_t qr_runs = 5;
 
-  [[nodiscard]] Index count() const { return features.rows(); }
-  [[nodiscard]] Rows row(Index i) const {
-    return {features.row(i), targets.row(i), weights.row(i)};
-  }
-};
-
-struct PriorValues {
-  VectorXd mean;
-  MatrixXd matrix;  ///< a variance of 0 fixes its weight at 0
-  bool is_precision = false;
-  Index flat = 0;  ///< how many of the first weights have no prior after all
-};
-
-/// With A = σ² S0⁻¹ + ΦᵀWΦ. If A is singular to 200 bits, only the first two have a meaning.
-struct Solution {
+/// If A is singular to 200 bits, only the first two have a meaning.
+struct Truth {
   bool is_singular = false;
   bool is_undetermined = false;  ///< singular in a direction in which the prior is flat
-  Vec mean;
-  Mat root;           ///< A⁻¹ = root rootᵀ
-  Exact squares = 0;  ///< the least weighted squared error, with the prior's penalty
-  Exact count = 0;    ///< the effective rows, less the flat weights
-  Exact count_error = 0;
-  Exact logs = 0;           ///< Σ log w + log det A0 - log det A
-  Exact condition = 1;      ///< of the root of A, with unit columns
-  Exact loss = 1;           ///< what was ever in A, over what is left
-  Exact gross_squares = 0;  ///< `squares` with the removed rows put back
+  Solution solution;
+  Mat root;              ///< A⁻¹ = root rootᵀ
+  Vec log_prior_pivots;  ///< zero where the prior is flat
+  Exact target_squares = 0;
+  Exact condition = 1;  ///< of R, with unit columns
+};
 
-  Exact relative_error = 0;  ///< that A may have in any direction
-  Exact mean_error = 0;      ///< in the norm of A
-  Exact squares_error = 0;
+struct Counts {
+  std::int64_t rows = 0;
+  Exact effective = 0;
+  Index flat = 0;
+  Exact log_weights = 0;  ///< Σ log w
+  Exact log_sizes = 0;    ///< Σ |log w|, with the removed rows
+  bool has_forgotten = false;
+  bool has_forgotten_along = false;
 };
 
 class Oracle {
@@ -62,26 +47,27 @@ class Oracle {
   explicit Oracle(Index size);
 
   void add(const Rows& rows, Index target = 0);
-  void remove(const Rows& rows);
+  void remove(const Rows& row);
   void merge(const Oracle& data);
   void forget(double kept);
-  void forget_along(const VectorXd& features, double kept);
+
+  /// Returns the data's share in what was known along the direction.
+  Exact forget_along(const VectorXd& features, double kept);
   void make_posterior_the_prior();
 
-  /// Allows for work in a scalar of this epsilon, and for this relative error in A.
-  void allow(double epsilon, double relative_error = 0);
+  /// From now on QR works in float.
+  void narrow();
 
-  /// Allows for a method that rotates the weights, in units of their independent priors. Each
-  /// column then takes on the rounding of the longest, and under a flat intercept that of the first
-  /// row.
-  void allow_rotation();
+  /// Where the manual promises only this relative error, QR is made so much worse that the
+  /// multiple of its error comes to that.
+  void promise_only(double relative_error);
 
-  [[nodiscard]] std::int64_t count() const;
-  [[nodiscard]] Exact effective_count() const;
-  [[nodiscard]] Index flat() const;
-  [[nodiscard]] bool has_forgotten() const;
-  [[nodiscard]] bool has_forgotten_along() const;
-  [[nodiscard]] Solution solve() const;
+  /// Where the manual says that digits are lost, QR gets rows with this relative error.
+  void coarsen(double relative_error);
+
+  [[nodiscard]] const Counts& counts() const;
+  [[nodiscard]] Truth solve() const;
+  [[nodiscard]] std::vector<Solution> solve_by_qr() const;
 
  private:
   struct State;

@@ -12,11 +12,6 @@
 
 namespace stress {
 
-template <class Scalar>
-inline constexpr Range range_of{std::numeric_limits<Scalar>::epsilon(),
-                                std::numeric_limits<Scalar>::min(),
-                                std::numeric_limits<Scalar>::max()};
-
 /// The inputs that have these features.
 template <class Scalar>
 blr::Matrix<Scalar> inputs_of(const World& world, const MatrixXd& features) {
@@ -30,9 +25,8 @@ class Examiner {
  public:
   Examiner(const Model& model, const Expected& expected, World& world)
       : model_(model), is_(expected), world_(world) {
-    const MatrixXd features = world.rows(world.random.pick<Index>({2, 3, 3, 19})).features;
-    points_ = features.cast<Exact>();
-    inputs_ = inputs_of<Scalar>(world, features);
+    points_ = world.queries(world.random.pick<Index>({2, 3, 3, 19}));
+    inputs_ = inputs_of<Scalar>(world, points_);
     input_ = inputs_.row(0);
     point_ = points_.row(0);
   }
@@ -56,18 +50,15 @@ class Examiner {
   }
 
   template <class Distribution>
-  void check(const char* what, const Vec& x, Exact noise_share, const Distribution& actual) const {
+  void check(const char* what, const VectorXd& x, Exact noise_share,
+             const Distribution& actual) const {
     is_.check_mean(what, x, actual.mean());
     is_.check_spread(what, x, x, noise_share, square(actual.scale()));
-    if constexpr (is_student) {
-      compare("the degrees of freedom", actual.degrees_of_freedom(), is_.freedom(),
-              is_.rounded(is_.freedom()) + is_.rounded(is_.solution().count) +
-                  is_.solution().count_error);
-    }
+    if constexpr (is_student) is_.check_freedom(actual.degrees_of_freedom());
   }
 
   template <class Covariance>
-  void check_covariance(const char* what, const Mat& points, Exact noise_share,
+  void check_covariance(const char* what, const MatrixXd& points, Exact noise_share,
                         const Covariance& actual) const {
     if (is_.freedom() < 3) return;
     for (int pair = 0; pair < 4; ++pair) {
@@ -79,7 +70,7 @@ class Examiner {
   }
 
   void weights() const {
-    const Mat units = Mat::Identity(world_.size, world_.size);
+    const MatrixXd units = MatrixXd::Identity(world_.size, world_.size);
     is_.ask("posterior", is_.on_posterior(), units, [&] {
       const auto posterior = model_.posterior();
       for (Index j = 0; j < world_.size; ++j) {
@@ -89,21 +80,20 @@ class Examiner {
       if (world_.random.chance(0.2)) {
         check_covariance("the weights' covariance", units, 0, posterior.covariance());
       }
-      compare("noise_variance", model_.noise_variance(), is_.noise_variance(),
-              is_.noise_error() + is_.rounded(is_.noise_variance()));
+      is_.check("noise_variance", model_.noise_variance(), is_.noise_variance());
       if constexpr (is_student) {
         const auto noise = model_.noise_posterior();
-        compare("noise_posterior", noise.scale() / noise.shape(), is_.noise_variance(),
-                is_.noise_error() + is_.rounded(is_.noise_variance()));
+        is_.check("noise_posterior", noise.scale() / noise.shape(), is_.noise_variance());
       }
     });
   }
 
   void evidence() const {
-    is_.ask("log_evidence", is_.on_evidence(world_.has_intercept), Mat(), [&] {
+    is_.ask("log_evidence", is_.on_evidence(world_.has_intercept), {}, [&] {
       const Exact actual = model_.log_evidence();
-      if (std::abs(is_.log_evidence()) < range_of<Scalar>.most) {
-        is_.check_evidence("log_evidence", actual);
+      const Quantity evidence = is_.log_evidence();
+      if (std::abs(evidence.truth()) < range_of<Scalar>.most) {
+        is_.check("log_evidence", actual, evidence);
       }
     });
   }
@@ -130,7 +120,7 @@ class Examiner {
       demand(status == outcome([&] { static_cast<void>(model_.predict(input_)); }) &&
                  result.has_value() == (status == Status::ok),
              "try_predict and predict disagree");
-      if (result && !is_.solution().is_singular) check("try_predict", point_, 1, *result);
+      if (result && !is_.truth().is_singular) check("try_predict", point_, 1, *result);
     }
   }
 
@@ -164,19 +154,18 @@ class Examiner {
 
   void kernels() const {
     if constexpr (requires { model_.equivalent_kernel(); }) {
-      const Vec other = points_.row(1);
+      const VectorXd other = points_.row(1);
       const blr::Vector<Scalar> other_input = inputs_.row(1);
       is_.ask("information_gain", is_.on_weights(), points_, [&] {
         const Exact actual = model_.information_gain(input_);
-        const Exact form = is_.form(point_, point_);
-        const Exact gain = std::log1p(form) / 2;
-        const Exact error = is_.form_error(point_, point_) / (1 + form) + is_.rounded(gain);
-        compare("information_gain", actual, gain, error);
-        compare("information_gain_batch", model_.information_gain_batch(inputs_)(0), gain, error);
-        if (form + is_.form(other, other) > range_of<Scalar>.most) return;
-        compare("equivalent_kernel", model_.equivalent_kernel()(input_, other_input),
-                is_.form(point_, other),
-                is_.form_error(point_, other) + is_.rounded(is_.form(point_, other)));
+        const Quantity gain = is_.information_gain(point_);
+        is_.check("information_gain", actual, gain);
+        is_.check("information_gain_batch", model_.information_gain_batch(inputs_)(0), gain);
+        const Quantity form = is_.form(point_, other);
+        if (is_.form(point_, point_).truth() + is_.form(other, other).truth() >
+            range_of<Scalar>.most)
+          return;
+        is_.check("equivalent_kernel", model_.equivalent_kernel()(input_, other_input), form);
       });
       if (is_.freedom() < 3) return;
       ask("covariance_function", [&] {
@@ -186,37 +175,33 @@ class Examiner {
     }
   }
 
-  /// The errors of the mean and the noise, in standard deviations.
-  [[nodiscard]] Exact blur() const {
-    if (is_.on_posterior() != Duty::answer || is_.freedom() < 1) return infinity;
-    const Solution& solution = is_.solution();
-    return solution.relative_error + solution.mean_error / std::sqrt(is_.noise_variance()) +
-           is_.noise_error() / is_.noise_variance();
-  }
-
   void density() const {
-    const Solution& solution = is_.solution();
-    if (!(blur() < 1e-3L) || (solution.root.diagonal().array() == 0).any()) return;
-    const Vec step =
-        std::sqrt(is_.noise_variance()) * world_.random.matrix(world_.size, 1).cast<Exact>();
-    const VectorXd weights = (solution.mean + solution.root * step).cast<double>();
-    is_.ask("log_pdf", Duty::answer, Mat::Identity(world_.size, world_.size), [&] {
-      const Exact expected = is_.log_density(step.squaredNorm());
-      compare("log_pdf", model_.posterior().log_pdf(weights), expected,
-              (8 * blur() + 1e-12L) * static_cast<Exact>(world_.size) + is_.rounded(expected));
+    const Truth& truth = is_.truth();
+    if (!is_.is_plain() || is_.freedom() < 1 || (truth.root.diagonal().array() == 0).any()) return;
+    const Vec step = std::sqrt(is_.noise_variance().truth()) *
+                     world_.random.matrix(world_.size, 1).template cast<Exact>();
+    const VectorXd weights = (truth.solution.mean + truth.root * step).cast<double>();
+    is_.ask("log_pdf", Duty::answer, MatrixXd::Identity(world_.size, world_.size), [&] {
+      is_.check("log_pdf", model_.posterior().log_pdf(weights), is_.log_density(weights));
     });
   }
 
   // Each quartile must get its share of the draws, to within 6.5 standard deviations.
   void draws() const {
-    if (!(blur() < 1e-3L)) return;
-    const Exact scale = std::sqrt(is_.noise_variance() * is_.form(point_, point_));
-    if (!(1000 * is_.mean_error(point_) < scale)) return;
+    if (!is_.is_plain() || is_.freedom() < 1) return;
+    const Exact scale = std::sqrt(is_.noise_variance().truth() * is_.form(point_, point_).truth());
+    const Quantity mean = is_.mean(point_);
+    // A draw of the weights is rounded to their own size.
+    const Exact sizes = point_.cast<Exact>().cwiseAbs().dot(is_.truth().root.rowwise().norm()) *
+                        std::sqrt(is_.noise_variance().truth());
+    const Exact blur =
+        mean.qr_error() + is_.rounded(mean.truth()) + range_of<double>.epsilon * sizes;
+    if (!(1e4L * blur < scale)) return;
     const Exact reach = scale * quantile(static_cast<double>(is_.freedom()), 0.75);
     ask("sample_function", [&] {
       Eigen::Array4d quarters = Eigen::Array4d::Zero();
       for (int draw = 0; draw < 300; ++draw) {
-        const Exact gap = model_.sample_function(world_.random.engine())(input_) - is_.mean(point_);
+        const Exact gap = model_.sample_function(world_.random.engine())(input_) - mean.truth();
         ++quarters((gap < 0 ? 0 : 2) + (std::abs(gap) < reach ? 0 : 1));
       }
       demand((quarters - 75).abs().maxCoeff() < 49,
@@ -227,20 +212,21 @@ class Examiner {
   const Model& model_;
   const Expected& is_;
   World& world_;
-  Mat points_;
-  Vec point_;
+  MatrixXd points_;
+  VectorXd point_;
   blr::Matrix<Scalar> inputs_;
   blr::Vector<Scalar> input_;
 };
 
 template <class Scalar, class Model>
 void examine(const Model& model, const Oracle& oracle, const NoiseValues& noise, World& world) {
-  demand(model.count() == oracle.count(), text("count is ", model.count()));
-  const Expected expected(oracle, noise, range_of<Scalar>);
+  const Counts& counts = oracle.counts();
+  demand(model.count() == counts.rows, text("count is ", model.count()));
   if constexpr (requires { model.effective_count(); }) {
-    compare("effective_count", model.effective_count(), oracle.effective_count(),
-            expected.solution().count_error);
+    compare("effective_count", model.effective_count(), counts.effective,
+            counts.has_forgotten ? qr_multiple * range_of<double>.epsilon * counts.effective : 0);
   }
+  const Expected expected(oracle, noise, range_of<Scalar>);
   Examiner<Scalar, Model>(model, expected, world).examine();
 }
 

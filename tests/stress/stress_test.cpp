@@ -1,8 +1,10 @@
 // Random sequences of valid and invalid calls, in units from 1e-60 to 1e60. Each call must give the
-// oracle's answer, as nearly as the conditioning allows, or refuse and change nothing.
+// oracle's answer about as nearly as Householder QR does, or refuse where QR fails too, and change
+// nothing. docs/accuracy.md has the rules.
 //
 // BLR_STRESS_SEEDS sets the number of sequences of each kind, and BLR_STRESS_FIRST the first seed.
 
+#include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <exception>
@@ -14,6 +16,8 @@
 namespace stress {
 namespace {
 
+constexpr std::uint64_t default_seeds = 40;
+
 std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
   const char* const value = std::getenv(name);
   return value == nullptr ? otherwise : std::stoull(value);
@@ -21,7 +25,7 @@ std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
 
 void run(std::uint64_t kind, void (*sequence)(Random&, Steps&)) {
   const std::uint64_t first = from_environment("BLR_STRESS_FIRST", 0);
-  const std::uint64_t count = from_environment("BLR_STRESS_SEEDS", 40);
+  const std::uint64_t count = from_environment("BLR_STRESS_SEEDS", default_seeds);
   census = {};
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     Random random(16 * seed + kind);
@@ -34,10 +38,14 @@ void run(std::uint64_t kind, void (*sequence)(Random&, Steps&)) {
       FAIL_CHECK("seed " << seed << ": " << error.what() << "\nafter these steps:\n" << story);
     }
   }
+  const std::string counts =
+      text(census.comparisons, " comparisons, ", census.tight, " to six digits, ", census.in_float,
+           " in float, at most ", std::round(census.worst_ratio), " times QR's error, ",
+           census.refusals, " refusals, and ", census.limits, " more at documented limits");
+  if (count > default_seeds) WARN(counts);
   // Loose bounds alone would prove nothing.
-  INFO(census.comparisons << " comparisons, " << census.tight << " to six digits, "
-                          << census.refusals << " refusals");
-  CHECK((count < 20 || 5 * census.tight > census.comparisons));
+  INFO(counts);
+  CHECK((count < 20 || 3 * census.tight >= 2 * census.comparisons));
 }
 
 using Affine = blr::Affine<>;

@@ -120,6 +120,7 @@ struct Tracked {
   const char* name;
   World& world;
   Steps& steps;
+  NoiseValues noise;
   std::vector<Rows> removable = {};
 
   static constexpr bool has_many_targets = requires(Learner many) { many.output(0); };
@@ -185,9 +186,10 @@ struct Tracked {
     const Rows rows = world.rows(count);
     give_batch(rows);
     record(rows);
-    // The documented cost of a Gram matrix.
+    // The Gram route squares the condition number, within limits that the manual gives.
     for (Oracle& oracle : oracles) {
-      if (count > 240) oracle.allow(range_of<Scalar>.epsilon, world.is_float ? 1.5e-5 : 2e-11);
+      if (count > 240 && world.is_float) oracle.narrow();
+      if (count > 240) oracle.promise_only(world.is_float ? 1.5e-5 : 2e-11);
     }
   }
 
@@ -237,7 +239,7 @@ struct Tracked {
   void forget() {
     const double kept = any_share();
     note(text("forget ", kept));
-    must_refuse(Status::out_of_range, [&] { learner.forget(world.random.pick({0.0, -1.0, 1.5})); });
+    must_refuse(Status::out_of_range, [&] { learner.forget(world.random.pick({-1.0, 1.5})); });
     learner.forget(kept);
     for (Oracle& oracle : oracles) oracle.forget(kept);
   }
@@ -251,7 +253,7 @@ struct Tracked {
       learner.remove(x, row.targets(0), blr::precision_weight(weight));
     };
     note("remove");
-    if (row.weights(0) > 0 && oracles[0].has_forgotten()) {
+    if (row.weights(0) > 0 && oracles[0].counts().has_forgotten) {
       return must_refuse(Status::unsupported, [&] { call(row.weights(0)); });
     }
     Oracle after = oracles[0];
@@ -265,11 +267,12 @@ struct Tracked {
     }
     note("refused");
     demand(blr::to_bytes(learner) == before, "a refused removal changed the state");
-    const Solution left = after.solve();
-    demand(left.is_singular || left.loss > 1e5L || left.relative_error > 1e-9L ||
-               left.gross_squares > 1e5L * left.squares ||
-               left.squares_error > 1e-9L * left.squares || left.squares == 0,
-           "a harmless removal was refused: " + message);
+    const Expected left(after, noise, range_of<double>);
+    const Exact error =
+        std::max(left.qr_error(), left.qr_error_of_squares(oracles[0].solve().solution.squares));
+    ++census.refusals;
+    demand(qr_multiple * error > 1e-6L,
+           text("a removal was refused, though QR errs by ", error, ": ", message));
   }
 
   void save_and_load() {

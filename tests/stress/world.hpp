@@ -4,43 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
-#include <initializer_list>
-#include <random>
 #include <vector>
 
-#include "stress/oracle.hpp"
+#include "stress/random.hpp"
 
 namespace stress {
-
-/// It uses the engine's bits alone, so a seed means the same with any standard library.
-class Random {
- public:
-  explicit Random(std::uint64_t seed) : engine_(seed) {}
-
-  double uniform() { return std::ldexp(static_cast<double>(engine_() >> 11), -53); }
-  double centred() { return 4 * uniform() - 2; }
-  bool chance(double probability) { return uniform() < probability; }
-  Index between(Index least, Index most) {
-    return least + static_cast<Index>(uniform() * static_cast<double>(most - least + 1));
-  }
-  double power_of_ten(double least, double most) {
-    return std::pow(10.0, least + (most - least) * uniform());
-  }
-  template <class T>
-  T pick(std::initializer_list<T> choices) {
-    return choices.begin()[between(0, std::ssize(choices) - 1)];
-  }
-  MatrixXd matrix(Index rows, Index columns) {
-    MatrixXd values(rows, columns);
-    for (double& value : values.reshaped()) value = centred();
-    return values;
-  }
-  std::mt19937_64& engine() { return engine_; }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 enum class PriorKind {
   covariance,
@@ -53,7 +21,7 @@ enum class PriorKind {
 };
 
 struct World {
-  enum class Kind { plain, offset, copy, near_copy, indicator, zero };
+  enum class Kind { plain, offset, copy, near_copy, indicator, zero, twin, time };
   struct Column {
     Kind kind;
     double amount;
@@ -79,11 +47,19 @@ struct World {
     for (Index j = 0; j < size; ++j) {
       if (has_mixed_units) units(j) = any_unit();
       const bool is_odd = is_hard && j > 0 && random.chance(2 / static_cast<double>(size));
-      const Kind kind = is_odd ? static_cast<Kind>(random.between(1, 5)) : Kind::plain;
+      const Kind kind = is_odd ? static_cast<Kind>(random.between(1, 7)) : Kind::plain;
       const double amount = random.power_of_ten(1, is_float ? 4 : 10);
       columns.push_back({kind, amount, random.between(0, std::max<Index>(j - 1, 0))});
     }
     if (has_intercept) units(0) = 1;
+    if (is_hard && size > 2 && random.chance(0.15)) make_twin_times();
+  }
+
+  /// Features like those of the rows, but one of the first row's may leave their span.
+  MatrixXd queries(Index count) {
+    MatrixXd features = rows(count).features;
+    if (!is_float && random.chance(0.3)) features(0, size - 1) += units(size - 1);
+    return features;
   }
 
   double any_unit() {
@@ -145,6 +121,12 @@ struct World {
   }
 
  private:
+  void make_twin_times() {
+    columns.end()[-2].kind = Kind::time;
+    columns.back() = {Kind::twin, 0, size - 2};
+    units(size - 1) = units(size - 2);
+  }
+
   double any_weight() {
     return random.chance(0.05) ? 0 : random.power_of_ten(-weight_spread, weight_spread);
   }
@@ -158,6 +140,8 @@ struct World {
       if (kind == Kind::near_copy) x(j) = x(source) + x(j) / amount;
       if (kind == Kind::indicator) x(j) = x(j) > 1.5 ? 1 : 0;
       if (kind == Kind::zero) x(j) = 0;
+      if (kind == Kind::twin) x(j) = x(source);
+      if (kind == Kind::time) x(j) = std::round(amount * (x(j) + (is_float ? 10 : 1e5)));
       ++j;
     }
     return x;

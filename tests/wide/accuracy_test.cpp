@@ -152,7 +152,8 @@ TEST_CASE("a row of huge weight costs the others nothing") {
   Problem problem = plain_problem(rng);
   problem.weights(0) = 1e44;
   const kernel_form::Posterior exact(problem);
-  const VectorXd features = (VectorXd(hard_inputs + 1) << 1, uniform(hard_inputs, 1, rng)).finished();
+  const VectorXd features =
+      (VectorXd(hard_inputs + 1) << 1, uniform(hard_inputs, 1, rng)).finished();
   const auto latent = learned(problem, false, false).latent(VectorXd(features.tail(hard_inputs)));
   CHECK(gap(latent.mean(), exact.mean(features)) < 1e-10);
   CHECK(gap(latent.variance(), exact.covariance(features, features)) < 1e-10);
@@ -170,9 +171,11 @@ TEST_CASE("equal columns of times give the right variance or a refusal") {
   problem.prior_mean.setZero();
   problem.prior_variances.setOnes();
   problem.inputs.setZero();
-  problem.inputs.leftCols(2) = (now + 1e6 * uniform(hard_rows, 1, rng).array()).round().replicate(1, 2);
+  problem.inputs.leftCols(2) =
+      (now + 1e6 * uniform(hard_rows, 1, rng).array()).round().replicate(1, 2);
   if (moves_row) problem.inputs(hard_rows - 1, 0) += moved;
-  VectorXd features = (VectorXd(hard_inputs + 1) << 1, problem.inputs.row(0).transpose()).finished();
+  VectorXd features =
+      (VectorXd(hard_inputs + 1) << 1, problem.inputs.row(0).transpose()).finished();
   features(1) += moved;
 
   Problem vast = problem;
@@ -182,7 +185,8 @@ TEST_CASE("equal columns of times give the right variance or a refusal") {
   for (const int way : {0, 1, 2}) {
     try {
       const Dual<> model = learned(problem, is_flat, way == 0);
-      const VectorXd given = way == 2 ? model.latent_joint(point).variance() : model.latent_batch(point).variance();
+      const VectorXd given =
+          way == 2 ? model.latent_joint(point).variance() : model.latent_batch(point).variance();
       CHECK(std::abs(given(0) / variance - 1) < 0.01);
     } catch (const blr::Error& error) {
       CHECK(error.code() == blr::Status::digits_lost);

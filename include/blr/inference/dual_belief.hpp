@@ -21,7 +21,8 @@
 namespace blr::detail {
 
 /// The most numbers in a basis: 16 GiB of doubles, or what a 32-bit Index can count.
-inline constexpr long double max_basis_values = std::min<long double>(1ULL << 31, std::numeric_limits<Index>::max() >> 1);
+inline constexpr long double max_basis_values =
+    std::min<long double>(1ULL << 31, std::numeric_limits<Index>::max() >> 1);
 
 /// Whether a basis of this rank may take in more rows.
 inline MaybeFault check_room(Index size, Index rank, Index rows) {
@@ -82,7 +83,8 @@ struct DualBelief {
     Inner next = inner.widened(frame.intercepts() + space.rank(), frame.ridge);
     if (!next.absorb(static_cast<const RowSource<T>&>(*rows), tally)) return unusable;
     if (const MaybeFault fault = check_mixing(*rows, frame, space)) return fault;
-    if (const MaybeFault fault = check_dropped(*rows, frame, space, next.tally().count())) return fault;
+    if (const MaybeFault fault = check_dropped(*rows, frame, space, next.tally().count()))
+      return fault;
     const RowRounding<T> rounding(frame, space, next.factor().triangle());
     if (const MaybeFault fault = rounding.check_pivots()) return fault;
     inner = std::move(next);

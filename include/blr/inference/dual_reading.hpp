@@ -56,13 +56,15 @@ std::optional<DualMoments<T>> dual_moments(const DualFrame<T>& frame, const RowS
     for (Index i = 0; i < reader.count(); ++i) {
       const Vector<T> root = inside.root.row(i);
       const T outside = reader.vectors()[i].squaredNorm() / frame.ridge;
-      require_resolved(reader.first() + i, root, outside, reader.dropped()(i) / frame.ridge, rounding);
+      require_resolved(reader.first() + i, root, outside, reader.dropped()(i) / frame.ridge,
+                       rounding);
       result.means(reader.first() + i) = expected(i) + inside.mean(i);
       result.forms(reader.first() + i) = root.squaredNorm() + outside;
     }
   };
   const T negligible = frame.negligible_share(factor.trace());
-  if (!split_rows(frame, space, source, take, negligible) || !result.forms.allFinite()) return std::nullopt;
+  if (!split_rows(frame, space, source, take, negligible) || !result.forms.allFinite())
+    return std::nullopt;
   return result;
 }
 

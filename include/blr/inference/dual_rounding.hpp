@@ -25,7 +25,8 @@ namespace blr::detail {
 /// The largest share of a variance that may be rounding, in an answer that is given.
 inline constexpr double max_rounding_share = 0.01;
 
-inline constexpr const char* rounding_remedy = "centre the inputs, or use a flat intercept or a narrower prior";
+inline constexpr const char* rounding_remedy =
+    "centre the inputs, or use a flat intercept or a narrower prior";
 
 inline constexpr Fault dependent_rows{
     Status::digits_lost,
@@ -121,7 +122,7 @@ void require_resolved(Index point, const Vector<T>& root, T outside, T dropped,
     // Its product with the true part is of the first order, so it counts for more.
     constexpr T weight = 10;
     doubt += weight * (root.cwiseAbs2().dot(rounding.col(0)) +
-             std::min(outside, root.cwiseAbs2().dot(rounding.col(1))));
+                       std::min(outside, root.cwiseAbs2().dot(rounding.col(1))));
   }
   if (!(doubt > T{max_rounding_share} * (root.squaredNorm() + outside))) return;
   const Fault fault{Status::digits_lost, "rounding outweighs the prior in the variance at point",

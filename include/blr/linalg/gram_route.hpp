@@ -98,7 +98,8 @@ struct Stretch {
         },
         [&](Worker& worker, Index chunk) {
           if (chunk > 0) total.drain(*worker.sums);
-        }, source.is_thread_safe());
+        },
+        source.is_thread_safe());
   }
 
   /// Whether a column's sum of squares has neither overflowed nor lost terms to underflow.

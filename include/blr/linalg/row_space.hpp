@@ -129,7 +129,12 @@ class RowSpace {
     Vector<T> shares;    ///< each vector's largest entry at first, over that entry's reach
     Vector<T> leverage;  ///< its least `weighted_size` before a pass over the whole basis
 
-    Work(LongVectors<T>& all, Block<T> rows, T share) : vectors(all), coordinates(rows), negligible(share), given(rows.rows()), dropped(Vector<T>::Zero(rows.rows())) {
+    Work(LongVectors<T>& all, Block<T> rows, T share)
+        : vectors(all),
+          coordinates(rows),
+          negligible(share),
+          given(rows.rows()),
+          dropped(Vector<T>::Zero(rows.rows())) {
       for (Index j = 0; j < given.size(); ++j) given(j) = vectors[j].squaredNorm();
       checked = given;
     }
@@ -179,7 +184,8 @@ class RowSpace {
       for (Index i = 0, j = begin; j < end; ++i, ++j) {
         squares(i) = work.vectors[j].squaredNorm();
         sizes(i) = std::min(work.weighted_size(j, reach_), work.leverage(j));
-        const bool has_shrunk = 2 * squares(i) < work.checked(j) || collapse * sizes(i) < work.leverage(j);
+        const bool has_shrunk =
+            2 * squares(i) < work.checked(j) || collapse * sizes(i) < work.leverage(j);
         const bool may_drop = !has_shrunk || !(squares(i) > work.negligible * work.given(j));
         if (squares(i) < min_reliable<T> || (may_drop && is_rounding(work, j, squares(i)))) {
           work.vectors[j].setZero();
@@ -201,7 +207,7 @@ class RowSpace {
     constexpr T entry_level = 4096 * epsilon;
     const T level = (16 + std::sqrt(static_cast<T>(rank()))) * epsilon;
     return square <= level * level * work.given(j) &&
-            (work.vectors[j].array().abs() <= entry_level * work.shares(j) * reach_.array()).all();
+           (work.vectors[j].array().abs() <= entry_level * work.shares(j) * reach_.array()).all();
   }
 
   // One pass of classical Gram-Schmidt against the basis from `first` on.

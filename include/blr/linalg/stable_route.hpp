@@ -112,7 +112,8 @@ template <KernelBackend Backend, Real T, Real Scalar>
       [&](Worker& worker, Index chunk) {
         is_finite = is_finite && worker.is_finite &&
                     (chunk == 0 || merge_triangles<Backend>(factor, worker.part->view()));
-      }, source.is_thread_safe());
+      },
+      source.is_thread_safe());
   return is_finite;
 }
 
