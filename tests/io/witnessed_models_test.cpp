@@ -35,6 +35,7 @@ TEST_CASE("Every fit keeps witnesses of a user's map") {
   check_tells(blr::fit(summary).model, hinge(20), hinge(70));
   check_tells(blr::fit(hinge(20), xs, xs).model, hinge(20), hinge(70));
   check_tells(blr::fit_ard(hinge(20), xs, xs).model, hinge(20), hinge(70));
+  check_tells(blr::fit_wide(hinge(20), xs, xs).model, hinge(20), hinge(70));
 }
 
 }  // namespace own_maps
