@@ -38,24 +38,20 @@ inline constexpr bool has_strides<Eigen::Reshaped<X, Rows, Columns, Order>> =
     (int{Eigen::Reshaped<X, Rows, Columns, Order>::Flags} & Eigen::DirectAccessBit) != 0;
 
 /// Whether Eigen may read X, or an operand of X, through strides that the list above lacks.
-template <class X>
+template <class Operand>
 constexpr bool has_doubtful_strides() {
-  if constexpr (has_strides<X> || !std::derived_from<X, Eigen::DenseBase<X>>) {
-    return false;
-  } else if constexpr ((int{X::Flags} & Eigen::DirectAccessBit) != 0) {
-    return true;
-  } else if constexpr (requires(const X x) { x.nestedExpression(); }) {
-    return has_doubtful_strides<
-        std::remove_cvref_t<decltype(std::declval<X>().nestedExpression())>>();
-  } else if constexpr (requires(const X x) {
-                         x.functor();
-                         x.lhs();
-                       }) {
-    return has_doubtful_strides<std::remove_cvref_t<decltype(std::declval<X>().lhs())>>() ||
-           has_doubtful_strides<std::remove_cvref_t<decltype(std::declval<X>().rhs())>>();
-  } else {
-    return false;
+  using X = std::remove_cvref_t<Operand>;
+  if constexpr (std::derived_from<X, Eigen::DenseBase<X>>) {
+    if constexpr ((int{X::Flags} & Eigen::DirectAccessBit) != 0) {
+      return !has_strides<X>;
+    } else if constexpr (requires(const X x) { x.nestedExpression(); }) {
+      return has_doubtful_strides<decltype(std::declval<X>().nestedExpression())>();
+    } else if constexpr (requires(const X x) { x.functor(); x.lhs(); }) {
+      return has_doubtful_strides<decltype(std::declval<X>().lhs())>() ||
+             has_doubtful_strides<decltype(std::declval<X>().rhs())>();
+    }
   }
+  return false;
 }
 
 /// Whether two types come from one template.
