@@ -116,6 +116,16 @@ TEST_CASE("Sparse batches and dense priors give the same bits on any number of t
   });
 }
 
+TEST_CASE("Kernel matrices give the same bits on any number of threads") {
+  const Data data(300, 700);
+  const auto kernel = empty_model(700).covariance_function();
+  check_same_bits([&] {
+    Values values;
+    append(values, kernel.matrix(data.x, data.x.topRows(200)));
+    return values;
+  });
+}
+
 TEST_CASE("Calls work inside the user's own parallel region") {
   const Data data(25003, 45);
   const Values expected = learn(data);
@@ -171,5 +181,47 @@ TEST_CASE("Only large calls use threads, and a map's first exception reaches the
   CHECK(refusal::contents(model.posterior().factor()) == before);
   CHECK(model.count() == 302000);
 }
+
+TEST_CASE("Code that does not say that it is thread-safe stays on the calling thread") {
+  omp_set_num_threads(4);
+  std::atomic<bool> was_shared = false;
+  const auto same = [&was_shared](double x) {
+    if (omp_in_parallel() != 0) was_shared = true;
+    return x;
+  };
+  Data data(40000, 40);
+  // The second round takes the stable route.
+  for (int round = 0; round < 2; ++round) {
+    Model model = empty_model(40);
+    model.update_batch(data.x.unaryExpr(same), data.y);
+    model.update_batch(data.x, data.y.unaryExpr(same));
+    model.update_batch(data.x, data.y, blr::precision_weight(data.y.cwiseAbs().unaryExpr(same)));
+    CHECK(model.predict_batch(data.x.unaryExpr(same)).size() == 40000);
+    data.x.col(2) = data.x.col(1);
+  }
+
+  // A map whose batches take the sparse route.
+  const auto map = blr::compose(blr::OneHot<>(80), blr::feature_map<double>(same));
+  blr::BayesianLinearRegression<double, std::remove_const_t<decltype(map)>> model(
+      blr::prior::isotropic_variance(1), blr::noise::variance(1), map);
+  const VectorXd categories = VectorXd::LinSpaced(40000, 0, 79).array().round();
+  model.update_batch(categories, data.y);
+  CHECK(model.predict_batch(categories).size() == 40000);
+  CHECK(blr::leave_one_out(model, categories, data.y).residuals.size() == 40000);
+  CHECK_FALSE(was_shared);
+}
+
+template <class... Maps>
+constexpr bool are_thread_safe = (blr::is_thread_safe<Maps> && ...);
+
+template <class Map>
+using Combined = blr::Standardized<blr::Concatenation<
+    true, blr::Affine<>, blr::ColumnSelection<blr::Composition<blr::Fourier<>, Map>>>>;
+
+static_assert(are_thread_safe<blr::Identity<>, blr::Polynomial<>, blr::Chebyshev<>, blr::Legendre<>,
+                              blr::PolynomialTerms<>, blr::GaussianBasis<>, blr::SigmoidBasis<>,
+                              blr::RadialBasis<>, blr::BSpline<>, blr::OneHot<>,
+                              blr::RandomFourier<>, Combined<blr::Polynomial<>>>);
+static_assert(!blr::is_thread_safe<Combined<blr::CallableMap<double, double (*)(double)>>>);
 
 }  // namespace

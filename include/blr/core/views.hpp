@@ -46,7 +46,10 @@ constexpr bool has_doubtful_strides() {
       return !has_strides<X>;
     } else if constexpr (requires(const X x) { x.nestedExpression(); }) {
       return has_doubtful_strides<decltype(std::declval<X>().nestedExpression())>();
-    } else if constexpr (requires(const X x) { x.functor(); x.lhs(); }) {
+    } else if constexpr (requires(const X x) {
+                           x.functor();
+                           x.lhs();
+                         }) {
       return has_doubtful_strides<decltype(std::declval<X>().lhs())>() ||
              has_doubtful_strides<decltype(std::declval<X>().rhs())>();
     }

@@ -47,10 +47,10 @@ class Composition {
     detail::Scratch<Wide<T>> memory(rows * feature_count(inner_));
     const Block<Wide<T>> inner = detail::block_at(memory.data(), rows, feature_count(inner_), rows);
     if (const MaybeFault fault = detail::evaluate_block(inner_, inputs, inner)) return fault;
-    if (const MaybeFault fault =
-            detail::check_inputs_finite(outer_, "inner feature", inner, detail::intercepts<Inner>)) {
-return fault;
-}
+    if (const MaybeFault fault = detail::check_inputs_finite(outer_, "inner feature", inner,
+                                                             detail::intercepts<Inner>)) {
+      return fault;
+    }
     if constexpr (bypassed != 0) features.col(0).setOnes();
     return detail::evaluate_block(
         outer_,

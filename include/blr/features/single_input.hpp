@@ -79,8 +79,8 @@ BLR_INLINE MaybeFault evaluate_vector(const Map& map, const X& x, T* features) {
     const ConstBlock<In> input = read_only(block_at(memory.data(), 1, size, 1));
     for (Index j = 0; j < size; ++j) {
       if (!std::isfinite(input(0, j)) && reads_input(map, j)) {
-return check_finite("x", input(0, j))->at(j);
-}
+        return check_finite("x", input(0, j))->at(j);
+      }
     }
     return evaluate_block(map, input, block_at(features, 1, feature_count(map), 1));
   }
