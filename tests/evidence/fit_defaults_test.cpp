@@ -150,6 +150,16 @@ TEST_CASE("Constant and dependent timestamps leave the other slopes alone") {
   }
 }
 
+TEST_CASE("Large offsets do not narrow the prior of more columns than rows") {
+  std::mt19937 rng(8);
+  const MatrixXd X = (100 * gaussian(10, 30, rng)).array().round();
+  const VectorXd y = X * gaussian(30, 1, rng);
+  const VectorXd near = fit_affine(X, y).model.posterior().scale();
+  const VectorXd far = fit_affine(X.array() + 1.7e12, y).model.posterior().scale();
+  // Means near 1.7e12 are rounded to 2e-4, which is 2e-6 of the columns' sd.
+  CHECK(far.tail(30).isApprox(near.tail(30), 1e-4));
+}
+
 TEST_CASE("Full one-hot groups have the right rank, with or without noise") {
   std::mt19937 rng(5);
   const MatrixXd X = one_hot_groups(1500, 5, 60, rng);

@@ -133,12 +133,14 @@ auto choose_scaling(const ColumnSizes<T>& columns, Index max_rank, std::optional
 /// prior. Then one column of each relation gets a prior that holds, and the others do its work.
 template <Real T>
 void outweigh_rounding(CentredData<T>& data, Tuning<T>& tuning) {
-  // This narrows the intervals of those weights, so it asks for fewer later rows than an exact fit.
-  const T margin = std::max(T{16}, data.columns.lasting_prior() / data.columns.rounding / 64);
+  // It narrows the intervals of those weights, so it is done only where a refusal is near.
+  constexpr T near_refusal = 16;
   if (tuning.curve.rank() == data.columns.varying() ||
-      margin * data.largest_rounding() * std::sqrt(tuning.ratio) <= 1) {
+      near_refusal * data.largest_rounding() * std::sqrt(tuning.ratio) <= 1) {
     return;
   }
+  const T margin =
+      std::max(near_refusal, data.columns.lasting_prior() / data.columns.rounding / 64);
   const RevealedRank found = reveal_rank(data.root, data.rounding, data.max_rank);
   for (Index k = found.rank; k < data.slopes(); ++k) {
     const Index j = found.order.data()[k];
