@@ -36,10 +36,9 @@ MaybeFault check_ratio(T ratio, T noise_scale) {
 /// The model of a summary's rows, with a flat intercept and these ratios of prior variance to σ²
 /// for the slopes, in the units of the summary's columns. Zero fixes a slope.
 template <Real Scalar, FeatureMap Map, NoiseModel Noise>
-BayesianLinearRegression<Scalar, Map, Noise> tuned_model(const char* function,
-                                                         const Summary<Scalar, Map>& summary,
-                                                         const Vector<Wide<Scalar>>& ratios,
-                                                         const Noise& noise) {
+BayesianLinearRegression<Scalar, Map, Noise> unchecked_tuned_model(
+    const char* function, const Summary<Scalar, Map>& summary, const Vector<Wide<Scalar>>& ratios,
+    const Noise& noise) {
   using T = Wide<Scalar>;
   const T scale = NoiseReading<T, Noise>(function, noise).prior_scale();
   Vector<T> variances = Vector<T>::Constant(summary.size(), scale);
@@ -56,6 +55,14 @@ BayesianLinearRegression<Scalar, Map, Noise> tuned_model(const char* function,
   }();
   BayesianLinearRegression<Scalar, Map, Noise> model(weights, noise, summary.feature_map());
   model.update(summary);
+  return model;
+}
+
+/// The same, but refused if it could not answer.
+template <Real Scalar, FeatureMap Map, NoiseModel Noise>
+auto tuned_model(const char* function, const Summary<Scalar, Map>& summary,
+                 const Vector<Wide<Scalar>>& ratios, const Noise& noise) {
+  auto model = unchecked_tuned_model(function, summary, ratios, noise);
   require(function, model.belief().check_posterior());
   return model;
 }
