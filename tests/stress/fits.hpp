@@ -1,6 +1,8 @@
 #pragma once
 
-// A fit must be the model of the prior that it chose, and no other ratio may have more evidence.
+// A fit must be the model of the prior that it chose, and no other ratio may score higher.
+
+#include <optional>
 
 #include "blr/blr.hpp"
 #include "stress/tracked.hpp"
@@ -17,6 +19,13 @@ inline Oracle with_ratios(const Oracle& data, const VectorXd& ratios, const Nois
   return oracle;
 }
 
+/// Whether a fit may have narrowed the prior of a dependent column after its search, so that the
+/// prior outweighs that column's rounding.
+inline bool may_be_narrowed(const Expected& fitted, const Oracle& data, const NoiseValues& noise) {
+  return fitted.truth().condition > 1e6L &&
+         has_failed(Expected(data, noise, range_of<double>).qr_error());
+}
+
 template <class Fit>
 void examine_fitted(const Fit& fitted, const VectorXd& ratios, const Oracle& data,
                     NoiseValues noise, World& world) {
@@ -27,8 +36,10 @@ void examine_fitted(const Fit& fitted, const VectorXd& ratios, const Oracle& dat
   const Expected expected(searched, noise, range_of<double>);
   if (has_failed(expected.qr_error())) return;
 
-  expected.check("effective_parameters", fitted.effective_parameters,
-                 expected.effective_parameters(ratios));
+  if (!may_be_narrowed(expected, data, noise)) {
+    expected.check("effective_parameters", fitted.effective_parameters,
+                   expected.effective_parameters(ratios));
+  }
   if (fitted.status == blr::FitStatus::ok || fitted.status == blr::FitStatus::no_signal) {
     expected.check("the fit's noise", fitted.noise_variance, expected.noise_variance());
     expected.check("the fit's evidence", fitted.log_evidence, expected.log_evidence());
@@ -44,21 +55,31 @@ void examine_fitted(const Fit& fitted, const VectorXd& ratios, const Oracle& dat
   examine<double>(fitted.model, oracle, noise, world);
 }
 
-inline void check_is_best(const VectorXd& ratios, const Oracle& data, const NoiseValues& noise,
-                          World& world, const VectorXd& rivals) {
+/// What `fit` maximises: the log evidence, and by default also log γ.
+inline Quantity score(const Expected& expected, const VectorXd& ratios, bool evidence_maximum) {
+  Quantity sum = expected.log_evidence();
+  if (evidence_maximum) return sum;
+  const Quantity determined = expected.effective_parameters(ratios);
+  sum.values += std::log(determined.values);
+  sum.terms += determined.terms / std::abs(determined.truth());
+  return sum;
+}
+
+inline void check_is_best(const VectorXd& ratios, const VectorXd& rivals, bool evidence_maximum,
+                          const Oracle& data, const NoiseValues& noise, World& world) {
   const Expected best(with_ratios(data, ratios, noise, world), noise, range_of<double>);
-  if (has_failed(best.qr_error())) return;
+  if (has_failed(best.qr_error()) || may_be_narrowed(best, data, noise)) return;
+  const Quantity chosen = score(best, ratios, evidence_maximum);
   for (const double times :
        {0.0, 0.97, 1.03, world.random.power_of_ten(-2, 2), world.random.power_of_ten(-12, 12)}) {
     const VectorXd other = times * rivals;
     if (!(noise.prior_scale() * other).allFinite()) continue;
     const Expected rival(with_ratios(data, other, noise, world), noise, range_of<double>);
     if (has_failed(rival.qr_error())) continue;
-    const Quantity chosen = best.log_evidence();
-    const Quantity other_score = rival.log_evidence();
-    const Exact gain = other_score.truth() - chosen.truth();
-    demand(!(gain > qr_multiple * (chosen.qr_error() + other_score.qr_error()) + 1e-8L),
-           text("the evidence is higher by ", gain, " at ", times, " times the ratio"));
+    const Quantity found = score(rival, other, evidence_maximum);
+    const Exact gain = found.truth() - chosen.truth();
+    demand(!(gain > qr_multiple * (chosen.qr_error() + found.qr_error()) + 1e-8L),
+           text("the score is higher by ", gain, " at ", times, " times the ratio"));
   }
 }
 
@@ -71,21 +92,23 @@ void examine_ard(const Fit& fitted, const Oracle& data, const NoiseValues& noise
 }
 
 template <class Fit>
-void examine_shared(const Fit& fitted, bool is_standardized, const Oracle& data,
+void examine_shared(const Fit& fitted, bool evidence_maximum, const Oracle& data,
                     const NoiseValues& noise, World& world) {
   if (fitted.noise_variance == 0) return;
-  VectorXd ratios = VectorXd::Constant(world.size, fitted.prior_variance / fitted.noise_variance);
-  VectorXd rivals = VectorXd::Constant(world.size, 1 / world.units.tail(1).squaredNorm());
-  if (is_standardized) {
-    const auto prior = fitted.model.belief().prior_factor();
-    ratios = Eigen::Map<const VectorXd>(prior.pivots(), world.size).cwiseInverse();
-    if (world.has_intercept) ratios(0) = 0;
+  const auto prior = fitted.model.belief().prior_factor();
+  VectorXd ratios = Eigen::Map<const VectorXd>(prior.pivots(), world.size).cwiseInverse();
+  if (world.has_intercept) ratios(0) = 0;
+  if (!fitted.standardized && fitted.status == blr::FitStatus::ok) {
+    const Exact ratio = Exact{fitted.prior_variance} / fitted.noise_variance;
+    demand(((ratios.cast<Exact>().array() / ratio - 1).abs() < 1e-14L).any(),
+           "prior_variance is not the model's");
   }
-  if (is_standardized || fitted.prior_variance > 0) rivals = ratios;
   examine_fitted(fitted, ratios, data, noise, world);
-  if (fitted.status == blr::FitStatus::ok || fitted.status == blr::FitStatus::no_signal) {
-    check_is_best(ratios, data, noise, world, rivals);
-  }
+  const bool found_none = evidence_maximum && fitted.status == blr::FitStatus::no_signal;
+  if (fitted.status != blr::FitStatus::ok && !found_none) return;
+  VectorXd rivals = ratios;
+  if (found_none && !fitted.standardized) rivals.setConstant(1 / world.units.tail(1).squaredNorm());
+  check_is_best(ratios, rivals, evidence_maximum, data, noise, world);
 }
 
 template <class Noise, class Summary>
@@ -100,13 +123,16 @@ void examine_fit(const Summary& summary, const Oracle& data, World& world, Steps
     }
   };
   const Index way = world.random.between(0, 3);
-  steps.push_back(way == 0 ? "fit_ard" : text("fit, standardize ", way == 1));
+  const blr::FitOptions options{way == 3 ? std::nullopt : std::optional(way == 1),
+                                world.random.chance(0.3)};
+  steps.push_back(way == 0
+                      ? "fit_ard"
+                      : text("fit in way ", way, ", evidence_maximum ", options.evidence_maximum));
   std::string message;
   const Status status = outcome(
       [&] {
         if (way == 0) return examine_ard(run(blr::fit_ard, blr::ArdOptions{}), data, noise, world);
-        const blr::FitOptions options{.standardize = way == 1};
-        examine_shared(run(blr::fit, options), options.standardize, data, noise, world);
+        examine_shared(run(blr::fit, options), options.evidence_maximum, data, noise, world);
       },
       &message);
   const Exact spare = data.counts().effective - (world.has_intercept ? 1 : 0);

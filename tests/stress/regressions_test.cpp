@@ -23,8 +23,8 @@ TEST_CASE("Two equal columns under a very broad prior do not spoil the other wei
     once.update_batch(X.leftCols(X.cols() - 1), y);
     double stddev = 0;
     const Status status = outcome([&] { stddev = twice.posterior().stddev()(0); });
-    if (status == Status::digits_lost) continue;
-    CHECK(stddev == Catch::Approx(once.posterior().stddev()(0)));
+    CAPTURE(trial, stddev);
+    CHECK((status == Status::digits_lost || stddev == Catch::Approx(once.posterior().stddev()(0))));
   }
 }
 
