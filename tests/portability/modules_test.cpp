@@ -103,7 +103,8 @@ TEST_CASE("The maps with vector exponentials and sines follow their formulas") {
 
 TEST_CASE("fit returns the ridge estimate for its variances, at the top of its curve") {
   const Sample sample(120, GENERATE(5, 40));
-  const auto fitted = blr::fit(blr::Affine<>(sample.X.cols()), sample.X, sample.y);
+  const auto fitted = blr::fit(blr::Affine<>(sample.X.cols()), sample.X, sample.y,
+                               {.standardize = false, .evidence_maximum = true});
   REQUIRE(fitted.status == blr::FitStatus::ok);
   const Mat features = dense::with_ones(as<Exact>(sample.X));
   const Vec mean = as<Exact>(fitted.model.posterior().mean());
