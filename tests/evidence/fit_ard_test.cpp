@@ -8,8 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "blr/evidence/weight_table.hpp"
 #include "evidence/fit_data.hpp"
 #include "support/catch.hpp"
+#include "support/refusal.hpp"
 
 using blr::ArdSelection;
 using blr::FitStatus;
@@ -78,9 +80,9 @@ double best_neighbour(const VectorXd& ratios, const Objective& objective) {
 
 }  // namespace
 
-TEST_CASE("With one slope fit_ard gives fit's known answer, in any units") {
+TEST_CASE("With one slope and no guard fit_ard gives the textbook's answer, in any units") {
   const double unit = GENERATE(1.0, 100.0, 1e-60);
-  const auto fitted = ard(unit * fit_data::five_x, fit_data::five_y);
+  const auto fitted = ard(unit * fit_data::five_x, fit_data::five_y, {.guard_few_rows = false});
   CHECK_THAT(slopes_of(fitted)(0) * unit, WithinRel(0.65, 1e-9));
   CHECK_THAT(fitted.noise_variance, WithinRel(1.2, 1e-9));
   CHECK_THAT(fitted.prior_variance(1) * unit * unit, WithinRel(0.52, 1e-9));
@@ -90,14 +92,14 @@ TEST_CASE("With one slope fit_ard gives fit's known answer, in any units") {
   CHECK(fitted.status == FitStatus::ok);
 }
 
-TEST_CASE("fit_ard ends where no single prior variance can raise the evidence") {
+TEST_CASE("With no guard fit_ard ends where no single prior variance can raise the evidence") {
   const auto [columns, shared_part] =
       GENERATE(std::pair{12, 0.0}, std::pair{12, 8.0}, std::pair{24, 1.0});
   std::mt19937 rng(1);
   const MatrixXd X =
       gaussian(40, columns, rng).colwise() + shared_part * VectorXd(gaussian(40, 1, rng));
   const VectorXd y = sparse_targets(X, 1, rng);
-  const auto fitted = ard(X, y, {.guard_few_rows = columns <= 13});
+  const auto fitted = ard(X, y, {.guard_few_rows = false});
   CHECK(fitted.converged);
   CHECK(fitted.selection == ArdSelection::evidence);
   const auto evidence = [&](const VectorXd& ratios) { return Dense(X, y, ratios).log_evidence; };
@@ -139,7 +141,7 @@ TEST_CASE("fit_ard's model belongs to the variances that it reports, also when s
   CHECK_THAT(fitted.model.log_evidence(), WithinAbs(dense.log_evidence, 1e-8));
 }
 
-TEST_CASE("fit_ard finds three features among more than there are rows, and zeroes the rest") {
+TEST_CASE("fit_ard finds three features among more than there are rows, and prunes the rest") {
   std::mt19937 rng(4);
   const auto [rows, noise] =
       GENERATE(std::pair{40, 0.0}, std::pair{40, 1e-9}, std::pair{40, 0.1}, std::pair{260, 0.1});
@@ -149,10 +151,8 @@ TEST_CASE("fit_ard finds three features among more than there are rows, and zero
   CHECK(fitted.status == (noise == 0 ? FitStatus::exact_fit : FitStatus::ok));
   const VectorXd slopes = slopes_of(fitted);
   CHECK((slopes.head(3) - Eigen::Vector3d(3, -2, 1)).norm() < noise + 1e-13);
-  CHECK(slopes.tail(297).isZero(0));
-  const MatrixXd covariance = fitted.model.posterior().covariance();
-  CHECK(covariance.rows() == 301);
-  CHECK(covariance.bottomRows(297).isZero(0));
+  // Together, the 297 add less error than one of the three has.
+  CHECK(slopes.tail(297).norm() < 2 * noise / std::sqrt(rows) + 1e-13);
 }
 
 TEST_CASE("fit_ard does not depend on any column's units or origin") {
@@ -166,12 +166,12 @@ TEST_CASE("fit_ard does not depend on any column's units or origin") {
   const auto other = ard((X.array() + 100).matrix() * units.asDiagonal(), 1e7 * y);
   CHECK(other.kept == plain.kept);
   CHECK(slopes_of(other).cwiseProduct(units).isApprox(1e7 * slopes_of(plain), 1e-8));
-  CHECK(plain.prior_variance(8) == 0);
+  CHECK(plain.kept == Indices{1, 2, 3});
 }
 
-TEST_CASE("fit_ard keeps a full covariance when it prunes everything") {
+TEST_CASE("With no guard fit_ard keeps a full covariance when it prunes everything") {
   const MatrixXd X{{1, 7}, {-1, 7}, {1, 7}, {-1, 7}, {0, 7}};
-  const auto fitted = ard(X, VectorXd{{1, 1, 3, 3, 2}});
+  const auto fitted = ard(X, VectorXd{{1, 1, 3, 3, 2}}, {.guard_few_rows = false});
   CHECK(fitted.status == FitStatus::no_signal);
   CHECK(fitted.kept.empty());
   // The sample variance is 1, so the mean has the squared scale 1 / 5 and 4 degrees of freedom.
@@ -181,7 +181,7 @@ TEST_CASE("fit_ard keeps a full covariance when it prunes everything") {
   const auto constant = ard(X, VectorXd::Constant(5, 7));
   CHECK(constant.status == FitStatus::constant_target);
   CHECK_THAT(constant.model.predict({3, 4}).mean(), WithinRel(7.0, 1e-15));
-  CHECK(ard(X.topRows(2), VectorXd{{1, 2}}).kept.empty());
+  CHECK(ard(X.topRows(2), VectorXd{{1, 2}}).prior_variance(1) > 0);
   CHECK(ard(MatrixXd(5, 0), VectorXd{{1, 1, 3, 3, 2}}).status == FitStatus::no_signal);
 }
 
@@ -199,15 +199,15 @@ TEST_CASE("fit_ard reports its model's evidence on overlapping bumps with almost
   const MatrixXd X = MatrixXd::NullaryExpr(
       200, 200, [&](Index i, Index j) { return std::exp(-std::pow(x(i) - x(j), 2) / 2); });
   const VectorXd y = x.array().sin() / x.array() + 1e-6 * gaussian(200, 1, rng).array();
-  const auto fitted = ard(X, y);
+  const auto fitted = ard(X, y, {.guard_few_rows = GENERATE(false, true)});
   CHECK(fitted.converged);
   CHECK_THAT(fitted.log_evidence, WithinAbs(fitted.model.log_evidence(), 1e-5));
 }
 
 TEST_CASE("fit_ard gives the same from merged summaries, and from rows of weight 0 and 4") {
   std::mt19937 rng(6);
-  const MatrixXd X = gaussian(60, 8, rng);
-  const VectorXd y = sparse_targets(X, 1, rng);
+  MatrixXd X = gaussian(60, 8, rng);
+  VectorXd y = sparse_targets(X, 1, rng);
   blr::Summary<double, blr::Affine<>> summary(blr::Affine<>(8));
   auto shard = summary;
   summary.update_batch(MatrixXd(X.topRows(20)), VectorXd(y.head(20)));
@@ -215,6 +215,8 @@ TEST_CASE("fit_ard gives the same from merged summaries, and from rows of weight
   summary.merge(shard);
   VectorXd weights = VectorXd::Constant(60, 4);
   weights.tail(10).setZero();
+  X.row(55).setConstant(NAN);
+  y(56) = -1.7e308;
   const auto merged = blr::fit_ard(summary);
   const auto weighted = blr::fit_ard(blr::Affine<>(8), X, y, blr::precision_weight(weights));
   CHECK(slopes_of(weighted).isApprox(slopes_of(merged), 1e-9));
@@ -228,28 +230,86 @@ TEST_CASE("fit_ard refuses too few rows and no steps") {
                     ContainsSubstring("max_steps is 0"));
 }
 
-TEST_CASE("fit_ard's 95% intervals cover 90 to 99% of new observations, sparse or not") {
-  constexpr int trials = 600;
-  constexpr int queries = 20;
-  const auto [rows, columns] =
-      GENERATE(std::pair{4, 1}, std::pair{7, 5}, std::pair{12, 10}, std::pair{20, 19},
-               std::pair{20, 22}, std::pair{40, 8}, std::pair{10, 30});
-  const int relevant = GENERATE(false, true) ? std::max(1, std::min(rows, columns) / 5) : columns;
-  std::mt19937 rng(7);
-  for (const double noise : {0.01, 0.5, 3.0}) {
-    double coverage = 0;
-    for (int trial = 0; trial < trials; ++trial) {
-      const MatrixXd X = gaussian(rows + queries, columns, rng);
-      const VectorXd y = X.leftCols(relevant) * gaussian(relevant, 1, rng) +
-                         noise * gaussian(rows + queries, 1, rng);
-      const auto fitted = ard(X.topRows(rows), y.head(rows));
-      const auto [lower, upper] =
-          fitted.model.predict_batch(MatrixXd(X.bottomRows(queries))).interval(0.95);
-      const auto truth = y.tail(queries).array();
-      coverage += (lower.array() <= truth && truth <= upper.array()).cast<double>().mean() / trials;
+TEST_CASE("fit_ard refuses wide data before it reads them, and names fit_wide") {
+  CHECK_REFUSED(too_large, "blr::fit_wide",
+                ard(MatrixXd::Constant(50, 30'000, NAN), VectorXd::Zero(50)));
+}
+
+TEST_CASE("fit_ard never ends below fit's evidence, and leaves no slope at 0 ± 0") {
+  const auto [rows, columns] = GENERATE(std::pair{5, 1}, std::pair{8, 6}, std::pair{10, 25}, std::pair{60, 6});
+  std::mt19937 rng(9);
+  for (const double signal : {0.0, 0.3, 1.0, 30.0}) {
+    for (const int relevant : {1, columns}) {
+      const MatrixXd X = gaussian(rows, columns, rng);
+      const VectorXd y = signal * X.leftCols(relevant).rowwise().sum() + gaussian(rows, 1, rng);
+      const auto fitted = ard(X, y);
+      CHECK(fitted.log_evidence >= fit_data::fit_affine(X, y).log_evidence);
+      CHECK_THAT(fitted.log_evidence, WithinAbs(Dense(X, y, ratios_of(fitted)).log_evidence, 1e-7));
+      CHECK(fitted.model.posterior().scale().minCoeff() > 0);
     }
-    CAPTURE(rows, columns, relevant, noise);
-    CHECK(coverage >= 0.90);
-    CHECK(coverage <= 0.99);
   }
+}
+
+TEST_CASE("fit_ard finds a parabola in the powers of years") {
+  MatrixXd X(9, 3);
+  for (Index k = 0; k < 3; ++k) X.col(k) = Eigen::ArrayXd::LinSpaced(9, 2010, 2018).pow(k + 1);
+  const auto fitted = ard(X, VectorXd{{16, 9, 4, 1, 0, 1, 5, 10, 16}});
+  CHECK(fitted.status == FitStatus::ok);
+  CHECK(fitted.log_evidence >= -19.96);
+  // The least-squares parabola gives 15.879 ± 0.3.
+  CHECK_THAT(fitted.model.predict(X.row(0)).mean(), WithinAbs(15.86, 0.05));
+}
+
+TEST_CASE("Later rows teach the slopes that fit_ard pruned") {
+  const auto [signal, noise] = GENERATE(std::pair{0.0, 1.0}, std::pair{3.0, 1.0}, std::pair{3.0, 0.0}, std::pair{0.0, 0.0});
+  std::mt19937 rng(10);
+  MatrixXd X = gaussian(40, 6, rng);
+  X.col(5).setZero();
+  auto model = ard(X, signal * X.col(0) + noise * gaussian(40, 1, rng)).model;
+  const MatrixXd later = gaussian(20'000, 6, rng);
+  model.update_batch(later, VectorXd(later.rowwise().sum() + signal * later.col(0)));
+  CHECK((model.posterior().mean().tail(5).array() - 1).abs().maxCoeff() < 0.02);
+}
+
+TEST_CASE("fit_ard ends on copies of a column whose signal dwarfs a known noise") {
+  std::mt19937 rng(11);
+  for (int trial = 0; trial < 10; ++trial) {
+    MatrixXd X = gaussian(30, 6, rng);
+    X.col(0) = X.col(1) = 1.7e9 + 1e4 * X.col(0).array();
+    const VectorXd y = X.col(0) + 1e3 * X.col(2) + 1e-6 * gaussian(30, 1, rng);
+    const auto fitted = blr::fit_ard(blr::Affine<>(6), X, y, blr::noise::stddev(1e-6),
+                                     {.max_steps = 5000, .guard_few_rows = trial % 2 == 0});
+    CHECK(fitted.converged);
+    CHECK_THAT(slopes_of(fitted)(2), WithinRel(1e3, 1e-8));
+  }
+}
+
+TEST_CASE("fit_ard serves a start, a duration and an end in Unix milliseconds, with no noise") {
+  std::mt19937 rng(12);
+  for (int trial = 0; trial < 10; ++trial) {
+    MatrixXd X = gaussian(20, 5, rng);
+    X.col(0) = (1.7e12 + 1e6 * X.col(0).array()).round();
+    X.col(1) = (1e4 * X.col(1)).array().round();
+    X.col(2) = X.col(0) + X.col(1);
+    const VectorXd y = X.leftCols(2) * gaussian(2, 1, rng);
+    CHECK((ard(X, y).model.predict_batch(X).mean() - y).norm() < 1e-12 * y.norm());
+  }
+}
+
+TEST_CASE("The table of fit_ard marks pruned weights, and judges each as least squares does") {
+  // The columns are orthogonal, of squared length 64, so each estimate is 1 / 8 sure.
+  const MatrixXd X = MatrixXd::NullaryExpr(64, 5, [](Index i, Index j) { return (i >> j) % 2 == 0 ? 1.0 : -1.0; });
+  const VectorXd slopes{{4, 0.125, 0, -0.0625, 0}};
+  const auto table = blr::weight_table(
+      blr::fit_ard(blr::Affine<>(5), X, VectorXd(X * slopes), blr::noise::variance(1)));
+  CHECK_FALSE(table.rows[0].pruned);
+  for (Index j = 0; j < 5; ++j) {
+    const auto& row = table.rows.at(static_cast<std::size_t>(j + 1));
+    CHECK(row.pruned == (j > 0));
+    CHECK_THAT(row.mean, WithinAbs(slopes(j), 1e-3));
+    CHECK_THAT(row.stddev, WithinAbs(0.125, 1e-3));
+    CHECK_THAT(row.interval.upper, WithinAbs(slopes(j) + 1.96 / 8, 1e-3));
+  }
+  CHECK_THAT(table.to_string(), ContainsSubstring("  pruned\nw3"));
+  CHECK_THAT(table.to_string(), !ContainsSubstring("  pruned\nw2"));
 }

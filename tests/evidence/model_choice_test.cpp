@@ -1,5 +1,7 @@
+#include <clocale>
 #include <cmath>
 #include <iomanip>
+#include <locale>
 #include <numbers>
 #include <random>
 #include <sstream>
@@ -145,6 +147,28 @@ TEST_CASE("The table of weights prints the textbook's posterior") {
         "größe   0.6  0.52  0.25  0.95\n");
   CHECK_THROWS_WITH(blr::weight_table(model, {"x"}), ContainsSubstring("the number of names is 1"));
   CHECK_THROWS_WITH(blr::weight_table(model, {}, 95), ContainsSubstring("write 95% as 0.95"));
+}
+
+TEST_CASE("The table takes its decimal point from the stream, and from no global locale") {
+  struct Comma : std::numpunct<char> {
+    [[nodiscard]] char do_decimal_point() const override { return ','; }
+  };
+  const std::locale comma(std::locale::classic(), new Comma);
+  const auto table = blr::weight_table(trained(unit_prior, unit_noise));
+  std::ostringstream german;
+  german.imbue(comma);
+  german << std::setprecision(2) << table;
+  CHECK(german.str() ==
+        "name       mean    sd   2,5%  97,5%\n"
+        "intercept   0,8  0,63  -0,44      2\n"
+        "w1          0,6  0,52  -0,41    1,6\n");
+
+  std::ostringstream plain;
+  const std::locale before = std::locale::global(comma);
+  static_cast<void>(std::setlocale(LC_NUMERIC, "de_DE.UTF-8"));  // where it is installed
+  plain << table << table.to_string();
+  std::locale::global(before);
+  CHECK_THAT(plain.str(), ContainsSubstring("0.8") && !ContainsSubstring(","));
 }
 
 TEST_CASE("Names in the table stay text") {

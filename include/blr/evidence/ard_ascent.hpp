@@ -8,47 +8,12 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <optional>
-#include <vector>
 
 #include "blr/core/types.hpp"
+#include "blr/evidence/ard_problem.hpp"
 #include "blr/evidence/ard_tableau.hpp"
-#include "blr/evidence/centred_data.hpp"
 
 namespace blr::detail {
-
-/// Centred data with every column scaled to length 1, so that no units are left.
-template <Real T>
-struct ArdProblem {
-  Matrix<T> rows;
-  Vector<T> multipliers;  ///< what each column, y's too, was multiplied by
-  Vector<T> rounding;
-  T count;  ///< n: the rows, less one for an intercept and, with unknown noise, less any copies
-  Index max_rank;
-  std::optional<T> known_noise;
-
-  ArdProblem(const CentredData<T>& data, std::optional<T> noise)
-      : count(data.evidence.rows), max_rank(data.max_rank), known_noise(noise) {
-    const Vector<T> lengths = data.root.colwise().norm();
-    multipliers = (lengths.array() > 0).select(lengths.cwiseInverse(), 1);
-    std::vector<Index> filled;
-    for (Index i = 0; i < data.root.rows(); ++i) {
-      if (!data.root.row(i).isZero(0)) filled.push_back(i);
-    }
-    rows = data.root(filled, Eigen::indexing::all) * multipliers.asDiagonal();
-    rounding = data.rounding.cwiseProduct(multipliers);
-    if (known_noise) *known_noise *= multipliers(slopes()) * multipliers(slopes());
-  }
-
-  [[nodiscard]] Index slopes() const { return rows.cols() - 1; }
-  [[nodiscard]] bool varies(Index j) const { return !rows.col(j).isZero(0); }
-
-  /// A maximum needs no more features than rows, and unknown noise needs a row of its own.
-  [[nodiscard]] Index most_kept() const {
-    // After forgetting the count is not whole, and half a row must do.
-    return std::min(slopes(), known_noise ? 2 * max_rank : static_cast<Index>(count - T{0.5}));
-  }
-};
 
 template <Real T>
 class ArdAscent {
@@ -59,8 +24,11 @@ class ArdAscent {
     T gain = -std::numeric_limits<T>::infinity();  ///< in log evidence, with σ² held
   };
 
-  ArdAscent(const ArdProblem<T>& problem, std::int64_t max_steps)
-      : problem_(problem), tableau_(problem.rows, problem.most_kept()), steps_left_(max_steps) {}
+  /// With `may_leave_signal`, a known noise is only the least that σ² can be: the rest of the misfit
+  /// may come from pruned features.
+  ArdAscent(const ArdProblem<T>& problem, std::int64_t max_steps, bool may_leave_signal)
+      : problem_(problem), tableau_(problem.rows, problem.most_kept()), steps_left_(max_steps),
+        estimates_noise_(may_leave_signal || !problem.known_noise) {}
 
   [[nodiscard]] const ArdTableau<T>& tableau() const { return tableau_; }
   [[nodiscard]] Index kept_count() const { return std::ssize(tableau_.kept()); }
@@ -69,16 +37,19 @@ class ArdAscent {
 
   /// The evidence of an exact fit would grow without bound, so σ² stops at the rounding.
   [[nodiscard]] T noise_variance() const {
-    const T least = least_misfit_ / problem_.count;
-    return std::max(problem_.known_noise.value_or(tableau_.misfit() / problem_.count), least);
+    const T least = least_misfit_ / problem_.count();
+    const T estimate = estimates_noise_ ? tableau_.misfit() / problem_.count() : 0;
+    return std::max({problem_.known_noise.value_or(0), estimate, least});
   }
 
-  /// Up to a constant.
+  /// In the units of y.
   [[nodiscard]] T log_evidence() const {
-    const T noise = noise_variance();
-    return -(tableau_.log_determinant() + problem_.count * std::log(noise) +
-             tableau_.misfit() / noise) /
-           2;
+    const T unit = problem_.multipliers(problem_.slopes());
+    const T misfit = std::max(tableau_.misfit(), least_misfit_) / unit / unit;
+    const T log_determinant = tableau_.log_determinant();
+    if (!problem_.known_noise) return problem_.evidence.with_unknown_noise(log_determinant, misfit);
+    return problem_.evidence.with_known_noise(log_determinant, misfit,
+                                              noise_variance() / unit / unit);
   }
 
   void reset(const Vector<T>& ratios) {
@@ -92,8 +63,10 @@ class ArdAscent {
 
   /// With z² = explained / σ², the best ratio is (z² - 1) / precision, or 0.
   [[nodiscard]] BLR_INLINE T best_ratio(Index j, Relevance<T> relevance, T noise) const {
-    const bool is_rounding = relevance.precision <= problem_.rounding(j) * problem_.rounding(j);
-    if (is_rounding || relevance.explained <= noise) return 0;
+    // Near the rounding, copies of a column would raise each other's variance without end.
+    const T rounding = 256 * problem_.rounding(j);
+    const bool is_rounding = relevance.precision <= rounding * rounding;
+    if (is_rounding || !problem_.is_candidate(j) || relevance.explained <= noise) return 0;
     return (relevance.explained / noise - 1) / relevance.precision;
   }
 
@@ -167,6 +140,7 @@ class ArdAscent {
   const ArdProblem<T>& problem_;
   ArdTableau<T> tableau_;
   std::int64_t steps_left_;
+  bool estimates_noise_;
   bool ran_out_ = false;
   T least_misfit_ = 0;
 };

@@ -14,11 +14,13 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "blr/core/types.hpp"
 #include "blr/evidence/deferred_matrix.hpp"
 #include "blr/linalg/absorb_batch.hpp"
+#include "blr/linalg/product.hpp"
 #include "blr/linalg/projection.hpp"
 #include "blr/linalg/triangle.hpp"
 
@@ -45,15 +47,26 @@ class ArdTableau {
   [[nodiscard]] T misfit() const { return diagonal_(last_); }
   [[nodiscard]] T log_determinant() const { return log_determinant_; }
 
-  /// Of a kept feature: its weight's mean, and γ, the share of it that the data determine.
+  /// The mean of a kept feature's weight, and the product of a pruned feature's residual with y's.
   [[nodiscard]] T mean(Index j) const { return target_(j); }
-  [[nodiscard]] T freedom(Index j) const { return 1 + diagonal_(j) / ratios_(j); }
+  [[nodiscard]] T product(Index j) const { return target_(j); }
 
   [[nodiscard]] BLR_INLINE Relevance<T> relevance(Index j) const {
     if (ratios_(j) == 0) return {diagonal_(j), target_(j) * target_(j) / diagonal_(j)};
     const T precision = -1 / diagonal_(j) - 1 / ratios_(j);
     const T product = target_(j) / diagonal_(j);
     return {precision, product * product / precision};
+  }
+
+  /// For every feature, as if the kept feature j were pruned: its precision, and the product of its
+  /// residual with y's. The entries of the other kept features mean nothing. O(D).
+  [[nodiscard]] std::pair<Vector<T>, Vector<T>> without(Index j) const {
+    const Vector<T> column = kept_columns_.column(place_of(j)).head(last_);
+    Vector<T> precisions = diagonal_.head(last_) - column.cwiseAbs2() / diagonal_(j);
+    Vector<T> products = target_.head(last_) - column * (target_(j) / diagonal_(j));
+    precisions(j) = relevance(j).precision;
+    products(j) = -target_(j) / diagonal_(j);
+    return {std::move(precisions), std::move(products)};
   }
 
   /// Starts afresh from the rows, in O(rows · D · kept).
@@ -81,17 +94,14 @@ class ArdTableau {
     residuals.rightCols(1) -= features * inverse.mean;
     for (int pass = 0; pass < 2; ++pass) {
       const Matrix<T> gradient =
-          features.transpose() * residuals - precisions.asDiagonal() * coefficients;
-      const Matrix<T> step = root * Matrix<T>(root.transpose() * gradient);
+          multiply(features.transpose(), residuals) - precisions.asDiagonal() * coefficients;
+      const Matrix<T> step = multiply(root, multiply(root.transpose(), gradient));
       coefficients += step;
-      residuals.noalias() -= features * step;
+      multiply_add(residuals, features, step, -1);
     }
 
     auto stored = kept_columns_.restart(count);
-    Matrix<T> covariance(count, count);
-    if (count > 0) {  // Eigen's triangular product dereferences an empty matrix.
-      covariance.noalias() = root.template triangularView<Eigen::Upper>() * root.transpose();
-    }
+    const Matrix<T> covariance = multiply(root, root.transpose());
     stored(kept_, Eigen::indexing::all) = -covariance;
     stored(pruned, Eigen::indexing::all) = coefficients.transpose();
     const Vector<T> mean = coefficients.rightCols(1);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "blr/core/types.hpp"
+#include "blr/linalg/product.hpp"
 
 namespace blr::detail {
 
@@ -37,7 +38,7 @@ class DeferredMatrix {
   /// Adds u vᵀ.
   void add_product(const Vector<T>& u, const Vector<T>& v) {
     if (waiting_ == depth) {
-      base_.leftCols(columns_).noalias() += left() * right();
+      multiply_add(base_.leftCols(columns_), left(), right());
       waiting_ = 0;
     }
     left_.col(waiting_) = u;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Automatic relevance determination: slope j has its own prior N(0, τ²_j), and the evidence sets
-// many τ²_j to exactly 0, which prunes their features. An intercept has a flat prior and stays.
+// Automatic relevance determination: the slopes that matter get a prior N(0, τ²_j) each, and the
+// others are pruned, which holds them near 0. An intercept has a flat prior and stays.
 //
 //   auto fitted = blr::fit_ard(blr::Affine<>(X.cols()), X, y);
 //   for (blr::Index j : fitted.kept) std::cout << fitted.model.posterior().mean()(j) << '\n';
@@ -14,12 +14,16 @@
 #include <vector>
 
 #include "blr/core/checks.hpp"
+#include "blr/evidence/ard_prior.hpp"
 #include "blr/evidence/ard_search.hpp"
 #include "blr/evidence/centred_data.hpp"
+#include "blr/evidence/effective_parameters.hpp"
 #include "blr/evidence/fit.hpp"
 #include "blr/evidence/fit_result.hpp"
 #include "blr/evidence/fitter.hpp"
+#include "blr/evidence/shared_prior.hpp"
 #include "blr/evidence/summarize.hpp"
+#include "blr/evidence/tuned_model.hpp"
 
 namespace blr {
 
@@ -27,19 +31,20 @@ struct ArdOptions {
   /// A step changes one prior variance. A search takes a few for each feature, and more where
   /// features are nearly collinear.
   std::int64_t max_steps = 1'000'000;
-  /// False gives a plain maximum of the evidence at every shape, which overfits when rows are few.
+  /// False gives the textbook's maximum of the evidence, whose pruned weights are fixed at exactly
+  /// 0. It overfits when rows are few.
   bool guard_few_rows = true;
 };
 
-/// How `fit_ard` chose the prior variances. The last two need fewer than 3 rows for each slope.
+/// How `fit_ard` chose the features.
 enum class ArdSelection {
-  evidence,  ///< at a local maximum of the evidence
+  evidence,  ///< at a local maximum of the evidence, with `guard_few_rows` off
   thinned,   ///< at one of the evidence times a prior that favours small subsets
-  shared,    ///< no subset beat one variance for all standardised slopes, so this is `fit`
+  shared,    ///< no subset beat one variance for all the slopes, so this is `fit`
 };
 
-/// What `fit_ard` returns. `prior_variance` has an entry for each weight: 0 if it is pruned, and
-/// infinity for an intercept.
+/// What `fit_ard` returns. `prior_variance` has an entry for each weight, and infinity for an
+/// intercept.
 template <Real Scalar, FeatureMap Map, NoiseModel Noise = UnknownNoise>
 struct ArdFit : FitResult<BayesianLinearRegression<Scalar, Map, Noise>, Scalar, Vector<Scalar>> {
   std::vector<Index> kept;  ///< positions of the slopes that are not pruned, among all the weights
@@ -49,83 +54,52 @@ struct ArdFit : FitResult<BayesianLinearRegression<Scalar, Map, Noise>, Scalar, 
 
 namespace detail {
 
+/// Whether the subset explains the data better than the shared prior, once it has paid for being
+/// chosen. The shared prior pays 1, for its one variance.
 template <Real T>
-struct ArdTuning {
-  Vector<T> ratios;  ///< prior variance / σ², for each slope
-  T effective_parameters;
-  T discount;  ///< of the degrees of freedom
-  T log_evidence;
-  FitStatus status;
-  ArdSelection selection;
-  bool converged;
-};
+bool beats_shared(const ArdProblem<T>& problem, const ArdAscent<T>& ascent, const Tuning<T>& shared) {
+  const Index kept = ascent.kept_count();
+  // The evidence of an exact fit is made of rounding, and the fewer parameters win.
+  if (shared.status == FitStatus::exact_fit) return ascent.is_exact() && kept < shared.curve.rank();
+  // A variance for each of k normal weights, and not one for all, gains about k / 2 by chance.
+  const T cost = problem.log_subsets(kept) + static_cast<T>(kept) / 2 - 1;
+  // A wrong choice adds at most about D / n of σ² to the error of a prediction.
+  const T at_stake = std::min(static_cast<T>(problem.slopes()) / problem.count(), T{1});
+  return ascent.log_evidence() - at_stake * cost > shared.log_evidence;
+}
 
-/// The degrees of freedom that tuning has used. A kept feature takes 1 + 1 / z², by Stein's
-/// formula, and its share of the subset's cost as far as chance could have chosen it.
+/// The degrees of freedom that tuning has used: γ, and 2 / z² for each variance that was tuned, by
+/// Stein's formula. It leaves enough for the Student-t to have a mean, where the rows allow it.
 template <Real T>
-T used_degrees(const ArdTableau<T>& tableau, T subset_cost) {
-  constexpr T beyond_chance = 400;  // z² at which that share starts to fade; set by simulation
-  T used = 0;
-  for (const Index j : tableau.kept()) {
-    const T inverse_square = 1 - tableau.freedom(j);
-    const T share = subset_cost / static_cast<T>(tableau.kept().size());
-    used += 1 + inverse_square + share * std::min(beyond_chance * inverse_square, T{1});
+T used_degrees(const ArdProblem<T>& problem, const ArdAscent<T>& ascent, T effective_parameters) {
+  T used = effective_parameters;
+  for (const Index j : ascent.tableau().kept()) {
+    used += 2 * std::min(ascent.noise_variance() / ascent.tableau().relevance(j).explained, T{1});
   }
-  return used;
+  return std::min(used, std::max(problem.count() - T{1.5}, effective_parameters));
 }
 
 template <Real T>
-FitStatus status_of(const CentredData<T>& data, const ArdAscent<T>& ascent, bool has_known_noise) {
-  if (data.has_constant_target()) return FitStatus::constant_target;
+FitStatus status_of(const ArdProblem<T>& problem, const ArdAscent<T>& ascent) {
   if (ascent.ran_out()) return FitStatus::not_converged;
   if (ascent.kept_count() == 0) return FitStatus::no_signal;
-  return ascent.is_exact() && !has_known_noise ? FitStatus::exact_fit : FitStatus::ok;
+  return ascent.is_exact() && !problem.known_noise ? FitStatus::exact_fit : FitStatus::ok;
 }
 
-template <Real T>
-ArdTuning<T> read_search(const CentredData<T>& data, const ArdProblem<T>& problem,
-                         const ArdSearch<T>& search, std::optional<T> known_noise) {
-  const ArdTableau<T>& tableau = search.ascent().tableau();
-  T freedom = 0;
-  for (const Index j : tableau.kept()) freedom += tableau.freedom(j);
-  // Enough for the Student-t to have a mean, where the rows allow it.
-  const T fewest_degrees = std::min(T{1.5}, problem.count - freedom);
-  const T target_multiplier = problem.multipliers(data.slopes());
-  const T misfit = tableau.misfit() / target_multiplier / target_multiplier;
-  const Vector<T> multipliers =
-      problem.multipliers.head(data.slopes()).cwiseProduct(data.multipliers);
-  return {tableau.ratios().cwiseProduct(multipliers).cwiseProduct(multipliers),
-          freedom,
-          data.evidence.rows - problem.count +
-              std::min(used_degrees(tableau, search.cost()), problem.count - fewest_degrees),
-          known_noise
-              ? data.evidence.with_known_noise(tableau.log_determinant(), misfit, *known_noise)
-              : data.evidence.with_unknown_noise(tableau.log_determinant(), misfit),
-          status_of(data, search.ascent(), known_noise.has_value()),
-          search.is_thinned() ? ArdSelection::thinned : ArdSelection::evidence,
-          !search.ascent().ran_out()};
-}
-
-/// The data are standardised.
-template <Real Scalar, Real T>
-ArdTuning<T> search_ard(const CentredData<T>& data, std::optional<T> known_noise,
-                        ArdOptions options) {
-  const ArdProblem<T> problem(data, known_noise);
-  const ArdSearch<T> search(problem, options.max_steps, options.guard_few_rows);
-  ArdTuning<T> sparse = read_search(data, problem, search, known_noise);
-  const bool is_settled = !sparse.converged || sparse.status == FitStatus::exact_fit;
-  if (!search.is_thinned() || is_settled) return sparse;
-
-  const Tuning<T> shared = tune<Scalar>(data, known_noise, true);
-  const EvidencePoint<T> best = shared.curve.best();
-  if (best.log_evidence <= sparse.log_evidence - search.cost()) return sparse;
-  return {best.variance_ratio * data.multipliers.cwiseAbs2(),
-          best.effective_parameters,
-          shared.discount,
-          best.log_evidence,
-          shared.status,
-          ArdSelection::shared,
-          true};
+/// Widens the Student-t of a search's model. The prior variances are left for the caller to report.
+template <class Model, Real T>
+auto report_search(const char* function, Model model, const ArdProblem<T>& problem,
+                   const ArdAscent<T>& ascent) {
+  using Scalar = typename Model::ScalarType;
+  const Index slopes = problem.slopes();
+  Matrix<T> rows = Matrix<T>::Zero(problem.rows.rows(), model.size());
+  rows.rightCols(slopes) =
+      problem.rows.leftCols(slopes) * problem.multipliers.head(slopes).cwiseInverse().asDiagonal();
+  const T freedom = leverages_of<T>(model.belief().factor().triangle(), rows).sum();
+  const T noise_variance = finish_noise(function, model, used_degrees(problem, ascent, freedom));
+  const T log_evidence = reported_evidence(model, ascent.log_evidence());
+  return FitResult<Model, Scalar>{std::move(model), static_cast<Scalar>(noise_variance), 0,
+      static_cast<Scalar>(freedom), static_cast<Scalar>(log_evidence), status_of(problem, ascent)};
 }
 
 struct FitArd {
@@ -134,50 +108,93 @@ struct FitArd {
 
   template <Real Scalar, FeatureMap Map, NoiseModel Noise>
   static ArdFit<Scalar, Map, Noise> from_summary(const Summary<Scalar, Map>& summary,
-                                                 const Noise& noise, Options options) {
+                                                 const Noise& noise, Options options, double input_epsilon = 0) {
     using T = Wide<Scalar>;
     require(function,
             check_count("max_steps", options.max_steps, 1, std::numeric_limits<Index>::max()));
     const std::optional<T> known_noise = known_variance<T>(function, noise);
-    CentredData<T> data = centre(function, summary);
-    data.multiply_columns(
-        (data.columns.lengths.array() > 0)
-            .select(std::sqrt(data.columns.total_weight) * data.columns.lengths.cwiseInverse(), 0));
-    const ArdTuning<T> tuning = search_ard<Scalar>(data, known_noise, options);
+    const CentredData<T> data = centre(function, summary, input_epsilon);
+    const CleanedSummary<Scalar, Map> cleaned(summary, data.columns.lengths);
+    const Tuning<T> shared = tune_shared<Scalar>(data, known_noise, {});
+    const auto fit_shared = [&] {
+      return report_fit<Fit<Scalar, Map, Noise>>(function, tuned_model<Scalar, Map>(function, cleaned, shared.ratios, noise), shared);
+    };
 
-    auto model = tuned_model(function, summary, tuning.ratios, noise);
-    const T noise_variance = finish_noise(function, model, tuning.discount);
-    Vector<Scalar> variances =
-        Vector<Scalar>::Constant(summary.size(), std::numeric_limits<Scalar>::infinity());
-    std::vector<Index> kept;
-    for (Index j = intercepts<Map>; const T ratio : tuning.ratios) {
-      variances(j) = reported_prior_variance<Scalar>(function, ratio, noise_variance);
-      if (ratio > 0) kept.push_back(j);
-      ++j;
+    const ArdProblem<T> problem(data, shared.standardized, known_noise);
+    if (data.has_constant_target()) return report(fit_shared(), Flags(), ArdSelection::shared);
+    const Flags varies = data.columns.lengths.array() > 0;
+    if (!problem.is_candidate.any()) return report(fit_shared(), varies, ArdSelection::shared);
+
+    const bool thins = options.guard_few_rows;
+    const ArdSearch<T> search(problem, options.max_steps, thins);
+    const ArdAscent<T>& ascent = search.ascent();
+    const bool has_won = thins ? beats_shared(problem, ascent, shared)
+                               : ascent.log_evidence() > shared.log_evidence || ascent.is_exact();
+    if (!has_won && !ascent.ran_out()) return report(fit_shared(), varies, ArdSelection::shared);
+
+    const Vector<T>& found = ascent.tableau().ratios();
+    const ArdSelection selection = thins ? ArdSelection::thinned : ArdSelection::evidence;
+    const Vector<T> ratios =
+        thins ? data.columns.slope_ratios(1, ArdPrior<T>(problem, ascent).ratios().cwiseSqrt())
+              : found.cwiseProduct(problem.multipliers.head(found.size()).cwiseAbs2());
+    auto model = unchecked_tuned_model<Scalar, Map>(function, cleaned, ratios, noise);
+    // With almost no noise, rounding may outweigh so broad a prior, and `fit` has a remedy for that.
+    if (model.belief().check_posterior()) return report(fit_shared(), varies, ArdSelection::shared);
+
+    auto sparse = report_search(function, std::move(model), problem, ascent);
+    // Allowing for the other subsets may use up a narrow lead, and rounding any lead.
+    const bool is_close =
+        sparse.log_evidence < shared.log_evidence + 1 || is_noise_free(shared.status) ||
+        shared.curve.rank() < std::min(varies.count(), data.max_rank);
+    if (is_close && !ascent.ran_out()) {
+      auto rival = fit_shared();
+      rival.status = sparse.status;
+      if (rival.log_evidence > sparse.log_evidence) sparse = std::move(rival);
     }
-    const T log_evidence = reported_evidence(model, tuning.log_evidence);
-    return {{std::move(model), static_cast<Scalar>(noise_variance), std::move(variances),
-             static_cast<Scalar>(tuning.effective_parameters), static_cast<Scalar>(log_evidence),
-             tuning.status},
-            std::move(kept),
-            tuning.selection,
-            tuning.converged};
+    return report(std::move(sparse), found.array() > 0, selection);
   }
 
   template <FeatureMap Map, BatchFor<Map> X, Numbers Y, class W, NoiseModel Noise>
   static auto from_rows(Map map, const X& inputs, const Y& targets,
                         const PrecisionWeight<W>& weights, const Noise& noise, Options options) {
-    const auto rows = Summarizer::read(function, std::move(map), inputs, targets, weights);
-    return from_summary(rows, noise, options);
+    require(function, check_not_wide(as_eigen(targets).size(), feature_count(map)));
+    return from_summary(Summarizer::read(function, std::move(map), inputs, targets, weights), noise,
+                        options, input_epsilon<X>());
+  }
+
+ private:
+  template <Real Scalar, FeatureMap Map, NoiseModel Noise>
+  static ArdFit<Scalar, Map, Noise> report(
+      FitResult<BayesianLinearRegression<Scalar, Map, Noise>, Scalar> fitted, const Flags& is_kept,
+      ArdSelection selection) {
+    using T = Wide<Scalar>;
+    Vector<Scalar> variances =
+        Vector<Scalar>::Constant(fitted.model.size(), std::numeric_limits<Scalar>::infinity());
+    for (Index j = intercepts<Map>; j < variances.size(); ++j) {
+      const T ratio = 1 / fitted.model.belief().prior_factor().pivots()[j];
+      variances(j) = fitted.status == FitStatus::constant_target
+                           ? static_cast<Scalar>(ratio * fitted.noise_variance)
+                           : reported_prior_variance<Scalar>(function, ratio, T{fitted.noise_variance});
+    }
+    std::vector<Index> kept;
+    for (Index j = 0; j < is_kept.size(); ++j) {
+      if (is_kept(j)) kept.push_back(intercepts<Map> + j);
+    }
+    return {{std::move(fitted.model), fitted.noise_variance, std::move(variances),
+             fitted.effective_parameters, fitted.log_evidence, fitted.status},
+            std::move(kept),
+            selection,
+            fitted.status != FitStatus::not_converged};
   }
 };
 
 }  // namespace detail
 
-/// Tunes a prior variance for each slope. It is called as `fit` is, but with ArdOptions, and
-/// returns an ArdFit. No column's units matter. The model keeps all D weights; a pruned one has
-/// mean and variance 0, also after more rows. After the pass over the rows, a step costs O(D ·
-/// kept), and the whole about O(D³). Errors: those of `fit`, but that wide data are served.
+/// Chooses the slopes that matter, and tunes a prior variance for each. It is called as `fit` is,
+/// but with ArdOptions, and returns an ArdFit whose evidence is at least that of `fit`. The model
+/// keeps all D weights; a pruned one has a small prior variance, so later rows can still move it.
+/// After the pass over the rows, a step costs O(D · kept), and the whole about O(D³). Errors: those
+/// of `fit`.
 inline constexpr detail::Fitter<detail::FitArd> fit_ard;
 
 }  // namespace blr

@@ -6,16 +6,19 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <concepts>
 #include <cstddef>
-#include <cstdio>
-#include <iosfwd>
+#include <locale>
+#include <ostream>
 #include <ranges>
+#include <sstream>
 #include <string>
 #include <vector>
 
 #include "blr/core/checks.hpp"
 #include "blr/distributions/interval.hpp"
+#include "blr/evidence/effective_parameters.hpp"
 #include "blr/evidence/model_or_fit.hpp"
 #include "blr/features/feature_map.hpp"
 
@@ -27,6 +30,7 @@ struct WeightRow {
   Scalar mean;
   Scalar stddev;  ///< infinite for a Student-t with at most 2 degrees of freedom
   Interval<Scalar> interval;
+  bool pruned = false;  ///< by `fit_ard`
 };
 
 namespace detail {
@@ -56,31 +60,73 @@ inline std::size_t text_width(const std::string& text) {
   }));
 }
 
-inline std::string with_digits(long double value, int digits) {
-  std::array<char, 40> text{};
-  const int length = std::snprintf(text.data(), text.size(), "%.*Lg", digits, value + 0);
-  return {text.data(), static_cast<std::size_t>(length)};
+inline std::string with_digits(long double value, int digits, const std::locale& locale) {
+  std::ostringstream text;
+  text.imbue(locale);
+  text.precision(digits);
+  text << value + 0;
+  return text.str();
 }
 
-using TableLine = std::array<std::string, 5>;
+struct TableLine {
+  std::string name;
+  std::array<std::string, 4> numbers;
+  bool pruned = false;
+};
 
-/// The first column to the left, and the others to the right.
+/// The names to the left, and the numbers to the right.
 inline std::string align(const std::vector<TableLine>& lines) {
-  std::array<std::size_t, std::tuple_size_v<TableLine>> widths{};
+  std::size_t name_width = 0;
+  std::array<std::size_t, 4> widths{};
   for (const TableLine& line : lines) {
+    name_width = std::max(name_width, text_width(line.name));
     for (std::size_t j = 0; j < widths.size(); ++j) {
-      widths[j] = std::max(widths[j], text_width(line[j]));
+      widths[j] = std::max(widths[j], line.numbers[j].size());
     }
   }
   std::string text;
   for (const TableLine& line : lines) {
-    text += line[0] + std::string(widths[0] - text_width(line[0]), ' ');
-    for (std::size_t j = 1; j < widths.size(); ++j) {
-      text += std::string(2 + widths[j] - line[j].size(), ' ') + line[j];
+    text += line.name + std::string(name_width - text_width(line.name), ' ');
+    for (std::size_t j = 0; j < widths.size(); ++j) {
+      text += std::string(2 + widths[j] - line.numbers[j].size(), ' ') + line.numbers[j];
     }
-    text += '\n';
+    text += line.pruned ? "  pruned\n" : "\n";
   }
   return text;
+}
+
+/// Moves a row's centre, and multiplies its spread.
+template <Real Scalar, Real T>
+void widen(WeightRow<Scalar>& row, T mean, T factor) {
+  const T reach = factor * (T{row.interval.upper} - T{row.interval.lower}) / 2;
+  row.mean = static_cast<Scalar>(mean);
+  row.stddev = static_cast<Scalar>(factor * row.stddev);
+  row.interval = {static_cast<Scalar>(mean - reach), static_cast<Scalar>(mean + reach)};
+}
+
+/// A prior variance that was chosen for one slope must not vouch for that slope. So each is judged
+/// given the others, with its own prior variance a thousand times as large. That is all but flat
+/// where the data speak, and finite where they do not. The intercept is the mean of y less the
+/// slopes times their features' means, so it inherits their doubt.
+template <Real Scalar, IsFit Result>
+void allow_for_selection(std::vector<WeightRow<Scalar>>& rows, const Result& fitted, Index first) {
+  using T = Wide<Scalar>;
+  const auto factor = fitted.model.belief().factor().triangle();
+  const Vector<T> shares = determined_shares<T>(fitted.model.belief().prior_factor(), factor);
+  const Vector<T> scales = fitted.model.posterior().scale().template cast<T>();
+  T inherited = 0;
+  for (Index j = first; j < shares.size(); ++j) {
+    WeightRow<Scalar>& row = rows[static_cast<std::size_t>(j)];
+    const T growth = 1 / (shares(j) + (1 - shares(j)) / 1000);
+    if (first == 1 && scales(0) > 0) {
+      const T lever = factor.row(0)[j] / scales(0);
+      inherited += (growth - 1) * (Eigen::numext::abs2(lever * scales(j)) +
+                                   (growth - 1) * Eigen::numext::abs2(lever * row.mean));
+    }
+    widen(row, growth * row.mean, std::sqrt(growth));
+    row.pruned = !std::binary_search(fitted.kept.begin(), fitted.kept.end(), j);
+  }
+  if (first == 1) widen(rows.front(), T{rows.front().mean}, std::sqrt(1 + inherited));
 }
 
 template <class Distribution>
@@ -102,27 +148,29 @@ struct WeightTable {
   double probability;  ///< of each central interval
 
   /// A heading and a line for each weight, with 1 to 21 significant digits.
-  [[nodiscard]] std::string to_string(int digits = 6) const {
-    using detail::with_digits;
+  [[nodiscard]] std::string to_string(int digits = 6,
+                                      const std::locale& locale = std::locale::classic()) const {
     detail::require("WeightTable::to_string",
                     detail::check_count("the number of digits", digits, 1, 21));
-    std::vector<detail::TableLine> lines{{"name", "mean", "sd",
-                                          with_digits(50 * (1 - probability), 8) + "%",
-                                          with_digits(50 * (1 + probability), 8) + "%"}};
+    const auto percent = [&](double share) { return detail::with_digits(share, 8, locale) + "%"; };
+    const auto number = [&](Scalar value) { return detail::with_digits(value, digits, locale); };
+    std::vector<detail::TableLine> lines{
+        {"name", {"mean", "sd", percent(50 * (1 - probability)), percent(50 * (1 + probability))}}};
     for (const WeightRow<Scalar>& row : rows) {
-      lines.push_back({detail::printable(row.name), with_digits(row.mean, digits),
-                       with_digits(row.stddev, digits), with_digits(row.interval.lower, digits),
-                       with_digits(row.interval.upper, digits)});
+      lines.push_back({detail::printable(row.name),
+                       {number(row.mean), number(row.stddev), number(row.interval.lower),
+                        number(row.interval.upper)},
+                       row.pruned});
     }
     return detail::align(lines);
   }
 
-  /// With the stream's precision. A template, so that only a file that prints needs <ostream>.
+  /// With the stream's precision and locale.
   template <class Traits>
   friend std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
                                                       const WeightTable& table) {
-    return out << table.to_string(
-               static_cast<int>(std::clamp<decltype(out.precision())>(out.precision(), 1, 21)));
+    const auto digits = std::clamp<decltype(out.precision())>(out.precision(), 1, 21);
+    return out << table.to_string(static_cast<int>(digits), out.getloc());
   }
 };
 
@@ -152,15 +200,17 @@ template <detail::HasMarginals Distribution, detail::NameRange Names = std::vect
   return table;
 }
 
-/// Of a model's or a fit's posterior. An intercept's default name is "intercept".
+/// Of a model's or a fit's posterior. An intercept's default name is "intercept". The table of an
+/// ArdFit marks the pruned weights, and its estimates and intervals allow for the selection.
 template <ModelOrFit Candidate, detail::NameRange Names = std::vector<std::string>>
 [[nodiscard]] auto weight_table(const Candidate& candidate, const Names& names = {},
                                 double probability = 0.95) {
   const auto& model = detail::model_of(candidate);
   auto table = weight_table(model.posterior(), names, probability);
-  if (std::ranges::empty(names) &&
-      has_intercept<std::remove_cvref_t<decltype(model.feature_map())>>) {
-    table.rows.front().name = "intercept";
+  constexpr Index first = detail::intercepts<std::remove_cvref_t<decltype(model.feature_map())>>;
+  if (std::ranges::empty(names) && first == 1) table.rows.front().name = "intercept";
+  if constexpr (requires { candidate.kept; }) {
+    detail::allow_for_selection(table.rows, candidate, first);
   }
   return table;
 }
