@@ -55,7 +55,8 @@ Score simulate(const Fitter& fitter, const Design& design) {
   for (int trial = 0; trial < design.trials; ++trial) {
     MatrixXd X = normals(design.rows + queries, design.columns, rng);
     const double fresh = std::sqrt(1 - design.correlation * design.correlation);
-    for (Index j = 1; j < X.cols(); ++j) X.col(j) = design.correlation * X.col(j - 1) + fresh * X.col(j);
+    for (Index j = 1; j < X.cols(); ++j)
+      X.col(j) = design.correlation * X.col(j - 1) + fresh * X.col(j);
     const VectorXd slopes = normals(design.relevant, 1, rng);
     VectorXd f = VectorXd::Zero(X.rows());
     for (Index k = 0; k < slopes.size(); ++k) f += slopes(k) * X.col(k * X.cols() / slopes.size());
@@ -66,7 +67,8 @@ Score simulate(const Fitter& fitter, const Design& design) {
     const auto prediction = fitted.model.predict_batch(MatrixXd(X.bottomRows(queries)));
     const auto [lower, upper] = prediction.interval(0.95);
     const auto truth = y.tail(queries).array();
-    score.coverage += (lower.array() <= truth && truth <= upper.array()).template cast<double>().mean();
+    score.coverage +=
+        (lower.array() <= truth && truth <= upper.array()).template cast<double>().mean();
     score.error += std::log((prediction.mean() - f.tail(queries)).squaredNorm() / queries) / 2;
   }
   return {score.coverage / design.trials, std::exp(score.error / design.trials)};
@@ -114,14 +116,17 @@ TEST_CASE("The table of fit_ard covers weak slopes, pruned or not, and the inter
 }
 
 auto trend_and_season(double first, double last, Index knots) {
-  return blr::with_intercept(blr::concatenate(blr::BSpline<>::grid(first, last, knots), blr::Fourier<4>(1.0)));
+  return blr::with_intercept(
+      blr::concatenate(blr::BSpline<>::grid(first, last, knots), blr::Fourier<4>(1.0)));
 }
 
 TEST_CASE("A sparse fit of local bases is neither sure of itself in a gap, nor wild") {
   // A few splines make the truth, one of them in the gap from 4 to 6. Its edges graze others.
   const auto map = trend_and_season(0, 10, 41);
   const auto bump = [](double x) { return std::pow(std::max(1 - std::abs(x) * 2, 0.0), 2); };
-  const auto truth = [&](double x) { return 3 * (bump(x - 1) - bump(x - 3) + bump(x - 5) / 2 + bump(x - 8)); };
+  const auto truth = [&](double x) {
+    return 3 * (bump(x - 1) - bump(x - 3) + bump(x - 5) / 2 + bump(x - 8));
+  };
   VectorXd x(200);
   x << VectorXd::LinSpaced(100, 0, 4.003), VectorXd::LinSpaced(100, 5.997, 10);
   const VectorXd inside = VectorXd::LinSpaced(41, 4, 6);
@@ -152,7 +157,8 @@ TEST_CASE("fit_ard is unsure of four missing years of CO2", "[reference]") {
   }
   const Index splines = GENERATE(50, 150);
   const auto fitted = blr::fit_ard(trend_and_season(1959, 1998, splines - 2),
-      VectorXd(VectorXd::Map(times.data(), std::ssize(times))), VectorXd(VectorXd::Map(levels.data(), std::ssize(levels))));
+                                   VectorXd(VectorXd::Map(times.data(), std::ssize(times))),
+                                   VectorXd(VectorXd::Map(levels.data(), std::ssize(levels))));
   const auto [lower, upper] = fitted.model.predict(1991.0).interval(0.95);
   CHECK(lower < 354.6);
   CHECK(354.6 < upper);

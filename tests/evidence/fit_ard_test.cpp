@@ -236,7 +236,8 @@ TEST_CASE("fit_ard refuses wide data before it reads them, and names fit_wide") 
 }
 
 TEST_CASE("fit_ard never ends below fit's evidence, and leaves no slope at 0 ± 0") {
-  const auto [rows, columns] = GENERATE(std::pair{5, 1}, std::pair{8, 6}, std::pair{10, 25}, std::pair{60, 6});
+  const auto [rows, columns] =
+      GENERATE(std::pair{5, 1}, std::pair{8, 6}, std::pair{10, 25}, std::pair{60, 6});
   std::mt19937 rng(9);
   for (const double signal : {0.0, 0.3, 1.0, 30.0}) {
     for (const int relevant : {1, columns}) {
@@ -261,7 +262,8 @@ TEST_CASE("fit_ard finds a parabola in the powers of years") {
 }
 
 TEST_CASE("Later rows teach the slopes that fit_ard pruned") {
-  const auto [signal, noise] = GENERATE(std::pair{0.0, 1.0}, std::pair{3.0, 1.0}, std::pair{3.0, 0.0}, std::pair{0.0, 0.0});
+  const auto [signal, noise] =
+      GENERATE(std::pair{0.0, 1.0}, std::pair{3.0, 1.0}, std::pair{3.0, 0.0}, std::pair{0.0, 0.0});
   std::mt19937 rng(10);
   MatrixXd X = gaussian(40, 6, rng);
   X.col(5).setZero();
@@ -298,7 +300,8 @@ TEST_CASE("fit_ard serves a start, a duration and an end in Unix milliseconds, w
 
 TEST_CASE("The table of fit_ard marks pruned weights, and judges each as least squares does") {
   // The columns are orthogonal, of squared length 64, so each estimate is 1 / 8 sure.
-  const MatrixXd X = MatrixXd::NullaryExpr(64, 5, [](Index i, Index j) { return (i >> j) % 2 == 0 ? 1.0 : -1.0; });
+  const MatrixXd X =
+      MatrixXd::NullaryExpr(64, 5, [](Index i, Index j) { return (i >> j) % 2 == 0 ? 1.0 : -1.0; });
   const VectorXd slopes{{4, 0.125, 0, -0.0625, 0}};
   const auto table = blr::weight_table(
       blr::fit_ard(blr::Affine<>(5), X, VectorXd(X * slopes), blr::noise::variance(1)));

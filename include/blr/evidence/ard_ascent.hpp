@@ -24,10 +24,12 @@ class ArdAscent {
     T gain = -std::numeric_limits<T>::infinity();  ///< in log evidence, with σ² held
   };
 
-  /// With `may_leave_signal`, a known noise is only the least that σ² can be: the rest of the misfit
-  /// may come from pruned features.
+  /// With `may_leave_signal`, a known noise is only the least that σ² can be: the rest of the
+  /// misfit may come from pruned features.
   ArdAscent(const ArdProblem<T>& problem, std::int64_t max_steps, bool may_leave_signal)
-      : problem_(problem), tableau_(problem.rows, problem.most_kept()), steps_left_(max_steps),
+      : problem_(problem),
+        tableau_(problem.rows, problem.most_kept()),
+        steps_left_(max_steps),
         estimates_noise_(may_leave_signal || !problem.known_noise) {}
 
   [[nodiscard]] const ArdTableau<T>& tableau() const { return tableau_; }

@@ -5,7 +5,8 @@
 // that the data leave plausible, and for the noise that the choice has fitted.
 //
 // Here the slopes are on the scale that `fit` chose, on which they can share a variance. As in the
-// tableau, a ratio is a prior variance over σ², and z is a weight's estimate over its standard error.
+// tableau, a ratio is a prior variance over σ², and z is a weight's estimate over its standard
+// error.
 
 #include <algorithm>
 #include <cmath>
@@ -25,7 +26,9 @@ class ArdPrior {
         tableau_(ascent.tableau()),
         noise_(ascent.noise_variance()),
         is_exact_(ascent.is_exact()),
-        squares_(problem.shared_multipliers.cwiseQuotient(problem.multipliers.head(problem.slopes())).cwiseAbs2()),
+        squares_(
+            problem.shared_multipliers.cwiseQuotient(problem.multipliers.head(problem.slopes()))
+                .cwiseAbs2()),
         ratios_(Vector<T>::Zero(problem.slopes())) {
     const auto candidates = static_cast<T>(problem.is_candidate.count());
     const T mean_square = problem.is_candidate.select(squares_.array(), 0).sum() / candidates;
@@ -46,14 +49,17 @@ class ArdPrior {
     for (const Index j : pruned_) allow_for_addition(j, (kept + 1) / (candidates - kept + 1));
     const T inflation = return_fitted_noise();
     // What the search took for noise beyond a known noise is the pruned features' signal. The kept
-    // ones have fitted its smooth part, and on correlated columns new rows see about 3 times the rest.
+    // ones have fitted its smooth part, and on correlated columns new rows see about 3 times the
+    // rest.
     const T excess = noise_ / problem.known_noise.value_or(noise_);
     ratios_ *= excess;
     share_remainder(inflation * (1 + 3 * (excess - 1)), slab_ * excess);
   }
 
   /// In the units of the summary's columns.
-  [[nodiscard]] Vector<T> ratios() const { return ratios_.cwiseProduct(multipliers_).cwiseProduct(multipliers_); }
+  [[nodiscard]] Vector<T> ratios() const {
+    return ratios_.cwiseProduct(multipliers_).cwiseProduct(multipliers_);
+  }
 
  private:
   /// Of giving a pruned feature this ratio, from the product of its residual with y's.
@@ -83,9 +89,9 @@ class ArdPrior {
     ratios_ += ratios_(j) / (1 + odds.sum()) * odds;
   }
 
-  /// A pruned weight has a spike-and-slab prior. It gets the ratio at which a normal prior gives the
-  /// same posterior second moment, as in expectation propagation. Where the data say nothing, as in
-  /// a gap, that is the slab's ratio times the share of features that were kept.
+  /// A pruned weight has a spike-and-slab prior. It gets the ratio at which a normal prior gives
+  /// the same posterior second moment, as in expectation propagation. Where the data say nothing,
+  /// as in a gap, that is the slab's ratio times the share of features that were kept.
   void allow_for_addition(Index j, T prior_odds) {
     if (is_redundant(j)) return;
     const T precision = std::max(tableau_.relevance(j).precision, T{0}) * squares_(j);
@@ -100,12 +106,13 @@ class ArdPrior {
     ratios_(j) += variance / std::max(1 - variance * precision, variance / slab_);
   }
 
-  /// The winner's curse. The best of m columns of noise has a z² of about 2 log m, so a subset hides
-  /// up to 2 log C(D, k) σ² of the misfit. Dividing a ratio by 1 + c shrinks its weight by c / z²,
-  /// and puts c σ² back. Returns the factor by which the estimate of σ² grows.
+  /// The winner's curse. The best of m columns of noise has a z² of about 2 log m, so a subset
+  /// hides up to 2 log C(D, k) σ² of the misfit. Dividing a ratio by 1 + c shrinks its weight by c
+  /// / z², and puts c σ² back. Returns the factor by which the estimate of σ² grows.
   T return_fitted_noise() {
-    // The z² at which half is put back, since chance plays no part in finding a very strong feature.
-    // With slopes that fall as 1 / j on correlated columns, 100 covers 88% at worst, and 400 92%.
+    // The z² at which half is put back, since chance plays no part in finding a very strong
+    // feature. With slopes that fall as 1 / j on correlated columns, 100 covers 88% at worst, and
+    // 400 92%.
     const T beyond_chance = 400;
     const Index kept = std::ssize(tableau_.kept());
     const T by_chance = 2 * problem_.log_subsets(kept) / static_cast<T>(std::max<Index>(kept, 1));
@@ -140,7 +147,7 @@ class ArdPrior {
   const ArdTableau<T>& tableau_;
   T noise_;
   bool is_exact_;
-  Vector<T> squares_;  ///< the columns' squared lengths on the shared scale, with the mean 1
+  Vector<T> squares_;      ///< the columns' squared lengths on the shared scale, with the mean 1
   Vector<T> multipliers_;  ///< from the summary's columns to that scale
   Vector<T> ratios_;
   std::vector<Index> pruned_;

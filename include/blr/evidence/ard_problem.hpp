@@ -44,8 +44,9 @@ struct ArdProblem {
 
   /// From data in their own units.
   ArdProblem(const CentredData<T>& data, bool is_standardized, std::optional<T> noise)
-      : shared_multipliers(is_standardized ? data.columns.standardizers() : Vector<T>::Ones(data.slopes())),
- is_candidate(ard_candidates(data, is_standardized)),
+      : shared_multipliers(is_standardized ? data.columns.standardizers()
+                                           : Vector<T>::Ones(data.slopes())),
+        is_candidate(ard_candidates(data, is_standardized)),
         evidence(data.evidence),
         max_rank(data.max_rank),
         known_noise(noise) {

@@ -39,8 +39,10 @@ class ArdSearch {
  public:
   /// Unless it may thin, the search ends at a plain maximum of the evidence.
   ArdSearch(const ArdProblem<T>& problem, std::int64_t max_steps, bool may_thin)
-      : problem_(problem), ascent_(problem, max_steps, may_thin), may_thin_(may_thin),
- costs_(may_thin ? subset_costs(problem) : Vector<T>::Zero(problem.most_kept() + 1)) {
+      : problem_(problem),
+        ascent_(problem, max_steps, may_thin),
+        may_thin_(may_thin),
+        costs_(may_thin ? subset_costs(problem) : Vector<T>::Zero(problem.most_kept() + 1)) {
     explore();
     if (may_thin) thin();
     finish();
@@ -56,8 +58,8 @@ class ArdSearch {
     T score = -infinity;
   };
 
-  /// Among copies of a column, gains that are mere rounding may go round in circles. So a climb also
-  /// ends when many steps have raised neither the evidence nor the subset's score.
+  /// Among copies of a column, gains that are mere rounding may go round in circles. So a climb
+  /// also ends when many steps have raised neither the evidence nor the subset's score.
   template <std::invocable NextMove>
   void climb(T tolerance, const NextMove& next_move) {
     const Index patience = 100 + problem_.slopes();
@@ -97,7 +99,8 @@ class ArdSearch {
   bool start_from_least_squares() {
     constexpr T nearly_flat = 1e10;
     Vector<T> ratios(problem_.slopes());
-    for (Index j = 0; j < ratios.size(); ++j) ratios(j) = problem_.is_candidate(j) ? nearly_flat : 0;
+    for (Index j = 0; j < ratios.size(); ++j)
+      ratios(j) = problem_.is_candidate(j) ? nearly_flat : 0;
     ascent_.reset(ratios);
     const T spare_rows = problem_.count() - static_cast<T>(ascent_.kept_count());
     const T noise =

@@ -57,7 +57,8 @@ namespace detail {
 /// Whether the subset explains the data better than the shared prior, once it has paid for being
 /// chosen. The shared prior pays 1, for its one variance.
 template <Real T>
-bool beats_shared(const ArdProblem<T>& problem, const ArdAscent<T>& ascent, const Tuning<T>& shared) {
+bool beats_shared(const ArdProblem<T>& problem, const ArdAscent<T>& ascent,
+                  const Tuning<T>& shared) {
   const Index kept = ascent.kept_count();
   // The evidence of an exact fit is made of rounding, and the fewer parameters win.
   if (shared.status == FitStatus::exact_fit) return ascent.is_exact() && kept < shared.curve.rank();
@@ -98,8 +99,12 @@ auto report_search(const char* function, Model model, const ArdProblem<T>& probl
   const T freedom = leverages_of<T>(model.belief().factor().triangle(), rows).sum();
   const T noise_variance = finish_noise(function, model, used_degrees(problem, ascent, freedom));
   const T log_evidence = reported_evidence(model, ascent.log_evidence());
-  return FitResult<Model, Scalar>{std::move(model), static_cast<Scalar>(noise_variance), 0,
-      static_cast<Scalar>(freedom), static_cast<Scalar>(log_evidence), status_of(problem, ascent)};
+  return FitResult<Model, Scalar>{std::move(model),
+                                  static_cast<Scalar>(noise_variance),
+                                  0,
+                                  static_cast<Scalar>(freedom),
+                                  static_cast<Scalar>(log_evidence),
+                                  status_of(problem, ascent)};
 }
 
 struct FitArd {
@@ -108,7 +113,8 @@ struct FitArd {
 
   template <Real Scalar, FeatureMap Map, NoiseModel Noise>
   static ArdFit<Scalar, Map, Noise> from_summary(const Summary<Scalar, Map>& summary,
-                                                 const Noise& noise, Options options, double input_epsilon = 0) {
+                                                 const Noise& noise, Options options,
+                                                 double input_epsilon = 0) {
     using T = Wide<Scalar>;
     require(function,
             check_count("max_steps", options.max_steps, 1, std::numeric_limits<Index>::max()));
@@ -117,7 +123,8 @@ struct FitArd {
     const CleanedSummary<Scalar, Map> cleaned(summary, data.columns.lengths);
     const Tuning<T> shared = tune_shared<Scalar>(data, known_noise, {});
     const auto fit_shared = [&] {
-      return report_fit<Fit<Scalar, Map, Noise>>(function, tuned_model<Scalar, Map>(function, cleaned, shared.ratios, noise), shared);
+      return report_fit<Fit<Scalar, Map, Noise>>(
+          function, tuned_model<Scalar, Map>(function, cleaned, shared.ratios, noise), shared);
     };
 
     const ArdProblem<T> problem(data, shared.standardized, known_noise);
@@ -138,14 +145,15 @@ struct FitArd {
         thins ? data.columns.slope_ratios(1, ArdPrior<T>(problem, ascent).ratios().cwiseSqrt())
               : found.cwiseProduct(problem.multipliers.head(found.size()).cwiseAbs2());
     auto model = unchecked_tuned_model<Scalar, Map>(function, cleaned, ratios, noise);
-    // With almost no noise, rounding may outweigh so broad a prior, and `fit` has a remedy for that.
+    // With almost no noise, rounding may outweigh so broad a prior, and `fit` has a remedy for
+    // that.
     if (model.belief().check_posterior()) return report(fit_shared(), varies, ArdSelection::shared);
 
     auto sparse = report_search(function, std::move(model), problem, ascent);
     // Allowing for the other subsets may use up a narrow lead, and rounding any lead.
-    const bool is_close =
-        sparse.log_evidence < shared.log_evidence + 1 || is_noise_free(shared.status) ||
-        shared.curve.rank() < std::min(varies.count(), data.max_rank);
+    const bool is_close = sparse.log_evidence < shared.log_evidence + 1 ||
+                          is_noise_free(shared.status) ||
+                          shared.curve.rank() < std::min(varies.count(), data.max_rank);
     if (is_close && !ascent.ran_out()) {
       auto rival = fit_shared();
       rival.status = sparse.status;
@@ -172,9 +180,10 @@ struct FitArd {
         Vector<Scalar>::Constant(fitted.model.size(), std::numeric_limits<Scalar>::infinity());
     for (Index j = intercepts<Map>; j < variances.size(); ++j) {
       const T ratio = 1 / fitted.model.belief().prior_factor().pivots()[j];
-      variances(j) = fitted.status == FitStatus::constant_target
-                           ? static_cast<Scalar>(ratio * fitted.noise_variance)
-                           : reported_prior_variance<Scalar>(function, ratio, T{fitted.noise_variance});
+      variances(j) =
+          fitted.status == FitStatus::constant_target
+              ? static_cast<Scalar>(ratio * fitted.noise_variance)
+              : reported_prior_variance<Scalar>(function, ratio, T{fitted.noise_variance});
     }
     std::vector<Index> kept;
     for (Index j = 0; j < is_kept.size(); ++j) {
