@@ -153,3 +153,16 @@ TEST_CASE("fit sends wide data to fit_wide, which has the same errors") {
   X(3, 8) = std::numeric_limits<double>::infinity();
   CHECK_REFUSED(not_finite, "fit_wide: X(3, 8)", blr::fit_wide(map, X, y));
 }
+
+TEST_CASE("fit_wide's model learns the slope of a column that had not varied") {
+  std::mt19937_64 rng(11);
+  MatrixXd X = uniform(6, 9, rng);
+  X.col(0).setConstant(GENERATE(0.0, 2024.0));
+  const VectorXd y = GENERATE(0.0, 0.1) * uniform(6, 1, rng);
+  auto model = blr::fit_wide(Affine<>(9), X, y).model;
+  MatrixXd later = uniform(5000, 9, rng);
+  const VectorXd targets = later.col(0) + 0.01 * uniform(5000, 1, rng);
+  later.col(0).array() += X(0, 0);
+  model.update_batch(later, targets);
+  CHECK(gap(model.posterior().mean()(1), 1.0) < 0.02);
+}
