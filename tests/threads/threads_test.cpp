@@ -126,6 +126,16 @@ TEST_CASE("Kernel matrices give the same bits on any number of threads") {
   });
 }
 
+TEST_CASE("A fit that keeps hundreds of features gives the same bits on any number of threads") {
+  Data data(900, 700);
+  data.y += 0.1 * dense::as<double>(dense::Random(2).normal(900));
+  check_same_bits([&] {
+    Values values;
+    append(values, blr::fit_ard(blr::Affine<>(700), data.x, data.y).model.posterior().mean());
+    return values;
+  });
+}
+
 TEST_CASE("Calls work inside the user's own parallel region") {
   const Data data(25003, 45);
   const Values expected = learn(data);
