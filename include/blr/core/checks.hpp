@@ -3,6 +3,7 @@
 // Each rule about arguments, written once. A check returns its fault; `require` throws it.
 
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
 #include "blr/core/error.hpp"
@@ -64,7 +65,8 @@ BLR_INLINE MaybeFault check_size(const char* subject, Index size, const char* ru
   return Fault{Status::size_mismatch, subject, reported(size), rule, reported(expected)};
 }
 
-inline MaybeFault check_count(const char* subject, Index count, Index least, Index most) {
+inline MaybeFault check_count(const char* subject, std::int64_t count, std::int64_t least,
+                              std::int64_t most) {
   if (count < least) {
     return Fault{Status::out_of_range, subject, reported(count), "it must be at least",
                  reported(least)};
