@@ -16,6 +16,7 @@ add_library(blr::blr ALIAS blr)
 target_include_directories(blr INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 target_compile_features(blr INTERFACE cxx_std_20)
 target_link_libraries(blr INTERFACE Eigen3::Eigen)
+include(cmake/compiled/blr-compiled.cmake)
 
 # As a subproject, blr leaves the search for MPI to its parent.
 if(PROJECT_IS_TOP_LEVEL)

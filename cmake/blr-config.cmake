@@ -5,6 +5,7 @@ if(blr_eigen_problem)
   return()
 endif()
 include("${CMAKE_CURRENT_LIST_DIR}/blr-targets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/compiled/blr-compiled.cmake")
 
 # MPI is looked for here and only on request, so one package serves machines with it and without.
 foreach(blr_component IN LISTS blr_FIND_COMPONENTS)

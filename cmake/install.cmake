@@ -12,6 +12,7 @@ install(EXPORT blr-targets NAMESPACE blr:: DESTINATION "${package_dir}")
 install(FILES cmake/blr-config.cmake cmake/blr-find-eigen.cmake
               "${PROJECT_BINARY_DIR}/blr-config-version.cmake"
         DESTINATION "${package_dir}")
+install(DIRECTORY cmake/compiled DESTINATION "${package_dir}")
 
 # Paths are relative to the file's own folder, so that the prefix can move.
 file(RELATIVE_PATH include_from_pkgconfig

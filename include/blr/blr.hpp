@@ -15,3 +15,11 @@
 #include "blr/models/reported_weights.hpp"
 #include "blr/models/sliding_window.hpp"
 #include "blr/models/wide_regression.hpp"
+
+// The CMake target blr::compiled puts this header on the path. It names the library's BLR_ABI.
+#if __has_include(<blr_compiled_abi.hpp>)
+#include <blr_compiled_abi.hpp>
+#if BLR_JOIN(BLR_COMPILED_FOR_, BLR_ABI)
+#include "blr/compiled.hpp"
+#endif
+#endif

@@ -17,8 +17,8 @@ dense::Mat answers(const Object& object) {
     return answers(object.model());
   } else if constexpr (requires { object.targets(); }) {
     return answers(object.output(1));
-  } else if constexpr (requires { object.factor(); }) {
-    const dense::Mat root = dense::as<dense::Exact>(object.factor().root());
+  } else if constexpr (requires { object.merge(object); }) {
+    const dense::Mat root = dense::as<dense::Exact>(blr::detail::state_of(object).root());
     return dense::product(root.transpose(), root);
   } else {
     const auto prediction = object.predict(0.3);

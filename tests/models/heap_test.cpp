@@ -75,7 +75,7 @@ bool run_loop(M model, const Input& input_at) {
   expect(model.try_forget(2), Status::out_of_range);
   std::optional<typename M::ScalarType> evidence;
   expect(model.try_log_evidence(evidence),
-         model.belief().flat_count() > 1 ? Status::undetermined : Status::ok);
+         blr::detail::state_of(model).flat_count() > 1 ? Status::undetermined : Status::ok);
   model.forget(0.99);
   model.forget_along(x, 0.99);
 

@@ -45,7 +45,8 @@ TEST_CASE("A batch of floats keeps a residual that is as small as their last dig
   const double slope = centred.dot(y.cast<double>()) / centred.squaredNorm();
   const double squares =
       ((y.cast<double>() - slope * centred).array() - y.cast<double>().mean()).square().sum();
-  CHECK_THAT(model.belief().factor().triangle().pivots()[2], WithinRel(squares, 1e-6));
+  CHECK_THAT(blr::detail::state_of(model).factor().triangle().pivots()[2],
+             WithinRel(squares, 1e-6));
 }
 
 // Rounding 1.7e9 against a spread of 1 allows about 4e-7 on any path.

@@ -50,7 +50,7 @@ TEMPLATE_TEST_CASE("Removing rows, down to the fewest, gives the fit of the othe
     auto model = empty<TestType>(kind);
     Problem<>(20).learn(model);
     Rows rows = observations(20);
-    while (model.count() > model.belief().flat_count()) {
+    while (model.count() > blr::detail::state_of(model).flat_count()) {
       CAPTURE(kind, rows.size());
       const auto leaving = rows.begin() + std::ssize(rows) / 3;
       REQUIRE(leaving->remove_from(model) == Status::ok);

@@ -110,7 +110,7 @@ TEST_CASE("A singular precision is flat on its null space, with the evidence of 
 
     const Mat basis = penalty.null_space;
     const Mat seen = dense::product(dense::with_ones(as<Exact>(data.points)), basis);
-    const auto& belief = known.belief();
+    const auto& belief = blr::detail::state_of(known);
     CHECK(std::abs(belief.null_space().log_information(belief.prior_factor(),
                                                        belief.factor().triangle()) -
                    dense::invert(dense::product(seen.transpose(), seen) / 2).log_determinant +
@@ -141,10 +141,9 @@ TEST_CASE("Rows that miss a flat direction leave the weights undetermined") {
 
 TEST_CASE("The rank of a precision depends on neither its units nor its scalar") {
   const auto nullity = [](const auto& matrix) {
-    return Model<>(blr::prior::precision(VectorXd::Zero(matrix.rows()), matrix),
-                   blr::noise::variance(1), blr::Affine<>(matrix.rows() - 1))
-        .belief()
-        .flat_count();
+    const Model<> model(blr::prior::precision(VectorXd::Zero(matrix.rows()), matrix),
+                        blr::noise::variance(1), blr::Affine<>(matrix.rows() - 1));
+    return blr::detail::state_of(model).flat_count();
   };
   for (const Penalty& penalty : {differences(8, 1, 0.3L), differences(20, 2, 0.3L)}) {
     const Vec units = Vec::LinSpaced(penalty.size(), -60, 60).array().exp();

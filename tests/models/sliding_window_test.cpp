@@ -21,7 +21,7 @@ void check_window(PriorKind kind, const Rows& rows, Index length, Index unsteady
     ++end;
     CAPTURE(kind, length, end);
     REQUIRE(window.model().count() == std::min(end, length));
-    if (end < window.model().belief().flat_count()) continue;
+    if (end < blr::detail::state_of(window.model()).flat_count()) continue;
     if (unsteady >= 0 && unsteady < end && end <= unsteady + length) continue;
     REQUIRE(Fit(kind, last_rows(rows, end, length)).error_of(window.model()) <= 1e-8);
   }

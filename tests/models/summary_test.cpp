@@ -91,7 +91,8 @@ TEST_CASE("Moments are read in any units") {
   const Mat sums = moments_of(Problem<>(9));
   for (const Exact unit : {1e-60L, 1e60L}) {
     const Mat units = Vec{{1, unit, 1 / unit, 1, unit}}.asDiagonal();
-    const Mat root = as<Exact>(from_moments(dense::sandwich(units, sums), 9).factor().root());
+    const auto summary = from_moments(dense::sandwich(units, sums), 9);
+    const Mat root = as<Exact>(blr::detail::state_of(summary).root());
     CHECK(error(dense::sandwich(dense::inverse(units), dense::product(root.transpose(), root)),
                 sums) <= tolerance<>);
   }

@@ -117,7 +117,7 @@ TEST_CASE("Summaries too large for MPI to buffer are reduced") {
   CHECK(is_same_everywhere(all));
   const auto serial = samples::fed(CurveSummary(shard.feature_map()), world().size);
   const auto moments = [](const CurveSummary& summary) {
-    const Eigen::MatrixXd root = summary.factor().root();
+    const Eigen::MatrixXd root = blr::detail::state_of(summary).root();
     return Eigen::VectorXd(root.transpose() * root.rightCols<1>());
   };
   CHECK(dense::error(moments(all), moments(serial)) < 1e-13);
@@ -127,7 +127,7 @@ TEST_CASE("Summaries are reduced when only some keep the low digits of their mea
   for (int steady = 0; steady < world().size; ++steady) {
     CurveSummary shard(samples::curve());
     for (int i = 0; i < 8; ++i) shard.update(world().rank == steady ? 0.5 : samples::input(i), i);
-    CHECK(shard.factor().offsets().is_active == (world().rank == steady));
+    CHECK(blr::detail::state_of(shard).offsets().is_active == (world().rank == steady));
     const CurveSummary all = blr::all_reduce(shard);
     CHECK(all.count() == Index{8} * world().size);
     CHECK(is_same_everywhere(all));

@@ -84,7 +84,7 @@ inline bool predicts_sparsely(const Model& model, const ByRows& batch) {
   using Map = blr::Affine<>;
   const blr::detail::QuerySource<double, Map, blr::detail::FeaturesOf<Map, ByRows>> source(
       "test", model.feature_map(), batch);
-  return source.try_project(model.belief().factor().triangle(),
+  return source.try_project(blr::detail::state_of(model).factor().triangle(),
                             [](Index, const MatrixXd&, const VectorXd&) {});
 }
 

@@ -102,7 +102,7 @@ TEST_CASE("Bad sparse data get the errors of dense data, and change nothing") {
   VectorXd y = targets_for(X);
   Model model = empty_model();
   model.update_batch(good, y);
-  const auto before = refusal::contents(model.belief().factor().triangle());
+  const auto before = refusal::contents(blr::detail::state_of(model).factor().triangle());
   const auto with = [&](double value) {
     ByRows bad = good;
     bad.coeffRef(2400, 11) = value;
@@ -134,7 +134,7 @@ TEST_CASE("Bad sparse data get the errors of dense data, and change nothing") {
   CHECK_REFUSED(not_finite, "y(2000) is inf", model.update_batch(good, y));
   model.update_batch(ByRows(), VectorXd());
   CHECK(model.count() == rows);
-  CHECK(refusal::contents(model.belief().factor().triangle()) == before);
+  CHECK(refusal::contents(blr::detail::state_of(model).factor().triangle()) == before);
 }
 
 }  // namespace

@@ -95,7 +95,7 @@ template <class Fit>
 void examine_shared(const Fit& fitted, bool evidence_maximum, const Oracle& data,
                     const NoiseValues& noise, World& world) {
   if (fitted.noise_variance == 0) return;
-  const auto prior = fitted.model.belief().prior_factor();
+  const auto prior = blr::detail::state_of(fitted.model).prior_factor();
   VectorXd ratios = Eigen::Map<const VectorXd>(prior.pivots(), world.size).cwiseInverse();
   if (world.has_intercept) ratios(0) = 0;
   if (!fitted.standardized && fitted.status == blr::FitStatus::ok) {

@@ -109,10 +109,11 @@ std::vector<long double> state_of(const Learner& learner) {
     state.insert(state.end(), {static_cast<long double>(factor.count()), factor.log_weight_sum()});
     return state;
   };
-  if constexpr (requires { learner.belief(); }) {
-    return read(learner.belief().factor());
+  const auto& state = blr::detail::state_of(learner);
+  if constexpr (requires { state.factor(); }) {
+    return read(state.factor());
   } else {
-    return read(learner.factor());
+    return read(state);
   }
 }
 

@@ -160,7 +160,7 @@ class Fit {
       worst = std::max({worst, error(actual.covariance(j, j), spread),
                         gap == 0 ? 0 : gap / (std::abs(weights_.mean(j)) + std::sqrt(spread))});
     }
-    if (model.belief().flat_count() > 1) return worst;
+    if (blr::detail::state_of(model).flat_count() > 1) return worst;
     // A logarithm near 0 has no relative accuracy.
     const Exact evidence = noise_part + (logs_ - count_ * std::log(2 * dense::pi)) / 2;
     return std::max(std::abs(model.log_evidence() - evidence) / (1 + std::abs(evidence)), worst);

@@ -183,12 +183,12 @@ TEST_CASE("Only large calls use threads, and a map's first exception reaches the
   CHECK(model.predict_batch(xs).size() == xs.size());
   CHECK(largest_team == 4);
 
-  const auto before = refusal::contents(model.posterior().factor());
+  const auto before = refusal::contents(blr::detail::state_of(model).factor().triangle());
   xs(200000) = -1;
   for (Index i = 210000; i < xs.size(); i += 1000) xs(i) = -2;
   CHECK_THROWS_WITH(model.update_batch(xs, ys), "-1");
   CHECK_THROWS_WITH(model.predict_batch(xs), "-1");
-  CHECK(refusal::contents(model.posterior().factor()) == before);
+  CHECK(refusal::contents(blr::detail::state_of(model).factor().triangle()) == before);
   CHECK(model.count() == 302000);
 }
 

@@ -112,7 +112,7 @@ TEST_CASE("the basis is orthonormal and spans the rows, across blocks and panels
   Dual<> model(blr::prior::isotropic_variance(1), blr::noise::stddev(1), Affine<>(250));
   model.update_batch(X, VectorXd(VectorXd::Zero(130)));
   REQUIRE(model.rank() == 110);
-  const MatrixXd Q = model.belief().space.vectors();
+  const MatrixXd Q = blr::detail::state_of(model).space.vectors();
   const MatrixXd rows = dense::as<double>(dense::with_ones(dense::as<dense::Exact>(X)));
   CHECK(gap(Q.transpose() * Q, MatrixXd::Identity(110, 110)) < 1e-14);
   CHECK(gap(rows * Q * Q.transpose(), rows) < 1e-14);

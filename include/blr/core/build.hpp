@@ -13,6 +13,9 @@
 #define BLR_ASSOCIATIVE_MATH
 #endif
 
+#define BLR_JOIN_TOKENS(a, b) a##b
+#define BLR_JOIN(a, b) BLR_JOIN_TOKENS(a, b)
+
 #if !defined(BLR_ABI)
 
 #if defined(__AVX512F__)

@@ -11,6 +11,13 @@
 
 namespace blr::detail {
 
+inline constexpr Fault sums_overflow{Status::overflow,
+                                     "the squares of the data overflow the scalar type",
+                                     std::nullopt, "choose units nearer to 1"};
+
+inline constexpr Fault result_overflow{Status::overflow, "the result overflows the scalar type",
+                                       std::nullopt, "choose units nearer to 1"};
+
 template <Number T>
 constexpr long double reported(T value) {
   return static_cast<long double>(value);

@@ -126,5 +126,15 @@ BLR_INLINE void copy_vector(const T& values, To* to) {
       matrix.template cast<To>();
 }
 
+/// The values in another scalar, or the same object if they have that one.
+template <Real Scalar, EigenDense Values>
+auto narrowed(Values values) {
+  if constexpr (std::same_as<Scalar, typename Values::Scalar>) {
+    return values;
+  } else {
+    return values.template cast<Scalar>().eval();
+  }
+}
+
 }  // namespace detail
 }  // namespace blr

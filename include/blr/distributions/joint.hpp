@@ -20,8 +20,15 @@ inline constexpr Fault singular_density{Status::not_positive_definite,
                                         "the distribution is singular", std::nullopt,
                                         "some of its values fix the others, so it has no density"};
 
-inline constexpr Fault result_overflow{Status::overflow, "the result overflows the scalar type",
-                                       std::nullopt, "choose units nearer to 1"};
+/// A covariance from a scale matrix.
+template <Real Scalar, Real T>
+Matrix<Scalar> stretched(Matrix<T> scale_matrix, T factor) {
+  if (factor != 1) {
+    for (Index k = 0; k < scale_matrix.size(); ++k)
+      scale_matrix(k) = stretch(scale_matrix(k), factor);
+  }
+  return narrowed<Scalar>(std::move(scale_matrix));
+}
 
 /// The argument of a density, checked.
 template <Real T, int Size, Numbers Values>
@@ -80,14 +87,7 @@ class Joint {
   [[nodiscard]] Matrix<Scalar> covariance() const {
     Matrix<T> product = detail::gram_matrix(projection_.root.transpose());
     product.diagonal().array() += squared_noise_scale_;
-    if (const T factor = shape_.variance_factor(); factor != 1) {
-      product = product.unaryExpr([factor](T entry) { return detail::stretch(entry, factor); });
-    }
-    if constexpr (std::same_as<T, Scalar>) {
-      return product;
-    } else {
-      return product.template cast<Scalar>();
-    }
+    return detail::stretched<Scalar>(std::move(product), shape_.variance_factor());
   }
 
   /// O(M D²) at most. A singular distribution has no density, and asking for it is an error.

@@ -1,110 +1,88 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
-#include <cstdint>
+#include <initializer_list>
 #include <random>
+#include <utility>
 
+#include "blr/core/access.hpp"
 #include "blr/core/checks.hpp"
 #include "blr/core/containers.hpp"
+#include "blr/distributions/dense_gaussian.hpp"
 #include "blr/distributions/joint.hpp"
 #include "blr/distributions/shape.hpp"
 #include "blr/distributions/univariate.hpp"
-#include "blr/distributions/ziggurat.hpp"
-#include "blr/linalg/prefetch.hpp"
-#include "blr/linalg/projection.hpp"
-#include "blr/linalg/solve.hpp"
-#include "blr/linalg/triangle.hpp"
 
 namespace blr {
-namespace detail {
 
-/// A normal draw of covariance scale² A⁻¹, from the factor of [A, A·mean], in one solve. It is not
-/// yet rounded to Scalar, since its terms may cancel in a sum.
-template <int Size, Real T, std::uniform_random_bit_generator Rng>
-Vector<T, Size> draw_weights_at_scale(ConstTriangleView<T> factor, T scale, Rng& rng) {
-  const Index size = Size == Dynamic ? factor.size() - 1 : Size;
-  // Among many small models the factor is not in the cache. It arrives while the variates are made.
-  constexpr Index lines_per_variate = 4;
-  constexpr Index line = cache_line / sizeof(T);
-  Index lines = TriangleView<T>::storage(size + 1) / line;
-  PrefetchStream stream{reinterpret_cast<std::uintptr_t>(factor.data()), cache_line};
-  Vector<T, Size> draw = Vector<T, Size>::Zero(size);
-  for (Index i = 0; i < size; ++i, lines -= lines_per_variate) {
-    if (lines > 0) unrolled<lines_per_variate>([&](auto) { stream.advance<3>(); });
-    draw(i) = scale * standard_normal(rng);
-  }
-  draw.array() /= ConstValues<T>(factor.pivots(), size).array().sqrt();
-  for (Index i = 0; i < size; ++i) draw(i) += factor.row(i)[size];
-  solve_backward(factor, draw.data(), size);
-  return draw;
-}
-
-/// A draw from the Weights that these arguments would make.
-template <int Size, Real T, Shape S, std::uniform_random_bit_generator Rng>
-BLR_INLINE Vector<T, Size> draw_weights(ConstTriangleView<T> factor, T squared_scale,
-                                        const S& shape, Rng& rng) {
-  const T scale = stretch(std::sqrt(squared_scale), shape.draw_scale(rng));
-  return draw_weights_at_scale<Size>(factor, scale, rng);
-}
-
-}  // namespace detail
-
-/// The distribution of a model's D weights, held as the Cholesky factor of their precision. It is
-/// a copy, so it does not follow later updates. At a fixed size up to 128, making one, `mean`,
-/// `marginal`, `log_pdf` and `sample` do not allocate.
-template <Real Scalar, int Size, Shape S>
+/// The distribution of a model's D weights. It is a copy, so it does not follow later updates. At a
+/// fixed size up to 128, making one, `mean`, `marginal`, `log_pdf` and `sample` do not allocate.
+/// For a wide model of N rows, read O(N D) for O(D²), and O(N² D) for O(D³).
+template <Real Scalar, int Size, Shape S,
+          detail::GaussianView Gaussian = detail::DenseGaussian<typename S::Scalar, Size>>
 class Weights {
   using T = typename S::Scalar;
   using Values = Vector<Scalar, Size>;
   using Square = SquareMatrix<Scalar, Size>;
+  friend detail::Access;
 
  public:
-  /// From the factor of [A, A·mean], where the scale matrix is squared_scale · A⁻¹. O(D²). The
-  /// caller checks that the mean is finite.
-  Weights(detail::ConstTriangleView<T> factor, T squared_scale, S shape = {})
-      : factor_(factor), squared_scale_(squared_scale), shape_(shape) {
-    Vector<T, Size> mean = unset();
-    detail::regress(factor, size(), mean.data(), size());
-    mean_ = mean.template cast<Scalar>();
-  }
-
-  [[nodiscard]] Index size() const { return factor_.size() - 1; }
+  [[nodiscard]] Index size() const { return mean_.size(); }
 
   /// Also the most probable weights.
   [[nodiscard]] const Values& mean() const& { return mean_; }
   [[nodiscard]] Values mean() const&& { return mean_; }
 
-  /// These five cost O(D³), so call them outside a loop.
-  [[nodiscard]] Square covariance() const { return as_joint().covariance(); }
-  [[nodiscard]] Values variance() const { return as_joint().variance(); }
-  [[nodiscard]] Values stddev() const { return as_joint().stddev(); }
-  [[nodiscard]] Values scale() const { return as_joint().scale(); }
-  [[nodiscard]] auto interval(T probability) const { return as_joint().interval(probability); }
+  /// These four cost O(D³), so call them outside a loop.
+  [[nodiscard]] Values variance() const { return rounded(marginals("variance").variance()); }
+  [[nodiscard]] Values stddev() const { return rounded(marginals("stddev").stddev()); }
+  [[nodiscard]] Values scale() const { return rounded(marginals("scale").scale()); }
+  [[nodiscard]] Interval<Vector<Scalar>> interval(T probability) const {
+    const auto [lower, upper] = marginals("interval").interval(probability);
+    return {rounded(lower), rounded(upper)};
+  }
 
   [[nodiscard]] Scalar degrees_of_freedom() const requires HasDegreesOfFreedom<S> {
     return static_cast<Scalar>(shape_.degrees_of_freedom());
   }
 
+  /// O(D²) memory. It is an error past `max_dimension` weights.
+  [[nodiscard]] Square covariance() const {
+    constexpr const char* function = "covariance";
+    if (size() > max_dimension) {
+      detail::raise(function,
+                    {Status::too_large, "the number of weights", size(),
+                     "use stddev, marginal or transformed, since the limit is", max_dimension});
+    }
+    Matrix<T> sums = gaussian_.view().covariance(function, squared_scale_);
+    if (!rounded(sums.diagonal()).allFinite()) detail::raise(function, detail::result_overflow);
+    return detail::stretched<Scalar>(std::move(sums), shape_.variance_factor());
+  }
+
   /// The inverse of the covariance, in O(D³). It is an error if a weight is known exactly.
-  [[nodiscard]] Square precision() const {
+  [[nodiscard]] Square precision() const requires requires(Gaussian view) { view.precision(T{}); }
+  {
     if (is_singular()) detail::raise("precision", no_precision);
-    const Matrix<T> root =
-        detail::dense_root(factor(), size()) / std::sqrt(squared_scale_ * shape_.variance_factor());
-    Square result = detail::gram_matrix(root).template cast<Scalar>();
+    Square result = gaussian_.view()
+                        .precision(squared_scale_ * shape_.variance_factor())
+                        .template cast<Scalar>();
     if (!result.allFinite()) detail::raise("precision", detail::result_overflow);
     return result;
   }
 
   /// One weight, in O(D²).
   [[nodiscard]] Univariate<Scalar, S> marginal(Index index) const {
-    detail::require("marginal", detail::check_index(index, size()));
-    detail::RowBuffer<T, detail::add_sizes(Size, 1)> unit(size() + 1);
-    std::fill_n(unit.values(), size() + 1, T{0});
+    constexpr const char* function = "marginal";
+    detail::require(function, detail::check_index(index, size()));
+    typename Gaussian::Row unit(size() + 1);
+    std::fill_n(unit.values(), size(), T{0});
     unit.values()[index] = 1;
-    const T form = detail::solve_forward(factor(), unit.values(), unit.wide(), size());
-    const T squared_scale = squared_scale_ * form;
+    T quadratic_form = 0;
+    detail::require(function, gaussian_.view().project(unit, quadratic_form));
+    const T squared_scale = squared_scale_ * quadratic_form;
     if (!std::isfinite(static_cast<Scalar>(squared_scale))) {
-      detail::raise("marginal", detail::result_overflow);
+      detail::raise(function, detail::result_overflow);
     }
     return {mean_(index), squared_scale, shape_};
   }
@@ -119,9 +97,11 @@ class Weights {
                     detail::check_count("the number of rows", matrix.rows(), 0, max_dimension));
     const Matrix<T> rows = detail::as_eigen(matrix).template cast<T>();
     detail::require(function, detail::check_all_finite("the matrix", rows));
-    return {
-        detail::project_jointly(factor(), detail::MatrixSource<T>(rows), std::sqrt(squared_scale_)),
-        0, shape_};
+    detail::Projection<T> projection;
+    detail::require(function,
+                    gaussian_.view().project_jointly(detail::MatrixSource<T>(rows),
+                                                     std::sqrt(squared_scale_), projection));
+    return {std::move(projection), 0, shape_};
   }
 
   /// O(D²). It is an error if a weight is known exactly.
@@ -129,45 +109,46 @@ class Weights {
   [[nodiscard]] Scalar log_pdf(const Point& weights) const {
     const Vector<T, Size> point = detail::density_argument<T, Size>(weights, size());
     if (is_singular()) detail::raise("log_pdf", detail::singular_density);
-    T distance = 0;
-    T log_determinant = 0;
-    for (Index i = 0; i < size(); ++i) {
-      const T rest = factor().tail(i, size()).dot(point.tail(size() - i - 1));
-      const T root = std::sqrt(factor().pivots()[i]) / std::sqrt(squared_scale_);
-      const T standard = root * (point(i) + rest - factor().row(i)[size()]);
-      distance += standard * standard;
-      log_determinant += std::log(root);
-    }
-    return static_cast<Scalar>(shape_.log_density(distance, size()) + log_determinant);
+    const auto [distance, log_root] = gaussian_.view().density_terms(point, squared_scale_);
+    return static_cast<Scalar>(shape_.log_density(distance, size()) + log_root);
   }
 
   /// O(D²).
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Values sample(Rng& rng) const {
-    return detail::draw_weights<Size>(factor(), squared_scale_, shape_, rng)
-        .template cast<Scalar>();
+    return state().draw(rng).template cast<Scalar>();
   }
-
-  /// The arguments from which this was made.
-  [[nodiscard]] detail::ConstTriangleView<T> factor() const { return factor_.view(); }
-  [[nodiscard]] T squared_scale() const { return squared_scale_; }
 
  private:
   static constexpr Fault no_precision{Status::not_positive_definite, "the covariance is singular",
                                       std::nullopt,
                                       "a weight that is known exactly has no precision"};
 
-  [[nodiscard]] Vector<T, Size> unset() const { return Vector<T, Size>::Zero(size()); }
+  /// The caller checks that the mean is finite.
+  explicit Weights(const detail::ScaledGaussian<Gaussian, S>& weights)
+      : gaussian_(weights.gaussian),
+        mean_(weights.gaussian.mean().template cast<Scalar>()),
+        squared_scale_(weights.squared_scale),
+        shape_(weights.shape) {}
 
-  [[nodiscard]] Joint<Scalar, S> as_joint() const {
-    return transformed(Matrix<T>::Identity(size(), size()));
+  [[nodiscard]] detail::ScaledGaussian<Gaussian, S> state() const {
+    return {gaussian_.view(), squared_scale_, shape_};
+  }
+
+  static Vector<Scalar> rounded(const Vector<T>& values) { return values.template cast<Scalar>(); }
+
+  // In the wide type, since a float can hold a scale whose square it cannot.
+  [[nodiscard]] Batch<T, S> marginals(const char* function) const {
+    Vector<T> squared_scales = gaussian_.view().variances(function, squared_scale_);
+    if (!rounded(squared_scales).allFinite()) detail::raise(function, detail::result_overflow);
+    return {mean_.template cast<T>(), std::move(squared_scales), shape_};
   }
 
   [[nodiscard]] bool is_singular() const {
-    return squared_scale_ == 0 || detail::has_exact_pivot(factor());
+    return squared_scale_ == 0 || gaussian_.view().is_singular();
   }
 
-  detail::Triangle<T, detail::add_sizes(Size, 1)> factor_;
+  typename Gaussian::Copy gaussian_;
   Values mean_;
   T squared_scale_;
   [[no_unique_address]] S shape_;

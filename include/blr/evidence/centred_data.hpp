@@ -185,8 +185,8 @@ template <Real Scalar, FeatureMap Map, Real T = Wide<Scalar>>
 CentredData<T> centre(const char* function, const Summary<Scalar, Map>& summary,
                       double input_epsilon = 0) {
   constexpr T epsilon = std::numeric_limits<Scalar>::epsilon();
-  const ConstTriangleView<T> factor = summary.factor().triangle();
-  const Tally<T>& tally = summary.factor().tally();
+  const ConstTriangleView<T> factor = state_of(summary).triangle();
+  const Tally<T>& tally = state_of(summary).tally();
   require_rows_to_fit(function, tally, intercepts<Map>);
   const Index slopes = varying_count(summary.feature_map());
   auto [lengths, wholes] = FactorLengths<T>(factor, intercepts<Map>);

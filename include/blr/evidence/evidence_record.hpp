@@ -9,16 +9,29 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <vector>
 
 #include "blr/core/error.hpp"
 #include "blr/evidence/model_or_fit.hpp"
 #include "blr/evidence/same_data.hpp"
-#include "blr/models/bayesian_linear_regression.hpp"
+#include "blr/features/feature_map.hpp"
+#include "blr/inference/dual_belief.hpp"
+#include "blr/inference/multi_target_state.hpp"
 
 namespace blr::detail {
 
 struct EvidenceRecord {
   using Sum = Measured<long double>;
+
+  struct TargetSums {
+    Sum squares;                 ///< Σ w y², about the mean if the intercept is flat
+    std::optional<Sum> total{};  ///< Σ w y, if there is an intercept
+
+    bool operator==(const TargetSums& other) const {
+      return squares.matches(other.squares) &&
+             (!total || !other.total || total->matches(*other.total));
+    }
+  };
 
   double log_evidence = 0;
   /// Set where the Jeffreys prior meets an exact fit, whose evidence is infinite but for rounding.
@@ -31,8 +44,8 @@ struct EvidenceRecord {
   Index flat_count = 0;
   Sum flat_information{};  ///< log det of the data's information where the prior is flat
   Sum log_weights{};
-  Sum squares{};               ///< Σ w y², about the mean if the intercept is flat
-  std::optional<Sum> total{};  ///< Σ w y, if there is an intercept
+  std::vector<TargetSums> targets{};
+  Index free_weights = 0;  ///< those whose prior is neither flat nor exact
 
   [[nodiscard]] bool beats(const EvidenceRecord& other) const {
     constexpr Index never = std::numeric_limits<Index>::max();
@@ -53,53 +66,98 @@ T target_length(ConstTriangleView<T> factor, Index first) {
   return std::sqrt(squares);
 }
 
-/// The weights whose prior is neither flat nor exact.
-template <HasBelief Model>
-Index free_weights(const Model& model) {
-  const auto factor = model.belief().factor().triangle();
-  Index count = -model.belief().flat_count();
-  for (Index i = 0; i < model.size(); ++i) count += factor.is_exact(i) ? 0 : 1;
-  return count;
+/// The sums of a target, from the factors after and before the data.
+template <Real Scalar, Real T>
+EvidenceRecord::TargetSums target_sums(ConstTriangleView<T> after, ConstTriangleView<T> before,
+                                       bool has_intercept, T rows) {
+  const Index flat = has_intercept && before.pivots()[0] == 0 ? 1 : 0;
+  const auto [length, error] =
+      measured<Scalar>(target_length(after, flat), target_length(after, 0), rows);
+  const T from_prior = target_length(before, 0);
+  EvidenceRecord::TargetSums sums{
+      {(length - from_prior) * (length + from_prior), error * (2 * length + error)}};
+  if (has_intercept && !after.is_exact(0)) {
+    const auto total = [](ConstTriangleView<T> factor) {
+      return factor.pivots()[0] * factor.row(0)[factor.size() - 1];
+    };
+    sums.total = {total(after) - total(before), error * std::sqrt(after.pivots()[0])};
+  }
+  return sums;
 }
 
-template <Real Scalar, FeatureMap Map, NoiseModel Noise>
-EvidenceRecord record_of(const char* function,
-                         const BayesianLinearRegression<Scalar, Map, Noise>& model) {
+template <Real Scalar, int Size, NoiseModel Noise>
+EvidenceRecord record_of_state(const char* function, const Belief<Scalar, Size, Noise>& state,
+                               bool has_intercept) {
   using T = Wide<Scalar>;
-  const auto& belief = model.belief();
-  const ConstTriangleView<T> after = belief.factor().triangle();
-  const ConstTriangleView<T> before = belief.prior_factor();
-  const T rows = belief.factor().effective_count();
-  require(function, belief.check_evidence(has_intercept<Map>));
-  const T log_evidence = belief.log_evidence();
-  EvidenceRecord record{.log_evidence = static_cast<double>(log_evidence),
-                        .count = model.count(),
-                        .has_flat_intercept = has_intercept<Map> && before.pivots()[0] == 0,
-                        .has_jeffreys_noise = belief.noise().check({}).has_value()};
-  if (log_evidence == std::numeric_limits<T>::infinity()) {
-    record.exact_parameters = free_weights(model);
-  }
+  const ConstTriangleView<T> after = state.factor().triangle();
+  const ConstTriangleView<T> before = state.prior_factor();
+  const T rows = state.tally().effective_count();
+  require(function, state.check_evidence(has_intercept));
+  const T log_evidence = state.log_evidence();
   const Measured<T> log_weights =
-      measured_log_weights<Scalar>(belief.factor().log_weight_sum(), rows);
-  record.log_weights = {log_weights.value, log_weights.error};
+      measured_log_weights<Scalar>(state.tally().log_weight_sum(), rows);
+  EvidenceRecord record{.log_evidence = static_cast<double>(log_evidence),
+                        .count = state.tally().count(),
+                        .has_flat_intercept = has_intercept && before.pivots()[0] == 0,
+                        .has_jeffreys_noise = state.noise().check({}).has_value(),
+                        .flat_count = state.flat_count(),
+                        .flat_information = {state.null_space().log_information(before, after),
+                                             static_cast<T>(state.flat_count()) *
+                                                 std::sqrt(std::numeric_limits<Scalar>::epsilon())},
+                        .log_weights = {log_weights.value, log_weights.error},
+                        .targets = {target_sums<Scalar, T>(after, before, has_intercept, rows)}};
+  record.free_weights = -state.flat_count();
+  for (Index i = 0; i < state.size(); ++i) record.free_weights += after.is_exact(i) ? 0 : 1;
+  if (log_evidence == std::numeric_limits<T>::infinity())
+    record.exact_parameters = record.free_weights;
+  return record;
+}
 
-  record.flat_count = belief.flat_count();
-  record.flat_information = {
-      belief.null_space().log_information(before, after),
-      static_cast<T>(record.flat_count) * std::sqrt(std::numeric_limits<Scalar>::epsilon())};
-
-  const T whole = target_length(after, 0);
-  const auto [length, error] =
-      measured<Scalar>(target_length(after, record.has_flat_intercept ? 1 : 0), whole, rows);
-  const T from_prior = target_length(before, 0);
-  record.squares = {(length - from_prior) * (length + from_prior), error * (2 * length + error)};
-  if (has_intercept<Map> && !after.is_exact(0)) {
-    const auto total = [&](ConstTriangleView<T> factor) {
-      return factor.pivots()[0] * factor.row(0)[model.size()];
-    };
-    record.total = {total(after) - total(before), error * std::sqrt(after.pivots()[0])};
+template <Real Scalar, int Size, NoiseModel Noise>
+EvidenceRecord record_of_state(const char* function,
+                               const MultiTargetState<Scalar, Size, Noise>& state,
+                               bool has_intercept) {
+  EvidenceRecord record = record_of_state(function, state.target(0), has_intercept);
+  for (Index k = 1; k < state.targets(); ++k) {
+    const EvidenceRecord next = record_of_state(function, state.target(k), has_intercept);
+    record.log_evidence += next.log_evidence;
+    record.targets.push_back(next.targets.front());
+    if (next.exact_parameters) record.exact_parameters = next.exact_parameters;
   }
   return record;
+}
+
+/// The inner regression saw the targets less the prior's guess, which is put back here.
+template <Real Scalar, NoiseModel Noise>
+EvidenceRecord record_of_state(const char* function, const DualBelief<Scalar, Noise>& state,
+                               bool /*has_intercept*/) {
+  using T = Wide<Scalar>;
+  const auto& [frame, space, inner] = state;
+  EvidenceRecord record = record_of_state(function, inner, frame.has_flat_intercept);
+  if (!std::isinf(frame.ridge)) record.free_weights = (frame.scales.array() > 0).count();
+  if (record.exact_parameters) record.exact_parameters = record.free_weights;
+  Vector<T> prior_mean = Vector<T>::Zero(inner.size());
+  const Vector<T> whitened = frame.mean.cwiseProduct(inverses_or_zeros(frame.scales));
+  for (Index k = 0; k < space.rank(); ++k)
+    prior_mean(frame.intercepts() + k) = space.vectors().col(k).dot(whitened);
+  const auto with_guess = [&](ConstTriangleView<T> factor) {
+    Triangle<T> shifted(factor);
+    const Index size = prior_mean.size();
+    for (Index i = 0; i < size; ++i) {
+      shifted.view().row(i)[size] +=
+          prior_mean(i) + factor.tail(i, size).dot(prior_mean.tail(size - i - 1));
+    }
+    return shifted;
+  };
+  record.targets = {target_sums<Scalar, T>(
+      with_guess(inner.factor().triangle()).view(), with_guess(inner.prior_factor()).view(),
+      frame.has_flat_intercept, inner.tally().effective_count())};
+  return record;
+}
+
+template <IsModel Model>
+EvidenceRecord record_of(const char* function, const Model& model) {
+  return record_of_state(function, state_of(model), has_intercept<typename Model::MapType>);
 }
 
 template <IsFit Result>
@@ -111,7 +169,7 @@ EvidenceRecord record_of(const char* function, const Result& fitted) {
   if (is_noise_free(fitted.status) && record.has_jeffreys_noise && is_current) {
     record.exact_parameters = fitted.status == FitStatus::exact_fit
                                   ? std::lround(fitted.effective_parameters)
-                                  : free_weights(fitted.model);
+                                  : record.free_weights;
   }
   return record;
 }
@@ -133,8 +191,7 @@ inline MaybeFault check_comparable(const EvidenceRecord& first, const EvidenceRe
                  "evidences compare only on the same rows, and the first has",
                  reported(first.count)};
   }
-  if (!other.log_weights.matches(first.log_weights) || !other.squares.matches(first.squares) ||
-      (other.total && first.total && !other.total->matches(*first.total))) {
+  if (!other.log_weights.matches(first.log_weights) || other.targets != first.targets) {
     return Fault{Status::size_mismatch, "candidate", std::nullopt,
                  "its targets or weights are not the first's, and evidences compare only on the "
                  "same y, in the same units"};

@@ -96,7 +96,7 @@ auto report_search(const char* function, Model model, const ArdProblem<T>& probl
   Matrix<T> rows = Matrix<T>::Zero(problem.rows.rows(), model.size());
   rows.rightCols(slopes) =
       problem.rows.leftCols(slopes) * problem.multipliers.head(slopes).cwiseInverse().asDiagonal();
-  const T freedom = leverages_of<T>(model.belief().factor().triangle(), rows).sum();
+  const T freedom = leverages_of<T>(state_of(model).factor().triangle(), rows).sum();
   const T noise_variance = finish_noise(function, model, used_degrees(problem, ascent, freedom));
   const T log_evidence = reported_evidence(model, ascent.log_evidence());
   return FitResult<Model, Scalar>{std::move(model),
@@ -147,7 +147,8 @@ struct FitArd {
     auto model = unchecked_tuned_model<Scalar, Map>(function, cleaned, ratios, noise);
     // With almost no noise, rounding may outweigh so broad a prior, and `fit` has a remedy for
     // that.
-    if (model.belief().check_posterior()) return report(fit_shared(), varies, ArdSelection::shared);
+    if (state_of(model).check_posterior())
+      return report(fit_shared(), varies, ArdSelection::shared);
 
     auto sparse = report_search(function, std::move(model), problem, ascent);
     // Allowing for the other subsets may use up a narrow lead, and rounding any lead.
@@ -179,7 +180,7 @@ struct FitArd {
     Vector<Scalar> variances =
         Vector<Scalar>::Constant(fitted.model.size(), std::numeric_limits<Scalar>::infinity());
     for (Index j = intercepts<Map>; j < variances.size(); ++j) {
-      const T ratio = 1 / fitted.model.belief().prior_factor().pivots()[j];
+      const T ratio = 1 / state_of(fitted.model).prior_factor().pivots()[j];
       variances(j) =
           fitted.status == FitStatus::constant_target
               ? static_cast<Scalar>(ratio * fitted.noise_variance)

@@ -71,7 +71,7 @@ template <Real Scalar, Real T = Wide<Scalar>>
 struct WideTuning : Tuning<T> {
   DualFrame<T> frame;
   RowSpace<T> space;
-  InformationFactor<Scalar, Dynamic> factor;
+  SummaryState<Scalar, Dynamic> factor;
   MaybeFault mixing;
 };
 
@@ -93,10 +93,8 @@ struct WideTuner {
     frame.scales.tail(slopes) = (columns.lengths.array() > 0).select(multipliers, 0);
     RowSpace<T> space(frame.size());
     const auto rows = take_coordinates<T>(source, frame, space, true);
-    InformationFactor<Scalar, Dynamic> factor(first + space.rank());
-    if (!rows || !factor.absorb(static_cast<const RowSource<T>&>(*rows), tally)) {
-      raise("fit_wide", sums_overflow);
-    }
+    SummaryState<Scalar, Dynamic> factor(first + space.rank());
+    require("fit_wide", rows ? factor.learn(rows->source(), tally) : sums_overflow);
     Tuning<T> tuning =
         tune<Scalar>(centre_coordinates(factor, frame, space), known_noise, evidence_maximum);
 
@@ -112,7 +110,7 @@ struct WideTuner {
   }
 
  private:
-  [[nodiscard]] CentredData<T> centre_coordinates(const InformationFactor<Scalar, Dynamic>& factor,
+  [[nodiscard]] CentredData<T> centre_coordinates(const SummaryState<Scalar, Dynamic>& factor,
                                                   const DualFrame<T>& frame,
                                                   const RowSpace<T>& space) const {
     const Index rank = space.rank();
@@ -140,7 +138,8 @@ struct FitWide {
     constexpr Index first = intercepts<Map>;
     constexpr T epsilon = std::numeric_limits<Scalar>::epsilon();
     const std::optional<T> known_noise = known_variance<T>(function, noise);
-    const Index size = wide_size(function, map);
+    const Index size = feature_count(map);
+    require(function, check_count("the number of features", size, 1, max_wide_dimension));
     const Index slopes = size - first;
     const auto source = training_source<Scalar>(function, map, inputs, targets, weights.value);
     require(function, check_room(size, 0, source.rows()));
@@ -164,11 +163,12 @@ struct FitWide {
         [](T /*needed*/) { return true; });
     require(function, check_ratio(tuning.ratio, known_noise.value_or(1)));
     require(function, tuning.mixing);
-    auto belief = DualBelief<Scalar, Noise>::start(function, std::move(tuning.frame),
-                                                   std::move(tuning.space), noise);
-    if (!belief.inner.absorb(tuning.factor)) raise(function, sums_overflow);
-    require(function, belief.inner.check_posterior());
-    WideRegression<Scalar, Map, Noise> model(std::move(map), std::move(belief));
+    DualBelief<Scalar, Noise> belief(std::move(tuning.frame), std::move(tuning.space), noise,
+                                     function);
+    require(function, belief.inner.learn(tuning.factor));
+    require(function, belief.check_posterior());
+    auto model =
+        Access::make<WideRegression<Scalar, Map, Noise>>(std::move(map), std::move(belief));
     witnesses_of(model).add_batch(model.feature_map(), inputs, weights.value);
     return report_fit<WideFit<Scalar, Map, Noise>>(function, std::move(model),
                                                    std::move(static_cast<Tuning<T>&>(tuning)));

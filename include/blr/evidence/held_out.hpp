@@ -57,6 +57,11 @@ HeldOut<T> read_rows(ConstTriangleView<T> factor, const RowSource<Scalar>& sourc
   return rows;
 }
 
+template <Real T>
+HeldOut<T> read_batch(ConstTriangleView<T> factor, const MatrixSource<T>& source) {
+  return read_rows<T, T>(factor, source);
+}
+
 /// `read_rows` for a user's whole batch, by the sparse route if it has one.
 template <Real T, std::derived_from<RowSource<T>> Source>
 HeldOut<T> read_batch(ConstTriangleView<T> factor, const Source& source) {
@@ -119,6 +124,17 @@ struct Refitter {
     Triangle<T> factor(start);
     if (!absorb_batch(factor.view(), rows)) raise(leave_one_out_name, sums_overflow);
     return factor;
+  }
+
+  /// With all the source's rows but those in an ascending list.
+  template <std::derived_from<RowSource<T>> Source>
+  [[nodiscard]] Triangle<T> without(ConstTriangleView<T> start, const Source& all,
+                                    const std::vector<Index>& omitted) const {
+    if constexpr (!std::same_as<Source, MatrixSource<T>>) {
+      Triangle<T> factor(start);
+      if (all.try_absorb_without(omitted, factor.view())) return factor;
+    }
+    return with(start, IndexedSource<T>(all, rows_without(omitted, all.rows())));
   }
 
   /// `others` has every row but the listed ones. Halving the list takes in each row only log times.

@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 #include <limits>
+#include <optional>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -11,7 +12,9 @@
 #include "blr/evidence/held_out.hpp"
 #include "blr/evidence/model_or_fit.hpp"
 #include "blr/evidence/same_data.hpp"
-#include "blr/models/bayesian_linear_regression.hpp"
+#include "blr/inference/dual_belief.hpp"
+#include "blr/inference/state.hpp"
+#include "blr/models/precision_weight.hpp"
 
 namespace blr {
 
@@ -66,54 +69,112 @@ auto score(const HeldOut<T>& held, const NoiseReading<T, Noise>& noise, T spare_
                                 static_cast<Scalar>(weighted_squares / held.weights.sum())};
 }
 
-template <Real Scalar, FeatureMap Map, NoiseModel Noise, BatchFor<Map> X, Numbers Y, class W>
-auto leave_one_out_of(const BayesianLinearRegression<Scalar, Map, Noise>& model, const X& inputs,
-                      const Y& targets, const PrecisionWeight<W>& weights) {
+template <Real Scalar, int Size, NoiseModel Noise>
+const auto& dense_part(const Belief<Scalar, Size, Noise>& state) {
+  return state;
+}
+template <Real Scalar, NoiseModel Noise>
+const auto& dense_part(const DualBelief<Scalar, Noise>& state) {
+  return state.inner;
+}
+
+/// `source` has the state's rows, and `counts` their weights. Empty if a row is not finite.
+template <Real Scalar, int Size, NoiseModel Noise, Class Source, Real T = Wide<Scalar>>
+std::optional<HeldOut<T>> hold_out_each(const Belief<Scalar, Size, Noise>& state,
+                                        const Source& source, const Tally<T>& counts) {
+  const ConstTriangleView<T> factor = state.determined_factor(leave_one_out_name);
+  HeldOut<T> rows = read_batch<T>(factor, source);
+  if (!rows.residuals.allFinite() || !rows.forms.allFinite()) return std::nullopt;
+  const std::vector<Index> delicate = hold_out(rows);
+
+  const Refitter<Scalar, Size> refitter{source, state.null_space(), counts.count()};
+  const Triangle<T> others = refitter.without(state.prior_factor(), source, delicate);
+  const Triangle<T> all = refitter.with(others.view(), IndexedSource<T>(source, delicate));
+  const auto count = static_cast<T>(counts.count());
+  if (!hold_same_rows<Scalar, T>(factor, all.view(), count) ||
+      !measured_log_weights<Scalar>(counts.log_weight_sum(), count)
+           .matches(measured_log_weights<Scalar>(state.tally().log_weight_sum(), count))) {
+    raise(leave_one_out_name,
+          {Status::size_mismatch, "these are not the model's data", std::nullopt,
+           "pass all the rows that it has learnt, with their weights, in any order"});
+  }
+  if (!delicate.empty()) refitter.refit(others, delicate, rows);
+  return rows;
+}
+
+/// The rows lie in the span of the basis, so the inner regression can leave them out.
+template <Real Scalar, NoiseModel Noise, Real T>
+std::optional<HeldOut<T>> hold_out_each(const DualBelief<Scalar, Noise>& state,
+                                        const RowSource<T>& source, const Tally<T>& counts) {
+  const Index size = state.inner.size();
+  CoordinateRows<T> inside{Matrix<T>(source.rows(), size + 1), Vector<T>(source.rows()), {}};
+  Vector<T> guesses(source.rows());
+  const auto take = [&](LongRowReader<T>& reader, const Matrix<T>& rows,
+                        const Vector<T>& expected) {
+    for (Index i = 0, row = reader.first(); i < reader.count(); ++i, ++row) {
+      inside.values.row(row) << rows.row(i), reader.target(i) - expected(i);
+      inside.weights(row) = reader.weight(i);
+      guesses(row) = expected(i);
+    }
+  };
+  if (!split_rows(state.frame, state.space, source, take)) return std::nullopt;
+  auto held = hold_out_each(state.inner, inside.source(), counts);
+  if (held) held->means += guesses;
+  return held;
+}
+
+template <IsModel Model, BatchFor<typename Model::MapType> X, Table Y, class W>
+auto leave_one_out_of(const Model& model, const X& inputs, const Y& targets,
+                      const PrecisionWeight<W>& weights) {
+  using Scalar = typename Model::ScalarType;
   using T = Wide<Scalar>;
   constexpr const char* function = leave_one_out_name;
-  if (model.belief().tally().has_forgotten()) {
+  const auto& state = state_of(model);
+  if (state.tally().has_forgotten()) {
     raise(function, {Status::unsupported, "the model has forgotten part of its rows", std::nullopt,
                      "no row can be left out, so score each prediction before its update instead"});
   }
-  const auto source =
-      training_source<T>(function, model.feature_map(), inputs, targets, weights.value);
-  const Tally<T> tally = source.tally();
-  require(function, check_size("the number of rows", tally.count(),
+  const auto source = training_source<T>(function, model.feature_map(), inputs, targets,
+                                         weights.value, state.targets());
+  const Tally<T> counts = source.tally();
+  require(function, check_size("the number of rows", counts.count(),
                                "it must equal the model's count,", model.count()));
   require(function,
-          check_count("the number of rows", tally.count(), 1, std::numeric_limits<Index>::max()));
+          check_count("the number of rows", counts.count(), 1, std::numeric_limits<Index>::max()));
 
-  const auto& belief = model.belief();
-  const ConstTriangleView<T> factor = belief.determined_factor(function);
-  HeldOut<T> rows = read_batch<T>(factor, source);
-  if (!rows.residuals.allFinite() || !rows.forms.allFinite()) source.blame();
-  const std::vector<Index> delicate = hold_out(rows);
-
-  const Refitter<Scalar, fixed_size<Map>> refitter{source, belief.null_space(), model.count()};
-  Triangle<T> others(belief.prior_factor());
-  if (!source.try_absorb_without(delicate, others.view())) {
-    const std::vector<Index> rest = rows_without(delicate, source.rows());
-    others = refitter.with(others.view(), IndexedSource<T>(source, rest));
+  const auto score_target = [&](const auto& target, const auto& rows) {
+    const auto held = hold_out_each(target, rows, counts);
+    if (!held) source.blame();
+    const auto& dense = dense_part(target);
+    return score<Scalar>(*held, dense.noise(),
+                         static_cast<T>(counts.count() - 1 - dense.flat_count()));
+  };
+  if constexpr (HasSeveralTargets<std::remove_cvref_t<decltype(state)>>) {
+    Matrix<T> columns(source.rows(), state.targets());
+    require(function,
+            make_reader(targets, state.targets() == 1)
+                .read(0, block_at(columns.data(), columns.rows(), columns.cols(), columns.rows())));
+    const auto score_column = [&](Index k) {
+      const Vector<T> column = columns.col(k);
+      return score_target(state.target(k), training_source<T>(function, model.feature_map(), inputs,
+                                                              column, weights.value));
+    };
+    std::vector<decltype(score_column(0))> results;
+    for (Index k = 0; k < state.targets(); ++k) results.push_back(score_column(k));
+    return results;
+  } else {
+    return score_target(state, source);
   }
-  const Triangle<T> all = refitter.with(others.view(), IndexedSource<T>(source, delicate));
-  const auto count = static_cast<T>(model.count());
-  if (!hold_same_rows<Scalar, T>(factor, all.view(), count) ||
-      !measured_log_weights<Scalar>(tally.log_weight_sum(), count)
-           .matches(measured_log_weights<Scalar>(belief.factor().log_weight_sum(), count))) {
-    raise(function, {Status::size_mismatch, "these are not the model's data", std::nullopt,
-                     "pass all the rows that it has learnt, with their weights, in any order"});
-  }
-  if (!delicate.empty()) refitter.refit(others, delicate, rows);
-  return score<Scalar>(rows, belief.noise(), count - 1 - static_cast<T>(belief.flat_count()));
 }
 
 }  // namespace detail
 
 /// Equals refitting N times with the model's prior, in O(N D²). A tuned prior is not tuned again.
+/// Several targets give a std::vector, with a result for each.
 /// Errors: rows that are not those the model has learnt; a row without which a flat weight or the
 /// noise is undetermined; a model that has forgotten; and those of `update_batch`.
 template <ModelOrFit Candidate, class X = std::initializer_list<double>,
-          Numbers Y = std::initializer_list<double>, class W = int>
+          Table Y = std::initializer_list<double>, class W = int>
 requires BatchFor<
     X, std::remove_cvref_t<decltype(detail::model_of(std::declval<Candidate>()).feature_map())>>
 [[nodiscard]] auto leave_one_out(const Candidate& candidate, const X& inputs, const Y& targets,

@@ -2,28 +2,29 @@
 
 #include <concepts>
 
+#include "blr/core/access.hpp"
 #include "blr/evidence/fit_result.hpp"
 
 namespace blr {
 namespace detail {
 
 template <class Model>
-concept HasBelief = requires(const Model& model) {
-  model.belief().prior_factor();
-  model.feature_map();
+concept IsModel = requires(const Model& model) {
+  model.log_evidence();
+  state_of(model);
 };
 
 template <class Result>
 concept IsFit = requires(const Result& result) {
-  { result.model } -> HasBelief;
+  { result.model } -> IsModel;
   { result.status } -> std::convertible_to<FitStatus>;
 };
 
 }  // namespace detail
 
-/// A BayesianLinearRegression, or what `fit` or `fit_ard` returned.
+/// A model of any kind, or what `fit`, `fit_wide` or `fit_ard` returned.
 template <class Candidate>
-concept ModelOrFit = detail::HasBelief<Candidate> || detail::IsFit<Candidate>;
+concept ModelOrFit = detail::IsModel<Candidate> || detail::IsFit<Candidate>;
 
 namespace detail {
 

@@ -63,14 +63,14 @@ template <Real Scalar, FeatureMap Map, NoiseModel Noise>
 auto tuned_model(const char* function, const Summary<Scalar, Map>& summary,
                  const Vector<Wide<Scalar>>& ratios, const Noise& noise) {
   auto model = unchecked_tuned_model(function, summary, ratios, noise);
-  require(function, model.belief().check_posterior());
+  require(function, state_of(model).check_posterior());
   return model;
 }
 
 /// The model's log evidence, unless a noise of exactly 0 makes that infinite.
 template <class Model, Real T>
 T reported_evidence(const Model& model, T from_search) {
-  const T from_model = model.belief().log_evidence();
+  const T from_model = state_of(model).log_evidence();
   return std::isfinite(from_model) ? from_model : from_search;
 }
 
@@ -88,7 +88,7 @@ T finish_noise(const char* function, Model& model, T discount) {
   if constexpr (requires { model.discount_degrees_of_freedom(discount); }) {
     model.discount_degrees_of_freedom(discount);
   }
-  const T variance = model.belief().noise_variance(function);
+  const T variance = state_of(model).posterior().squared_scale;
   require(function, check_no_overflow("the noise variance",
                                       static_cast<typename Model::ScalarType>(variance)));
   return variance;

@@ -111,8 +111,8 @@ void widen(WeightRow<Scalar>& row, T mean, T factor) {
 template <Real Scalar, IsFit Result>
 void allow_for_selection(std::vector<WeightRow<Scalar>>& rows, const Result& fitted, Index first) {
   using T = Wide<Scalar>;
-  const auto factor = fitted.model.belief().factor().triangle();
-  const Vector<T> shares = determined_shares<T>(fitted.model.belief().prior_factor(), factor);
+  const auto factor = state_of(fitted.model).factor().triangle();
+  const Vector<T> shares = determined_shares<T>(state_of(fitted.model).prior_factor(), factor);
   const Vector<T> scales = fitted.model.posterior().scale().template cast<T>();
   T inherited = 0;
   for (Index j = first; j < shares.size(); ++j) {
@@ -202,17 +202,33 @@ template <detail::HasMarginals Distribution, detail::NameRange Names = std::vect
 
 /// Of a model's or a fit's posterior. An intercept's default name is "intercept". The table of an
 /// ArdFit marks the pruned weights, and its estimates and intervals allow for the selection.
+/// Several targets follow one another, with names such as "y1:intercept".
 template <ModelOrFit Candidate, detail::NameRange Names = std::vector<std::string>>
 [[nodiscard]] auto weight_table(const Candidate& candidate, const Names& names = {},
                                 double probability = 0.95) {
   const auto& model = detail::model_of(candidate);
-  auto table = weight_table(model.posterior(), names, probability);
   constexpr Index first = detail::intercepts<std::remove_cvref_t<decltype(model.feature_map())>>;
-  if (std::ranges::empty(names) && first == 1) table.rows.front().name = "intercept";
-  if constexpr (requires { candidate.kept; }) {
-    detail::allow_for_selection(table.rows, candidate, first);
+  const auto table_of = [&](const auto& posterior) {
+    auto table = weight_table(posterior, names, probability);
+    if (std::ranges::empty(names) && first == 1) table.rows.front().name = "intercept";
+    return table;
+  };
+  if constexpr (requires { model.targets(); }) {
+    decltype(table_of(model.output(0).posterior())) table{{}, probability};
+    for (Index k = 0; k < model.targets(); ++k) {
+      for (auto& row : table_of(model.output(k).posterior()).rows) {
+        row.name = std::string("y").append(std::to_string(k)).append(":").append(row.name);
+        table.rows.push_back(std::move(row));
+      }
+    }
+    return table;
+  } else {
+    auto table = table_of(model.posterior());
+    if constexpr (requires { candidate.kept; }) {
+      detail::allow_for_selection(table.rows, candidate, first);
+    }
+    return table;
   }
-  return table;
 }
 
 /// With the default names.

@@ -6,32 +6,25 @@
 #include <optional>
 
 #include "blr/core/checks.hpp"
-#include "blr/distributions/weights.hpp"
+#include "blr/distributions/dense_gaussian.hpp"
+#include "blr/distributions/inverse_gamma.hpp"
+#include "blr/inference/factor_state.hpp"
 #include "blr/inference/noise_readings.hpp"
 #include "blr/inference/posterior_factor.hpp"
 #include "blr/inference/prior_forms.hpp"
 
 namespace blr::detail {
 
-/// A factor with what turns it into a distribution: the weights have the scale matrix
-/// noise_variance · A⁻¹.
-template <Shape S>
-struct Reading {
-  ConstTriangleView<typename S::Scalar> factor;
-  typename S::Scalar noise_variance;
-  S shape;
-};
-
-/// The posterior: a factor, read through a noise model. Each reading has a check that must pass
-/// first.
+/// The ModelState of a dense factor, which is read through a noise model.
 template <Real Scalar, int Size, NoiseModel Noise>
-class Belief : public PosteriorFactor<Scalar, Size> {
-  using T = Wide<Scalar>;
-  using Base = PosteriorFactor<Scalar, Size>;
+class Belief : public FactorState<PosteriorFactor<Scalar, Size>> {
+  using Base = FactorState<PosteriorFactor<Scalar, Size>>;
   template <Real, int, NoiseModel>
   friend class Belief;
 
  public:
+  using T = Wide<Scalar>;
+  using Gaussian = DenseGaussian<T, Size>;
   using S = typename NoiseReading<T, Noise>::Shape;
   using Base::check_determined;
   using Base::factor;
@@ -90,29 +83,20 @@ class Belief : public PosteriorFactor<Scalar, Size> {
     return check_negligible(noise_.variance(seen), target);
   }
 
-  [[nodiscard]] BLR_INLINE Reading<S> reading(Index target = 0) const {
+  [[nodiscard]] BLR_INLINE ScaledGaussian<Gaussian, S> posterior(Index target = 0) const {
     const Residuals<T> seen = residuals(target);
-    return {factor().triangle(), noise_.variance(seen), noise_.shape(seen)};
+    return {Gaussian(factor().triangle(), this->targets()), noise_.variance(seen),
+            noise_.shape(seen)};
   }
 
-  [[nodiscard]] Reading<S> posterior(const char* function, Index target = 0) const {
-    require(function, check_posterior(target));
-    return reading(target);
-  }
-
-  [[nodiscard]] Reading<S> prior(const char* function) const {
+  [[nodiscard]] ScaledGaussian<Gaussian, S> prior(const char* function) const {
     const NoiseReading<T, Noise> noise = noise_.undiscounted();
     if (flat_count() > 0 || noise.check({})) {
       raise(function, {Status::undetermined, "the prior is improper", std::nullopt,
                        "it has no distribution, because it is flat in some direction or the noise "
                        "is noise::jeffreys"});
     }
-    return {prior_factor(), noise.variance({}), noise.shape({})};
-  }
-
-  [[nodiscard]] T noise_variance(const char* function, Index target = 0) const {
-    return HasDegreesOfFreedom<S> ? posterior(function, target).noise_variance
-                                  : noise_.prior_scale();
+    return {Gaussian(prior_factor(), this->targets()), noise.variance({}), noise.shape({})};
   }
 
   [[nodiscard]] InverseGamma<Scalar> noise_posterior(const char* function) const requires
@@ -123,7 +107,8 @@ class Belief : public PosteriorFactor<Scalar, Size> {
 
   void discount(T degrees, const char* function) requires HasDegreesOfFreedom<S> {
     require(function, check_not_negative("the discount", degrees));
-    const T available = posterior(function).shape.degrees_of_freedom();
+    require(function, check_posterior());
+    const T available = posterior().shape.degrees_of_freedom();
     if (degrees >= available) {
       raise(function, {Status::out_of_range, "the discount", degrees,
                        "it must be below the degrees of freedom,", available});

@@ -16,35 +16,20 @@
 #include "blr/inference/dual_frame.hpp"
 #include "blr/inference/dual_rounding.hpp"
 #include "blr/inference/prior.hpp"
+#include "blr/inference/wide_gaussian.hpp"
 #include "blr/linalg/row_space.hpp"
 
 namespace blr::detail {
 
-/// The most numbers in a basis: 16 GiB of doubles, or what a 32-bit Index can count.
-inline constexpr long double max_basis_values =
-    std::min<long double>(1ULL << 31, std::numeric_limits<Index>::max() >> 1);
-
-/// Whether a basis of this rank may take in more rows.
-inline MaybeFault check_room(Index size, Index rank, Index rows) {
-  const Index most = std::min(size, rank + rows);
-  if (most > max_dimension) {
-    return Fault{Status::too_large, "the number of rows", reported(rank + rows),
-                 "with so many features the limit is", max_dimension};
-  }
-  if (reported(most) * reported(size) <= max_basis_values) return std::nullopt;
-  return Fault{Status::too_large, "rows × features", reported(most) * reported(size),
-               "the limit is", max_basis_values};
-}
-
 /// A basis mixes the features, so the coordinates of small ones take on about ε² of the largest.
 /// This refuses rows where that would show beside the prior.
 template <Real T>
-MaybeFault check_mixing(const WeightedRows<T>& rows, const DualFrame<T>& frame,
+MaybeFault check_mixing(const CoordinateRows<T>& rows, const DualFrame<T>& frame,
                         const RowSpace<T>& space) {
   const T most = std::pow(std::numeric_limits<T>::epsilon(), T{-1.375});
   T squares = 0;
   for (Index k = 0; k < space.rank(); ++k) {
-    squares += rows.values().col(frame.intercepts() + k).cwiseAbs2().dot(rows.weights());
+    squares += rows.values.col(frame.intercepts() + k).cwiseAbs2().dot(rows.weights);
   }
   if (squares / frame.ridge <= most * most) return std::nullopt;
   const T spread = space.reach().maxCoeff() * inverses_or_zeros(space.reach()).maxCoeff();
@@ -53,35 +38,54 @@ MaybeFault check_mixing(const WeightedRows<T>& rows, const DualFrame<T>& frame,
                spread, "standardize the columns or narrow the prior, since the limit is", most};
 }
 
-/// A prior, a noise model and all the rows so far, in O(rank · D) memory. The weights of `inner`
-/// are the value at the origin, if the intercept is flat, and then the coordinates of u.
+/// The ModelState of a wide model, in O(rank · D) memory. The weights of `inner` are the value at
+/// the origin, if the intercept is flat, and then the coordinates of u.
 template <Real Scalar, NoiseModel Noise>
 struct DualBelief {
   using T = Wide<Scalar>;
   using Inner = Belief<Scalar, Dynamic, Noise>;
+  using S = typename Inner::S;
+  using Gaussian = WideGaussian<T>;
+  using Row = typename Gaussian::Row;
+  static constexpr Index max_features = max_wide_dimension;
 
   DualFrame<T> frame;
   RowSpace<T> space;
   Inner inner;
 
-  /// Before any row has entered `inner`.
-  static DualBelief start(const char* function, DualFrame<T> frame, RowSpace<T> space,
-                          const Noise& noise) {
-    Inner inner = Inner(frame.intercepts(), prior::flat(), noise, function)
-                      .widened(frame.intercepts() + space.rank(), frame.ridge);
-    return {std::move(frame), std::move(space), std::move(inner)};
+  DualBelief(DualFrame<T> whitening, RowSpace<T> basis, Inner coordinates)
+      : frame(std::move(whitening)), space(std::move(basis)), inner(std::move(coordinates)) {}
+
+  /// With a basis, but before any row has entered `inner`.
+  DualBelief(DualFrame<T> whitening, RowSpace<T> basis, const Noise& noise, const char* function)
+      : frame(std::move(whitening)),
+        space(std::move(basis)),
+        inner(Inner(frame.intercepts(), prior::flat(), noise, function)
+                  .widened(frame.intercepts() + space.rank(), frame.ridge)) {}
+
+  template <PriorForm Prior>
+  DualBelief(Index features, const Prior& prior, const Noise& noise, const char* function)
+      : DualBelief(frame_of(function, prior, features,
+                            NoiseReading<T, Noise>(function, noise).prior_scale()),
+                   RowSpace<T>(features), noise, function) {}
+
+  [[nodiscard]] Index size() const { return frame.size(); }
+  [[nodiscard]] static Index targets() { return 1; }
+  [[nodiscard]] const Tally<T>& tally() const { return inner.tally(); }
+
+  [[nodiscard]] MaybeFault learn(Row& row, T weight) {
+    const Matrix<T> values = Eigen::Map<const Matrix<T>>(row.values(), 1, size() + 1);
+    return learn(MatrixSource<T>(values, &weight), Tally<T>(1, weight));
   }
 
-  /// Returns `unusable` if a value is not finite or the sums would overflow. After any fault, and
-  /// if the source throws, nothing has changed.
-  [[nodiscard]] MaybeFault absorb(const RowSource<T>& source, const Tally<T>& tally,
-                                  const Fault& unusable) {
+  [[nodiscard]] MaybeFault learn(const RowSource<T>& source, const Tally<T>& counts) {
+    if (const MaybeFault fault = check_room(size(), space.rank(), source.rows())) return fault;
     Undo undo(*this);
-    const auto rows = take_coordinates(source, frame, space, inner.tally().count() == 0);
-    if (!rows) return unusable;
+    const auto rows = take_coordinates(source, frame, space, tally().count() == 0);
+    if (!rows) return sums_overflow;
     if (const MaybeFault fault = check_dwarfing(*rows)) return fault;
     Inner next = inner.widened(frame.intercepts() + space.rank(), frame.ridge);
-    if (!next.absorb(static_cast<const RowSource<T>&>(*rows), tally)) return unusable;
+    if (const MaybeFault fault = next.learn(rows->source(), counts)) return fault;
     if (const MaybeFault fault = check_mixing(*rows, frame, space)) return fault;
     if (const MaybeFault fault = check_dropped(*rows, frame, space, next.tally().count()))
       return fault;
@@ -92,15 +96,39 @@ struct DualBelief {
     return std::nullopt;
   }
 
-  [[nodiscard]] T log_evidence() const { return inner.log_evidence(); }
-  [[nodiscard]] T noise_variance(const char* function) const {
-    return inner.noise_variance(function);
+  [[nodiscard]] ScaledGaussian<Gaussian, S> posterior(Index /*target*/ = 0) const {
+    return lifted(inner.posterior());
+  }
+  [[nodiscard]] ScaledGaussian<Gaussian, S> prior(const char* function) const {
+    return lifted(inner.prior(function));
+  }
+
+  // The rows say nothing outside their span, so the rest is the inner regression's.
+  [[nodiscard]] MaybeFault check_determined() const { return inner.check_determined(); }
+  [[nodiscard]] MaybeFault check_posterior(Index /*target*/ = 0) const {
+    return inner.check_posterior();
+  }
+  [[nodiscard]] MaybeFault check_evidence(bool has_intercept, Index /*target*/ = 0) const {
+    return inner.check_evidence(has_intercept);
+  }
+  [[nodiscard]] T log_evidence(Index /*target*/ = 0) const { return inner.log_evidence(); }
+  [[nodiscard]] InverseGamma<Scalar> noise_posterior(const char* function) const requires
+      HasDegreesOfFreedom<S> {
+    return inner.noise_posterior(function);
+  }
+  void discount(T degrees, const char* function) requires HasDegreesOfFreedom<S> {
+    inner.discount(degrees, function);
   }
 
  private:
+  [[nodiscard]] ScaledGaussian<Gaussian, S> lifted(
+      const ScaledGaussian<DenseGaussian<T>, S>& inside) const {
+    return {{frame, space, inside.gaussian}, inside.squared_scale, inside.shape};
+  }
+
   // Rows of earlier updates cannot be put after one that dwarfs them. Taking off the mean, as a
   // flat intercept does, then spreads its rounding over them.
-  [[nodiscard]] MaybeFault check_dwarfing(const WeightedRows<T>& rows) const {
+  [[nodiscard]] MaybeFault check_dwarfing(const CoordinateRows<T>& rows) const {
     if (!frame.has_flat_intercept) return std::nullopt;
     const T most = T{2e-7} / std::numeric_limits<T>::epsilon();
     const T* const pivots = inner.factor().triangle().pivots();

@@ -19,32 +19,54 @@
 
 namespace blr::detail {
 
-/// Rows that end in their target, held with their weights.
-template <Real T>
-class WeightedRows final : public RowSource<T> {
- public:
-  WeightedRows(Matrix<T> values, Vector<T> weights, Vector<T> dropped = {})
-      : values_(std::move(values)), weights_(std::move(weights)), dropped_(std::move(dropped)) {}
+/// The most numbers in a basis: 16 GiB of doubles, or what a 32-bit Index can count.
+inline constexpr long double max_basis_values =
+    std::min<long double>(1ULL << 31, std::numeric_limits<Index>::max() >> 1);
 
-  [[nodiscard]] Index rows() const override { return values_.rows(); }
-  [[nodiscard]] bool is_weighted() const override { return (weights_.array() != 1).any(); }
-  [[nodiscard]] bool is_thread_safe() const override { return true; }
-  void read(Index first, Block<T> to, T* weights) const override {
-    to = values_.middleRows(first, to.rows());
-    std::copy_n(weights_.data() + first, to.rows(), weights);
+/// Whether a basis of this rank may take in more rows.
+inline MaybeFault check_room(Index size, Index rank, Index rows) {
+  const Index most = std::min(size, rank + rows);
+  if (most > max_dimension) {
+    return Fault{Status::too_large, "the number of rows", reported(rank + rows),
+                 "with so many features the limit is", max_dimension};
   }
+  if (reported(most) * reported(size) <= max_basis_values) return std::nullopt;
+  return Fault{Status::too_large, "rows × features", reported(most) * reported(size),
+               "the limit is", max_basis_values};
+}
 
-  [[nodiscard]] const Matrix<T>& values() const { return values_; }
-  [[nodiscard]] const Vector<T>& weights() const { return weights_; }
+/// Rows in the basis: each has its intercept's feature, its coordinates and its target.
+template <Real T>
+struct CoordinateRows {
+  Matrix<T> values;
+  Vector<T> weights;
+  Vector<T>
+      dropped;  ///< the square of each row's part outside the basis, which passed for rounding
 
-  /// For coordinates, the square of each row's part outside the basis, which passed for rounding.
-  [[nodiscard]] const Vector<T>& dropped() const { return dropped_; }
-
- private:
-  Matrix<T> values_;
-  Vector<T> weights_;
-  Vector<T> dropped_;
+  [[nodiscard]] Index rows() const { return values.rows(); }
+  [[nodiscard]] MatrixSource<T> source() const {
+    return MatrixSource<T>(values, (weights.array() != 1).any() ? weights.data() : nullptr);
+  }
 };
+
+/// Calls `take(reader, inner_rows, expected)` for a few rows at a time, and leaves the basis as it
+/// is. The reader's vectors are then the remainders. False if a row is not finite or overflows.
+template <Real T, Class Take>
+[[nodiscard]] bool split_rows(const DualFrame<T>& frame, const RowSpace<T>& space,
+                              const RowSource<T>& source, const Take& take, T negligible = 1) {
+  const Index first = frame.intercepts();
+  for (LongRowReader<T> reader(source, frame.size()); reader.next();) {
+    const Index count = reader.count();
+    Matrix<T> rows = Matrix<T>::Zero(count, first + space.rank());
+    const Vector<T> expected = reader.enter(frame, rows.data());
+    const Block<T> coordinates = block_at(rows.data() + first * count, count, space.rank(), count);
+    const auto squares = space.split(reader.vectors(), coordinates, negligible);
+    if (!squares) return false;
+    reader.dropped() = *squares;
+    take(reader, rows, expected);
+  }
+  return true;
+}
 
 /// Each feature's value of least magnitude. To subtract it removes any offset, and rounds no value
 /// by more than its own last digit. False if no row has weight.
@@ -64,8 +86,8 @@ bool choose_origin(LongRowReader<T>& reader, Vector<T>& origin) {
 
 /// `take_coordinates`, with the rows in the order given. `trace` is that of any earlier rows.
 template <Real T>
-std::optional<WeightedRows<T>> take_in_order(const RowSource<T>& source, DualFrame<T>& frame,
-                                             RowSpace<T>& space, bool needs_origin, T trace = 0) {
+std::optional<CoordinateRows<T>> take_in_order(const RowSource<T>& source, DualFrame<T>& frame,
+                                               RowSpace<T>& space, bool needs_origin, T trace = 0) {
   const Index first = frame.intercepts();
   const Index most = std::min(space.size(), space.rank() + source.rows());
   space.reserve(most);
@@ -89,14 +111,14 @@ std::optional<WeightedRows<T>> take_in_order(const RowSource<T>& source, DualFra
   }
   values.conservativeResize(Eigen::NoChange, first + space.rank() + 1);
   values.col(values.cols() - 1) = targets;
-  return WeightedRows<T>(std::move(values), std::move(weights), std::move(dropped));
+  return CoordinateRows<T>{std::move(values), std::move(weights), std::move(dropped)};
 }
 
 /// How far some row exceeds, in squares, what is usual along a direction. `usual` has a value for
 /// each column from `first` on, and those below the median count as the median. No weight counts as
 /// more than `heaviest`.
 template <Real T>
-T excess_over(const WeightedRows<T>& rows, Index first, const std::vector<T>& usual, T heaviest) {
+T excess_over(const CoordinateRows<T>& rows, Index first, const std::vector<T>& usual, T heaviest) {
   if (usual.empty()) return 0;
   std::vector<T> sorted = usual;
   const auto median = sorted.begin() + (std::ssize(sorted) - 1) / 2;
@@ -105,8 +127,8 @@ T excess_over(const WeightedRows<T>& rows, Index first, const std::vector<T>& us
   for (Index k = 0; k < std::ssize(usual); ++k) {
     T most = 0;
     for (Index i = 0; i < rows.rows(); ++i) {
-      const T coordinate = rows.values()(i, first + k);
-      most = std::max(most, std::min(rows.weights()(i), heaviest) * coordinate * coordinate);
+      const T coordinate = rows.values(i, first + k);
+      most = std::max(most, std::min(rows.weights(i), heaviest) * coordinate * coordinate);
     }
     excess = std::max(excess, most / std::max(usual.data()[k], *median));
   }
@@ -115,24 +137,24 @@ T excess_over(const WeightedRows<T>& rows, Index first, const std::vector<T>& us
 
 /// Whether a row dwarfs those that brought the directions in the columns from `first` on.
 template <Real T>
-bool needs_pivoting(const WeightedRows<T>& rows, Index first) {
+bool needs_pivoting(const CoordinateRows<T>& rows, Index first) {
   constexpr T harmless = 1e6;
   std::vector<T> at_first;
-  for (Index k = first, i = 0; k + 1 < rows.values().cols(); ++k) {
-    while (i + 1 < rows.rows() && rows.values()(i, k) == 0) ++i;
-    at_first.push_back(rows.weights()(i) * rows.values()(i, k) * rows.values()(i, k));
+  for (Index k = first, i = 0; k + 1 < rows.values.cols(); ++k) {
+    while (i + 1 < rows.rows() && rows.values(i, k) == 0) ++i;
+    at_first.push_back(rows.weights(i) * rows.values(i, k) * rows.values(i, k));
   }
-  return excess_over(rows, first, at_first, rows.weights().maxCoeff()) > harmless;
+  return excess_over(rows, first, at_first, rows.weights.maxCoeff()) > harmless;
 }
 
 /// Each next row is the one that sticks out most from the span of those before it.
 template <Real T>
-std::vector<Index> pivot_order(const WeightedRows<T>& rows, Index first) {
-  const Index count = rows.values().cols() - 1 - first;
+std::vector<Index> pivot_order(const CoordinateRows<T>& rows, Index first) {
+  const Index count = rows.values.cols() - 1 - first;
   Matrix<T> rest(count, rows.rows());
   for (Index i = 0; i < rows.rows(); ++i) {
     for (Index k = 0; k < count; ++k) {
-      rest(k, i) = std::sqrt(rows.weights()(i)) * rows.values()(i, first + k);
+      rest(k, i) = std::sqrt(rows.weights(i)) * rows.values(i, first + k);
     }
   }
   std::vector<Index> order(static_cast<std::size_t>(rows.rows()));
@@ -153,8 +175,8 @@ std::vector<Index> pivot_order(const WeightedRows<T>& rows, Index first) {
 /// coordinates, and its target less the prior's guess. Empty if a feature is not finite or
 /// overflows. O(N D rank).
 template <Real T>
-std::optional<WeightedRows<T>> take_coordinates(const RowSource<T>& source, DualFrame<T>& frame,
-                                                RowSpace<T>& space, bool needs_origin) {
+std::optional<CoordinateRows<T>> take_coordinates(const RowSource<T>& source, DualFrame<T>& frame,
+                                                  RowSpace<T>& space, bool needs_origin) {
   const Index rank = space.rank();
   const Index first = frame.intercepts() + rank;
   auto rows = take_in_order(source, frame, space, needs_origin);

@@ -35,9 +35,9 @@ inline constexpr Fault dependent_rows{
 
 /// Refuses rows whose dropped parts would show beside the prior, were all `count` rows like them.
 template <Real T>
-MaybeFault check_dropped(const WeightedRows<T>& rows, const DualFrame<T>& frame,
+MaybeFault check_dropped(const CoordinateRows<T>& rows, const DualFrame<T>& frame,
                          const RowSpace<T>& space, std::int64_t count) {
-  const T most = rows.dropped().cwiseProduct(rows.weights()).maxCoeff();
+  const T most = rows.dropped.cwiseProduct(rows.weights).maxCoeff();
   const bool shows = most / frame.ridge * static_cast<T>(count) > T{max_rounding_share};
   return shows && !space.is_complete() ? MaybeFault(dependent_rows) : std::nullopt;
 }
@@ -115,8 +115,8 @@ class RowRounding {
 /// gain `dropped` if the remainder that passed for rounding were real. The point inherits the
 /// `RowRounding::variances` of each row of the factor by its entry of `root`.
 template <Real T>
-void require_resolved(Index point, const Vector<T>& root, T outside, T dropped,
-                      const Matrix<T>& rounding) {
+MaybeFault check_resolved(Index point, const Vector<T>& root, T outside, T dropped,
+                          const Matrix<T>& rounding) {
   T doubt = dropped;
   if (rounding.size() > 0) {
     // Its product with the true part is of the first order, so it counts for more.
@@ -124,10 +124,10 @@ void require_resolved(Index point, const Vector<T>& root, T outside, T dropped,
     doubt += weight * (root.cwiseAbs2().dot(rounding.col(0)) +
                        std::min(outside, root.cwiseAbs2().dot(rounding.col(1))));
   }
-  if (!(doubt > T{max_rounding_share} * (root.squaredNorm() + outside))) return;
+  if (!(doubt > T{max_rounding_share} * (root.squaredNorm() + outside))) return std::nullopt;
   const Fault fault{Status::digits_lost, "rounding outweighs the prior in the variance at point",
                     std::nullopt, rounding_remedy};
-  raise("WideRegression", fault.at(point));
+  return fault.at(point);
 }
 
 }  // namespace blr::detail

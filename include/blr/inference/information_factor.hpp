@@ -9,7 +9,6 @@
 #include "blr/inference/removal.hpp"
 #include "blr/inference/reshape.hpp"
 #include "blr/inference/tally.hpp"
-#include "blr/linalg/absorb_batch.hpp"
 #include "blr/linalg/downdate.hpp"
 #include "blr/linalg/rotations.hpp"
 #include "blr/linalg/triangle.hpp"
@@ -40,12 +39,12 @@ bool erases_all(T kept) {
 /// value is not finite or the sums or the count would overflow.
 template <Real Scalar, int Size>
 class InformationFactor {
-  using T = Wide<Scalar>;
   static constexpr int columns = add_sizes(Size, 1);
   template <Real, int>
   friend class InformationFactor;
 
  public:
+  using T = Wide<Scalar>;
   using Row = RowBuffer<T, columns>;
 
   explicit InformationFactor(Index features, Index targets = 1)
@@ -100,20 +99,22 @@ class InformationFactor {
     return true;
   }
 
-  template <Real Given>
-  [[nodiscard]] bool absorb(const RowSource<Given>& rows, const Tally<T>& tally) {
-    if (!tally_.has_room(tally.count()) || !absorb_batch(triangle(), rows, targets())) return false;
+  /// `add(triangle)` adds the counted rows, or returns false with nothing changed.
+  template <Class Add>
+  [[nodiscard]] bool absorb(const Tally<T>& tally, const Add& add) {
+    if (!tally_.has_room(tally.count()) || !add(triangle())) return false;
     offsets_.drop_remainders();
     keep_targets_apart();
     tally_.add(tally);
     return true;
   }
 
-  /// `other` is another object of the same size.
-  [[nodiscard]] bool absorb(const InformationFactor& other) {
+  /// The same for the rows of another factor, whose peaks come with them.
+  template <Class Add>
+  [[nodiscard]] bool absorb(const InformationFactor& other, const Add& add) {
     if (!tally_.has_room(other.count())) return false;
     if (other.peaks_.size() > 0) make_room_for_peaks();
-    if (!merge_triangles(triangle(), other.triangle())) return false;
+    if (!add(triangle())) return false;
     offsets_.drop_remainders();
     if (other.peaks_.size() > 0) peaks_ += other.peaks_;
     tally_.add(other.tally_);

@@ -19,13 +19,13 @@ namespace blr::detail {
 
 template <Real Scalar, int Size>
 class PosteriorFactor {
-  using T = Wide<Scalar>;
   using Factor = InformationFactor<Scalar, Size>;
-  using Storage = Triangle<T, add_sizes(Size, 1)>;
+  using Storage = Triangle<Wide<Scalar>, add_sizes(Size, 1)>;
   template <Real, int>
   friend class PosteriorFactor;
 
  public:
+  using T = Wide<Scalar>;
   using Row = typename Factor::Row;
 
   [[nodiscard]] Index size() const { return factor_.size(); }
@@ -43,10 +43,9 @@ class PosteriorFactor {
     return true;
   }
 
-  template <class... Data>
-  requires requires(Factor factor, const Data&... data) { factor.absorb(data...); }
-  [[nodiscard]] bool absorb(const Data&... data) {
-    if (!factor_.absorb(data...)) return false;
+  template <Class Counted, Class Add>
+  [[nodiscard]] bool absorb(const Counted& rows, const Add& add) {
+    if (!factor_.absorb(rows, add)) return false;
     if (!resolution_.survives_rows(trace())) review();
     return true;
   }

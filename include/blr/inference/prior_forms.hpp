@@ -139,8 +139,9 @@ MaybeFault write_prior(const Form& form, TriangleView<T> factor, T scale) {
 /// A posterior as the next prior. A Student-t one is in units of σ² already.
 template <Real Scalar, int Size, Shape S, Real T>
 MaybeFault write_prior(const Weights<Scalar, Size, S>& weights, TriangleView<T> factor, T scale) {
-  const long double squared_scale = HasDegreesOfFreedom<S> ? 1 : weights.squared_scale();
-  return write_factor(weights.factor(), factor, scale / squared_scale);
+  const auto posterior = state_of(weights);
+  const long double squared_scale = HasDegreesOfFreedom<S> ? 1 : posterior.squared_scale;
+  return write_factor(posterior.gaussian.factor(), factor, scale / squared_scale);
 }
 
 /// Writes the prior, and its trace, into an empty factor with any number of targets.

@@ -38,10 +38,4 @@ struct Reshape {
   }
 };
 
-/// Copies a factor into a larger, empty one, with new columns of this pivot before the target.
-template <Real T>
-void copy_widened(ConstTriangleView<T> from, T pivot, TriangleView<T> to) {
-  Reshape<T>::append(from.size() - 1, to.size() - 1, pivot).copy(from, to);
-}
-
 }  // namespace blr::detail

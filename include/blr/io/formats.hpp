@@ -104,14 +104,14 @@ struct Format<WideRegression<S, M, Noise>> {
   static std::string name() { return with_noise<Noise>("WideRegression"); }
   static const Map& map(const Model& model) { return model.feature_map(); }
   static void write(Writer& writer, const Model& model) {
-    write_dual(writer, model.belief());
+    write_dual(writer, state_of(model));
     transfer_witnesses(writer, model.feature_map(), witnesses_of(model));
   }
   static Model read(Reader& reader, Map map) {
     auto belief = read_dual<Scalar>(reader, feature_count(map), any_noise<Noise>());
     Reader::require(check_that(has_intercept<Map> || !belief.frame.has_flat_intercept,
                                "the flat intercept", "the map must have one"));
-    Model model(std::move(map), std::move(belief));
+    auto model = Access::make<Model>(std::move(map), std::move(belief));
     transfer_witnesses(reader, model.feature_map(), witnesses_of(model));
     return model;
   }

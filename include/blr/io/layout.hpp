@@ -163,15 +163,6 @@ struct Layout {
       const PosteriorFactor<Scalar, Size>& belief) {
     return belief;  // NOLINT(bugprone-return-const-ref-from-parameter): it is only an upcast.
   }
-
-  template <Real Scalar, FeatureMap Map, std::copy_constructible State>
-  static State& state_of(MappedState<Scalar, Map, State>& model) {
-    return model.state_;
-  }
-  template <Real Scalar, FeatureMap Map, std::copy_constructible State>
-  static const State& state_of(const MappedState<Scalar, Map, State>& model) {
-    return model.state_;
-  }
 };
 
 }  // namespace blr::detail

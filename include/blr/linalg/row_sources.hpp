@@ -70,4 +70,31 @@ class IndexedSource final : public RowSource<T> {
   std::span<const Index> rows_;
 };
 
+/// The unweighted rows of one source, and then those of another. Both must outlive it.
+template <Real T>
+class StackedSource final : public RowSource<T> {
+ public:
+  StackedSource(const RowSource<T>& upper, const RowSource<T>& lower)
+      : upper_(upper), lower_(lower) {}
+
+  [[nodiscard]] Index rows() const override { return upper_.rows() + lower_.rows(); }
+  [[nodiscard]] bool is_thread_safe() const override {
+    return upper_.is_thread_safe() && lower_.is_thread_safe();
+  }
+
+  void read(Index first, Block<T> to, Wide<T>* weights) const override {
+    const Index above = std::clamp<Index>(upper_.rows() - first, 0, to.rows());
+    const auto part = [&](Index row, Index count) {
+      return block_at(&to(row, 0), count, to.cols(), to.outerStride());
+    };
+    if (above > 0) upper_.read(first, part(0, above), weights);
+    if (above < to.rows())
+      lower_.read(first + above - upper_.rows(), part(above, to.rows() - above), weights);
+  }
+
+ private:
+  const RowSource<T>& upper_;
+  const RowSource<T>& lower_;
+};
+
 }  // namespace blr::detail

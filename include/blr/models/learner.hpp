@@ -1,14 +1,27 @@
 #pragma once
 
-#include <concepts>
-#include <initializer_list>
+// A feature map, and the state into which its rows go: what models and summaries share.
 
-#include "blr/inference/removal.hpp"
-#include "blr/models/mapped_state.hpp"
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "blr/core/access.hpp"
+#include "blr/core/checks.hpp"
+#include "blr/features/feature_reader.hpp"
+#include "blr/features/single_input.hpp"
+#include "blr/inference/state.hpp"
+#include "blr/models/precision_weight.hpp"
+#include "blr/models/sources.hpp"
+#include "blr/models/witnesses.hpp"
 #include "blr/models/wrong_inputs.hpp"
 
 namespace blr {
-
 namespace detail {
 
 template <class Model>
@@ -21,12 +34,22 @@ class SlidingWindow;
 
 namespace detail {
 
-/// How a model or a summary with one target takes rows in and gives them back.
-template <Real Scalar, FeatureMap Map, std::copy_constructible State>
-class Learner : public MappedState<Scalar, Map, State> {
+template <Real T>
+MaybeFault check_forgetting(T factor) {
+  if (factor >= 0 && factor <= 1) return std::nullopt;
+  if (const MaybeFault fault = check_finite("the factor", factor)) return fault;
+  return Fault{Status::out_of_range, "the factor", factor, "it must be at least 0 and at most 1"};
+}
+
+/// A call that fails, by an Error or by an exception from the map, leaves the object exactly as it
+/// was. An update's errors: NaN or infinity in an input, a feature, a target or a weight; squares
+/// that overflow; sizes that differ; a negative weight. Each `try_` form returns what the plain one
+/// would throw.
+template <Real Scalar, FeatureMap Map, LearningState State>
+class Learner : public Witnessed<Map> {
   using T = Wide<Scalar>;
-  using Base = MappedState<Scalar, Map, State>;
   using One = BracedInput<Map, Scalar>;
+  friend Access;
   template <Windowable>
   friend class blr::SlidingWindow;
 
@@ -37,17 +60,17 @@ class Learner : public MappedState<Scalar, Map, State> {
   /// One observation, in O(D²).
   template <InputFor<Map> X = One, Number W = int>
   void update(const X& x, T y, PrecisionWeight<W> weight = {1}) {
-    Row row(this->row_size());
-    this->learn(x, single(y), static_cast<T>(weight.value), row,
-                [](const Fault& fault) { raise("update", fault); });
+    Row row(row_size());
+    learn(x, single(y), static_cast<T>(weight.value), row,
+          [](const Fault& fault) { raise("update", fault); });
   }
 
   template <InputFor<Map> X = One, Number W = int>
   [[nodiscard]] Status try_update(const X& x, T y, PrecisionWeight<W> weight = {1}) {
-    Row row(this->row_size());
+    Row row(row_size());
     Status status = Status::ok;
-    this->learn(x, single(y), static_cast<T>(weight.value), row,
-                [&](const Fault& fault) { status = fault.status; });
+    learn(x, single(y), static_cast<T>(weight.value), row,
+          [&](const Fault& fault) { status = fault.status; });
     return status;
   }
 
@@ -56,65 +79,183 @@ class Learner : public MappedState<Scalar, Map, State> {
   template <BatchFor<Map> X = BracedBatch<Map, Scalar>, Numbers Y = std::initializer_list<T>,
             class W = int>
   void update_batch(const X& inputs, const Y& targets, const PrecisionWeight<W>& weights = {1}) {
-    this->learn_batch("update_batch", inputs, targets, weights);
+    learn_batch("update_batch", inputs, targets, weights);
   }
 
   /// Takes back an observation, given as it was added, in O(D²). It is refused if the data cannot
   /// hold it, if what is left would keep fewer than about six digits, and after any forgetting.
   template <InputFor<Map> X = One, Number W = int>
+  requires CanRemove<State>
   void remove(const X& x, T y, PrecisionWeight<W> weight = {1}) {
     require("remove", unlearn(x, y, static_cast<T>(weight.value)));
   }
-
   template <InputFor<Map> X = One, Number W = int>
+  requires CanRemove<State>
   [[nodiscard]] Status try_remove(const X& x, T y, PrecisionWeight<W> weight = {1}) {
     return status_of(unlearn(x, y, static_cast<T>(weight.value)));
   }
+
+  /// Multiplies the weight of every row so far by a factor in [0, 1]. The prior is untouched.
+  /// O(D³) for a model, and O(D²) for a summary.
+  void forget(T factor) requires CanForget<State> { require("forget", discount_rows(factor)); }
+  [[nodiscard]] Status try_forget(T factor) requires CanForget<State> {
+    return status_of(discount_rows(factor));
+  }
+
+  /// Directional forgetting, in O(D²): discounts what the data know in the one direction that an
+  /// observation at x would teach, by a factor in [0, 1]. Call it before `update(x, y)`. The mean
+  /// stays, and the prior is never discounted. Afterwards there is no evidence and no `remove`.
+  template <InputFor<Map> X = One>
+  requires CanForgetAlong<State>
+  void forget_along(const X& x, T factor) { require("forget_along", discount_along(x, factor)); }
+  template <InputFor<Map> X = One>
+  requires CanForgetAlong<State>
+  [[nodiscard]] Status try_forget_along(const X& x, T factor) {
+    return status_of(discount_along(x, factor));
+  }
+
+  /// The observations so far, without those removed or of weight 0. Forgetting does not lower it.
+  [[nodiscard]] std::int64_t count() const { return state_.tally().count(); }
+
+  /// The same, with each observation counted by the share that forgetting has left of it.
+  [[nodiscard]] T effective_count() const { return state_.tally().effective_count(); }
+
+  /// D, the number of features and of weights.
+  [[nodiscard]] Index size() const { return state_.size(); }
+
+  [[nodiscard]] const Map& feature_map() const { return map_; }
 
   void update(const NotInputFor<Map> auto&, T, const auto&...) BLR_WRONG_INPUT;
   Status try_update(const NotInputFor<Map> auto&, T, const auto&...) BLR_WRONG_INPUT;
   void update_batch(const NotBatchFor<Map> auto&, const auto&...) BLR_WRONG_BATCH;
 
  protected:
-  using Base::Base;
-  using typename Base::Row;
+  using Row = typename State::Row;
 
-  /// Takes in the factor of other data, made with `map`, which has these witnesses.
-  template <class Factor>
-  requires requires(State state, const Factor factor) { state.absorb(factor); }
-  void learn_factor(const char* function, const Map& map, const Factor& factor,
-                    const Witnesses<Map>& witnesses) {
-    const Map& own = this->feature_map();
-    require(function, check_size("the size of the summary", factor.size(),
-                                 "it must equal the number of features,", this->size()));
-    if (!look_alike(map, own)) {
+  template <class... Arguments>
+  requires std::is_constructible_v<State, Index, const Arguments&...> Learner(
+      const char* function, Map map, const Arguments&... arguments)
+      : map_(std::move(map)), state_(checked_size(function, map_), arguments...) {}
+
+  Learner(Map map, State state) : map_(std::move(map)), state_(std::move(state)) {}
+
+  [[nodiscard]] State& state() { return state_; }
+  [[nodiscard]] const State& state() const { return state_; }
+  [[nodiscard]] Index row_size() const { return size() + state_.targets(); }
+
+  template <InputFor<Map> X, Numbers Y, Class Refuse>
+  BLR_INLINE void learn(const X& x, const Y& targets, T weight, Row& row, const Refuse& refuse) {
+    if (const MaybeFault fault = load(x, targets, weight, row)) return refuse(*fault);
+    if (weight == 0) return;
+    if (!is_in_range(row)) return refuse(blame(row, targets).value_or(sums_overflow));
+    if (const MaybeFault fault = state_.learn(row, weight)) [[unlikely]] {
+      return refuse(blame(row, targets).value_or(*fault));
+    }
+    witnesses_of(*this).add(x);
+  }
+
+  template <BatchFor<Map> X, Table Y, class W>
+  void learn_batch(const char* function, const X& inputs, const Y& targets,
+                   const PrecisionWeight<W>& weights) {
+    using Exact = decltype(batch_scalar<Scalar, Map, X, Y>());
+    using Read = std::conditional_t<LearnsRowsOf<State, Exact>, Exact, T>;
+    const auto source = training_source<Scalar, Read>(function, map_, inputs, targets,
+                                                      weights.value, state_.targets());
+    const Tally<T> tally = source.tally();
+    const RowSource<Read>& rows = source;
+    if (rows.rows() == 0) return;
+    this->witness_batch(map_, inputs, weights.value, [&] {
+      const MaybeFault fault = state_.learn(rows, tally);
+      if (status_of(fault) == Status::overflow) source.blame();
+      require(function, fault);
+    });
+  }
+
+  /// Takes in the rows of a summary, which must have the same map.
+  template <LearningState Other>
+  void learn_summary(const char* function, const Learner<Scalar, Map, Other>& summary) {
+    require(function, check_size("the size of the summary", summary.size(),
+                                 "it must equal the number of features,", size()));
+    if (!look_alike(summary.feature_map(), map_)) {
       raise(function, {Status::size_mismatch, "the summary has another feature map", std::nullopt,
                        "make both from copies of one map"});
     }
-    auto difference = witnesses.compare(own, map);
-    if (!difference) difference = witnesses_of(*this).compare(own, map);
+    auto difference = witnesses_of(summary).compare(map_, summary.feature_map());
+    if (!difference) difference = witnesses_of(*this).compare(map_, summary.feature_map());
     if (difference) {
       raise(function,
             difference->fault(Status::size_mismatch,
                               "the summary has another feature map: at a learnt input, its feature",
                               "make both from copies of one map, since this object's gives"));
     }
-    require(function, this->state().tally().check_room(factor.count()));
-    if (!this->state().absorb(factor)) raise(function, sums_overflow);
-    witnesses_of(*this).merge(witnesses);
+    require(function, state_.learn(state_of(summary)));
+    witnesses_of(*this).merge(witnesses_of(summary));
   }
 
  private:
   BLR_INLINE static Vector<T, 1> single(T y) { return Vector<T, 1>::Constant(y); }
 
+  static Index checked_size(const char* function, const Map& map) {
+    const Index size = feature_count(map);
+    require(function, check_count("the number of features", size, 1, State::max_features));
+    return size;
+  }
+
+  /// Fills the row with features and targets, which `blame` checks. At weight 0 nothing is read.
+  template <InputFor<Map> X, Numbers Y>
+  BLR_INLINE MaybeFault load(const X& x, const Y& targets, T weight, Row& row) const {
+    if (const MaybeFault fault = check_not_negative("the weight", weight)) return fault;
+    if (weight == 0) return check_input_shape(map_, x);
+    copy_vector(targets, row.values() + size());
+    return evaluate_one(map_, x, row.values());
+  }
+
+  template <Numbers Y>
+  BLR_COLD MaybeFault blame(Row& row, const Y& targets) const {
+    if (const MaybeFault fault = find_bad_feature<Map>(row.values(), size(), 1)) return fault;
+    const auto values = as_eigen(targets).reshaped().template cast<long double>();
+    const MaybeFault fault = check_all_finite("y", values);
+    return fault && values.size() == 1 ? fault->at(-1) : fault;
+  }
+
+  /// A value that only the wider state can hold would make every later result overflow.
+  BLR_INLINE bool is_in_range([[maybe_unused]] Row& row) const {
+    return std::same_as<T, Scalar> ||
+           std::none_of(row.values(), row.values() + row_size(), [](T value) {
+             return std::abs(value) > T{std::numeric_limits<Scalar>::max()};
+           });
+  }
+
   template <InputFor<Map> X>
   MaybeFault unlearn(const X& x, T y, T weight) {
-    Row row(this->row_size());
-    if (const MaybeFault fault = this->load(x, single(y), weight, row)) return fault;
+    Row row(row_size());
+    if (const MaybeFault fault = load(x, single(y), weight, row)) return fault;
     if (weight == 0) return std::nullopt;
-    if (const MaybeFault fault = this->blame(row, single(y))) return fault;
-    return this->state().remove(row, weight);
+    if (const MaybeFault fault = blame(row, single(y))) return fault;
+    return state_.remove(row, weight);
   }
+
+  MaybeFault discount_rows(T factor) requires CanForget<State> {
+    const MaybeFault fault = check_forgetting(factor);
+    if (!fault && factor < 1) state_.forget(factor);
+    return fault;
+  }
+
+  template <InputFor<Map> X>
+  MaybeFault discount_along(const X& x, T factor) {
+    if (const MaybeFault fault = check_forgetting(factor)) return fault;
+    Row row(row_size());
+    if (const MaybeFault fault = load(x, single(0), 1, row)) return fault;
+    if (!(ConstValues<T>(row.values(), size()).squaredNorm() <= max_trace<T>)) {
+      return blame(row, single(0)).value_or(sums_overflow);
+    }
+    // While the weights are undetermined, there is no estimate to keep and nothing to discount.
+    if (factor < 1 && !state_.check_determined()) state_.forget_along(factor, row);
+    return std::nullopt;
+  }
+
+  [[no_unique_address]] Map map_;
+  State state_;
 };
 
 }  // namespace detail

@@ -101,7 +101,7 @@ class SlidingWindow {
     model_.state() = empty_;
     for (Index age = 0; age < length_; ++age) {
       const T weight = recall((next_ + age) % length_, row);
-      static_cast<void>(model_.state().absorb(row, weight));
+      static_cast<void>(model_.state().learn(row, weight));
     }
   }
 

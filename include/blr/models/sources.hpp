@@ -9,7 +9,6 @@
 #include <type_traits>
 
 #include "blr/core/checks.hpp"
-#include "blr/distributions/joint.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/sparse_features.hpp"
 #include "blr/inference/tally.hpp"
@@ -18,10 +17,6 @@
 #include "blr/linalg/table_reader.hpp"
 
 namespace blr::detail {
-
-inline constexpr Fault sums_overflow{Status::overflow,
-                                     "the squares of the data overflow the scalar type",
-                                     std::nullopt, "choose units nearer to 1"};
 
 /// Features, and then a zero for each target.
 template <Real Scalar, FeatureMap Map, std::destructible Features>
@@ -62,12 +57,6 @@ class QuerySource : public RowSource<Scalar> {
     };
     require(function_, for_each_feature_block<Scalar>(features_, size_, {0, rows()}, check,
                                                       weights_of(0, rows()).data()));
-  }
-
-  /// Throws the reason why a query's result is not finite.
-  [[noreturn]] BLR_COLD void blame_result() const {
-    blame_features();
-    raise(function_, result_overflow);
   }
 
  protected:

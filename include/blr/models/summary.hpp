@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "blr/inference/information_factor.hpp"
+#include "blr/inference/factor_state.hpp"
 #include "blr/inference/moments.hpp"
 #include "blr/inference/symmetric.hpp"
 #include "blr/linalg/projection.hpp"
@@ -19,10 +19,8 @@ struct Summarizer;
 /// All that a regression needs of its data, with no prior, in O(D²) memory for any number of rows.
 /// Fill it with `update` and `update_batch`; give it to a model's `update`, or to `fit`.
 template <Real Scalar, FeatureMap Map>
-class Summary
-    : public detail::Learner<Scalar, Map, detail::InformationFactor<Scalar, fixed_size<Map>>> {
+class Summary : public detail::Learner<Scalar, Map, detail::SummaryState<Scalar, fixed_size<Map>>> {
   using T = Wide<Scalar>;
-  using Factor = detail::InformationFactor<Scalar, fixed_size<Map>>;
 
  public:
   Summary() requires std::default_initializable<Map> : Summary(Map()) {}
@@ -63,9 +61,8 @@ class Summary
     }
     const Matrix<T> equivalent =
         detail::rows_with_moments(function, moments, count, has_intercept<Map>, epsilon);
-    if (!summary.state().absorb(detail::MatrixSource<T>(equivalent), detail::Tally<T>(count))) {
-      detail::raise(function, detail::sums_overflow);
-    }
+    detail::require(function, summary.state().learn(detail::MatrixSource<T>(equivalent),
+                                                    detail::Tally<T>(count)));
     return summary;
   }
 
@@ -73,11 +70,8 @@ class Summary
   /// rows. A map that compares unequal, or gives other features at learnt inputs, is an error.
   void merge(const Summary& other) {
     if (&other == this) return merge(Summary(other));
-    this->learn_factor("merge", other.feature_map(), other.factor(), witnesses_of(other));
+    this->learn_summary("merge", other);
   }
-
-  /// For blr's own use.
-  [[nodiscard]] const Factor& factor() const { return this->state(); }
 
  private:
   friend detail::Summarizer;

@@ -1,0 +1,5 @@
+// One of the two units of blr::compiled.
+
+#define BLR_COMPILED_MODELS template
+#include "blr/blr.hpp"
+#include "blr/compiled.hpp"

@@ -1,0 +1,45 @@
+#pragma once
+
+// What the CMake target blr::compiled builds once: templates that depend on a scalar, and not on a
+// feature map. Its own two units each define one list. Any other unit only declares them.
+
+#include "blr/evidence/compare.hpp"
+#include "blr/evidence/fit_ard.hpp"
+#include "blr/evidence/fit_wide.hpp"
+#include "blr/evidence/leave_one_out.hpp"
+
+#if !defined(BLR_COMPILED_KERNELS)
+#define BLR_COMPILED_KERNELS extern template
+#endif
+#if !defined(BLR_COMPILED_MODELS)
+#define BLR_COMPILED_MODELS extern template
+#endif
+
+#define BLR_KERNEL(...) BLR_COMPILED_KERNELS decltype(__VA_ARGS__) __VA_ARGS__
+#define BLR_FUNCTION(...) BLR_COMPILED_MODELS decltype(__VA_ARGS__) __VA_ARGS__
+
+namespace blr::detail {
+
+BLR_KERNEL(absorb_batch<Fastest, double, double>);
+BLR_KERNEL(absorb_batch<Fastest, double, float>);
+BLR_KERNEL(absorb_counted_row<Fastest, double>);
+BLR_KERNEL(absorb_counted_triangle<Fastest, double>);
+BLR_KERNEL(absorb_triangle<Fastest, double>);
+BLR_KERNEL(merge_triangles<Fastest, double>);
+BLR_KERNEL(downdate<Fastest, double>);
+BLR_KERNEL(independence<double>);
+BLR_KERNEL(solve_backward<double>);
+BLR_KERNEL(solve_panel<Fastest, double>);
+BLR_KERNEL(project_jointly<double, double>);
+BLR_KERNEL(write_dense_moments<double>);
+BLR_KERNEL(multiply_add_strided<double>);
+
+BLR_FUNCTION(remove_row<double>);
+BLR_FUNCTION(centre_factor<double>);
+BLR_FUNCTION(tune<double, double>);
+BLR_FUNCTION(tune_shared<double, double>);
+
+}  // namespace blr::detail
+
+#undef BLR_KERNEL
+#undef BLR_FUNCTION
