@@ -5,7 +5,7 @@ find_path(BLR_BOOST_INCLUDE_DIR boost/math/distributions/normal.hpp REQUIRED)
 include(Catch)
 
 add_library(blr_test_support INTERFACE)
-target_link_libraries(blr_test_support INTERFACE blr::blr blr_warnings Threads::Threads)
+target_link_libraries(blr_test_support INTERFACE blr::compiled blr_warnings Threads::Threads)
 target_include_directories(blr_test_support INTERFACE "${PROJECT_SOURCE_DIR}/tests")
 target_include_directories(blr_test_support SYSTEM INTERFACE "${BLR_BOOST_INCLUDE_DIR}")
 
@@ -31,11 +31,12 @@ else()
   target_link_libraries(blr_catch INTERFACE Catch2::Catch2WithMain)
 endif()
 
-# A precompiled header serves one level of optimisation. It leaves out blr, which changes often.
+# A precompiled header serves one level of optimisation. With blr.hpp, it declares what
+# blr::compiled holds.
 foreach(level IN ITEMS optimized unoptimized)
   add_library(blr_test_${level} OBJECT EXCLUDE_FROM_ALL "${blr_empty_source}")
   target_link_libraries(blr_test_${level} PUBLIC blr_test_support blr_catch)
-  target_precompile_headers(blr_test_${level} PRIVATE <Eigen/Dense> <random> support/catch.hpp)
+  target_precompile_headers(blr_test_${level} PRIVATE <Eigen/Dense> <blr/blr.hpp> <random> support/catch.hpp)
 endforeach()
 target_link_libraries(blr_test_unoptimized PUBLIC blr_unoptimized)
 
@@ -61,7 +62,7 @@ endfunction()
 
 # blr_add_test_folder(FOLDER [OPTIMIZED] [OWN_FLAGS] [EXCEPT FILE...])
 # Makes the program test_FOLDER of tests/FOLDER/*_test.cpp, and a CTest test of each of its cases.
-# It is one unit at -O0, because every unit compiles the kernels anew.
+# It is one unit at -O0, since the kernels come optimised from blr::compiled.
 #   OPTIMIZED  takes the build type's level in place of -O0.
 #   OWN_FLAGS  does without the precompiled header, so that the caller may add compiler flags.
 #   EXCEPT     leaves out these files of the folder.
@@ -75,7 +76,7 @@ function(blr_add_test_folder folder)
   endforeach()
   list(TRANSFORM sources PREPEND "${tests}/")
 
-  set(program test_${folder})
+  string(MAKE_C_IDENTIFIER test_${folder} program)
   add_executable(${program} ${sources})
   set_target_properties(${program} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(${program} PRIVATE blr_test_support blr_catch)

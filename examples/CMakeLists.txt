@@ -1,6 +1,6 @@
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(blr_example_support STATIC ${support_sources})
-target_link_libraries(blr_example_support PUBLIC blr::blr blr_warnings)
+target_link_libraries(blr_example_support PUBLIC blr::compiled blr_warnings)
 target_include_directories(blr_example_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(blr_example_support
   PUBLIC BLR_EXAMPLE_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
@@ -15,7 +15,6 @@ set(blr_one_rank
 
 # NAME.cpp makes the program example_NAME and the test examples/NAME.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-set(run_all "")
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(example_${name} "${source}")
@@ -27,7 +26,12 @@ foreach(source IN LISTS sources)
     target_precompile_headers(example_${name} REUSE_FROM blr_example_support)
   endif()
   # In the C locale, gnuplot warns that it has no degree sign.
-  list(APPEND run_all
+  string(REGEX MATCH "^5_" is_from_textbook "${name}")
+  set(group other)
+  if(is_from_textbook)
+    set(group textbook)
+  endif()
+  list(APPEND run_${group}
     COMMAND "${CMAKE_COMMAND}" -E env LC_CTYPE=C.UTF-8 ${blr_one_rank} $<TARGET_FILE:example_${name}>
     COMMAND "${CMAKE_COMMAND}" -E echo)
   if(BLR_BUILD_TESTS)
@@ -41,5 +45,9 @@ endforeach()
 
 set(pictures "${PROJECT_BINARY_DIR}/pictures")
 file(MAKE_DIRECTORY "${pictures}")
-add_custom_target(blr_examples_run ${run_all}
-  WORKING_DIRECTORY "${pictures}" COMMENT "Running the examples" USES_TERMINAL VERBATIM)
+foreach(group IN ITEMS textbook other)
+  add_custom_target(blr_${group}_examples ${run_${group}} WORKING_DIRECTORY "${pictures}"
+    COMMENT "Running the ${group} examples" USES_TERMINAL VERBATIM)
+endforeach()
+add_custom_target(blr_examples_run)
+add_dependencies(blr_examples_run blr_textbook_examples blr_other_examples)

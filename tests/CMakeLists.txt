@@ -8,16 +8,13 @@ set(BLR_TEST_FILTER "." CACHE STRING "Build only the files of tests/ that match 
 
 include("${PROJECT_SOURCE_DIR}/cmake/test_programs.cmake")
 
-# The kernel and accuracy tests cover the optimised code.
-set(optimized_folders distributions evidence features inference linalg)
-if(BLR_TEST_PORTABILITY)
-  set(optimized_folders distributions linalg)
-endif()
+# These instantiate kernels of their own, and must cover the optimised code.
+set(optimized_folders simd batch/dense distributions)
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
-  */*_test.cpp */CMakeLists.txt)
+  */*_test.cpp */*/*_test.cpp */CMakeLists.txt)
 list(FILTER folders INCLUDE REGEX "${BLR_TEST_FILTER}")
-list(TRANSFORM folders REPLACE "/.*" "")
+list(TRANSFORM folders REPLACE "/[^/]*$" "")
 list(REMOVE_DUPLICATES folders)
 if(NOT TARGET blr::mpi)
   message(STATUS "MPI was not found: tests/mpi is left out")

@@ -2,7 +2,7 @@
 #include <fstream>
 #include <string>
 
-#include "blr/linalg/dispatch.hpp"
+#include "blr/simd/dispatch.hpp"
 #include "job.hpp"
 #include "peers.hpp"
 

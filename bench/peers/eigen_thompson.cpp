@@ -5,7 +5,7 @@
 #include <memory>
 #include <random>
 
-#include "blr/distributions/ziggurat.hpp"
+#include "blr/distributions/variates/ziggurat.hpp"
 #include "peers.hpp"
 #include "thompson.hpp"
 

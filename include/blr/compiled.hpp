@@ -3,10 +3,10 @@
 // What the CMake target blr::compiled builds once: templates that depend on a scalar, and not on a
 // feature map. Its own two units each define one list. Any other unit only declares them.
 
-#include "blr/evidence/compare.hpp"
-#include "blr/evidence/fit_ard.hpp"
-#include "blr/evidence/fit_wide.hpp"
-#include "blr/evidence/leave_one_out.hpp"
+#include "blr/diagnostics/compare.hpp"
+#include "blr/diagnostics/leave_one_out.hpp"
+#include "blr/tuning/ard/fit_ard.hpp"
+#include "blr/tuning/ridge/fit_wide.hpp"
 
 #if !defined(BLR_COMPILED_KERNELS)
 #define BLR_COMPILED_KERNELS extern template
@@ -18,7 +18,7 @@
 #define BLR_KERNEL(...) BLR_COMPILED_KERNELS decltype(__VA_ARGS__) __VA_ARGS__
 #define BLR_FUNCTION(...) BLR_COMPILED_MODELS decltype(__VA_ARGS__) __VA_ARGS__
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 BLR_KERNEL(absorb_batch<Fastest, double, double>);
 BLR_KERNEL(absorb_batch<Fastest, double, float>);
@@ -33,11 +33,24 @@ BLR_KERNEL(solve_panel<Fastest, double>);
 BLR_KERNEL(project_jointly<double, double>);
 BLR_KERNEL(write_dense_moments<double>);
 BLR_KERNEL(multiply_add_strided<double>);
+BLR_COMPILED_KERNELS class SparseGram<double>;
+BLR_COMPILED_KERNELS class SparseProjection<double>;
+BLR_COMPILED_KERNELS class RowSpace<double>;
 
 BLR_FUNCTION(remove_row<double>);
 BLR_FUNCTION(centre_factor<double>);
 BLR_FUNCTION(tune<double, double>);
 BLR_FUNCTION(tune_shared<double, double>);
+BLR_FUNCTION(take_coordinates<double>);
+BLR_COMPILED_MODELS class InformationFactor<double, Dynamic>;
+BLR_COMPILED_MODELS class PosteriorFactor<double, Dynamic>;
+BLR_COMPILED_MODELS class ConditionMonitor<double, Dynamic>;
+BLR_COMPILED_MODELS class RowRounding<double>;
+BLR_COMPILED_MODELS class WideGaussian<double>;
+BLR_COMPILED_MODELS class ArdAscent<double>;
+BLR_COMPILED_MODELS class ArdPrior<double>;
+BLR_COMPILED_MODELS class ArdSearch<double>;
+BLR_COMPILED_MODELS class ArdTableau<double>;
 
 }  // namespace blr::detail
 

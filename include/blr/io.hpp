@@ -19,7 +19,7 @@
 #include "blr/io/files.hpp"
 #include "blr/io/formats.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The bytes that `save` writes.
 template <detail::Savable Object>

@@ -17,7 +17,7 @@
 #include "blr/models/summary.hpp"
 #include "blr/mpi/ranks.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The summary of the rows of all ranks, the same bit for bit on each. Every rank must call it.
 /// Summaries merge up a binary tree, and the result is broadcast: ⌈log₂ P⌉ steps of one message of

@@ -3,8 +3,8 @@
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
 
-#include "blr/distributions/log_gamma.hpp"
 #include "blr/distributions/normal.hpp"
+#include "blr/distributions/special/log_gamma.hpp"
 #include "distributions/scalar_laws.hpp"
 #include "support/catch.hpp"
 

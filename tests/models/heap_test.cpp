@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <new>
 
-#include "blr/features/concatenate.hpp"
-#include "blr/features/fourier.hpp"
-#include "blr/features/polynomial.hpp"
+#include "blr/features/bases/fourier.hpp"
+#include "blr/features/bases/polynomial.hpp"
+#include "blr/features/combinators/concatenate.hpp"
 #include "blr/models/sliding_window.hpp"
 #include "support/streams.hpp"
 

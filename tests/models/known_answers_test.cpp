@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "blr/features/polynomial.hpp"
+#include "blr/features/bases/polynomial.hpp"
 #include "support/regression.hpp"
 
 namespace known_answers {

@@ -1,4 +1,4 @@
-#include "blr/features/linear.hpp"
+#include "blr/features/bases/linear.hpp"
 #include "support/regression.hpp"
 
 namespace singular_priors {

@@ -1,7 +1,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "blr/features/bumps.hpp"
+#include "blr/features/bases/bumps.hpp"
 #include "support/regression.hpp"
 
 namespace summaries {

@@ -127,7 +127,7 @@ TEST_CASE("Summaries are reduced when only some keep the low digits of their mea
   for (int steady = 0; steady < world().size; ++steady) {
     CurveSummary shard(samples::curve());
     for (int i = 0; i < 8; ++i) shard.update(world().rank == steady ? 0.5 : samples::input(i), i);
-    CHECK(blr::detail::state_of(shard).offsets().is_active == (world().rank == steady));
+    CHECK(blr::detail::state_of(shard).compensated_means().is_active == (world().rank == steady));
     const CurveSummary all = blr::all_reduce(shard);
     CHECK(all.count() == Index{8} * world().size);
     CHECK(is_same_everywhere(all));

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <random>
 
-#include "blr/features/linear.hpp"
+#include "blr/features/bases/linear.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
 
 namespace long_run {

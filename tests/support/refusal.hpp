@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "blr/core/error.hpp"
-#include "blr/linalg/triangle.hpp"
+#include "blr/factor/triangle.hpp"
 #include "support/catch.hpp"
 
 namespace refusal {

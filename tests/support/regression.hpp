@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "blr/features/linear.hpp"
+#include "blr/features/bases/linear.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
 #include "support/dense.hpp"
 #include "support/refusal.hpp"

@@ -4,7 +4,7 @@
 
 #include "blr/core/types.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// The one friend of the public classes. Through it the fitters, the diagnostics and the file
 /// format reach what users cannot.

@@ -9,7 +9,7 @@
 #include "blr/core/error.hpp"
 #include "blr/core/types.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 inline constexpr Fault sums_overflow{Status::overflow,
                                      "the squares of the data overflow the scalar type",

@@ -12,7 +12,7 @@
 
 #include "blr/core/views.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// Coefficient (i, j) of an expression, which must outlive this.
 template <bool IsThreadSafe, std::invocable<Index, Index> Formula>

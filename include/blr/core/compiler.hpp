@@ -27,7 +27,7 @@
 #define BLR_UNROLL
 #endif
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// The relative spacing of T's numbers. On POWER a long double is a pair of doubles, of which the
 /// second may be tiny, so std::numeric_limits gives 5e-324: no measure of its rounding.

@@ -10,7 +10,7 @@
 #include "blr/core/error.hpp"
 #include "blr/core/types.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 namespace detail {
 
 template <class Derived>

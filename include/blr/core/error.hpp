@@ -63,7 +63,7 @@ class Error : public std::runtime_error {
 
 }  // namespace blr
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The cause of a refusal, held without allocating. It reads as
 /// "<subject>(<row>, <column>) is <value>; <rule> <bound>", less the parts that are absent.

@@ -7,7 +7,7 @@
 
 #include "blr/core/types.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 inline constexpr std::size_t cache_line = 64;
 

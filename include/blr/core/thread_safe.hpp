@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// Whether a map or a callable says that its const calls may run on several threads at once.
 template <class T>

@@ -19,7 +19,7 @@
 #include <memory>
 #endif
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// Less work than this many multiply-adds, some 100 µs, does not pay for waking a thread.
 inline constexpr Index least_shared_work = Index{1} << 21;

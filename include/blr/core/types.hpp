@@ -6,7 +6,7 @@
 
 #include "blr/core/compiler.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 using Index = Eigen::Index;
 inline constexpr int Dynamic = Eigen::Dynamic;

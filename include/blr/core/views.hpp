@@ -11,7 +11,7 @@
 #include "blr/core/thread_safe.hpp"
 #include "blr/core/types.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// Whether `data()` and the strides of X describe its coefficients. DirectAccessBit does not prove
 /// it: Eigen 3.4 has wrong strides for a Reshaped strided vector, and Eigen 5.0 for an IndexedView

@@ -10,7 +10,7 @@
 #include "blr/distributions/shape.hpp"
 #include "blr/distributions/univariate.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// Many `Univariate` distributions of one shape, with nothing said about how they covary. See
 /// `NormalBatch` and `StudentTBatch`.

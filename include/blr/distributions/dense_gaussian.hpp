@@ -7,27 +7,28 @@
 #include <random>
 #include <utility>
 
+#include "blr/batch/dense/projection.hpp"
 #include "blr/distributions/gaussian_view.hpp"
 #include "blr/distributions/joint.hpp"
 #include "blr/distributions/normal.hpp"
-#include "blr/distributions/ziggurat.hpp"
-#include "blr/linalg/prefetch.hpp"
-#include "blr/linalg/projection.hpp"
-#include "blr/linalg/solve.hpp"
-#include "blr/linalg/triangle.hpp"
+#include "blr/distributions/variates/ziggurat.hpp"
+#include "blr/factor/solve.hpp"
+#include "blr/factor/triangle.hpp"
+#include "blr/simd/prefetch.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// The moments of each row, by dense panels.
 template <Real Scalar>
 void write_dense_moments(ConstTriangleView<Wide<Scalar>> factor, Index features,
                          const RowSource<Wide<Scalar>>& rows, BatchMoments<Scalar>& moments) {
   using T = Wide<Scalar>;
-  project(factor, features, rows, [&](Index first, const Block<T>& z, const ConstValues<T>& forms) {
-    for (Index k = 0; features + k < z.cols(); ++k) {
-      moments.write(k, first, -1, &z(0, features + k), forms);
-    }
-  });
+  project(factor, features, rows,
+          [&](Index first, const Block<T>& z, const ConstValues<T>& quadratic_forms) {
+            for (Index k = 0; features + k < z.cols(); ++k) {
+              moments.write(k, first, -1, &z(0, features + k), quadratic_forms);
+            }
+          });
 }
 
 /// A GaussianView of the Cholesky factor of [A, A·mean], with a column for each target. At a fixed
@@ -80,26 +81,26 @@ class DenseGaussian {
     return draw;
   }
 
-  /// Leaves z = U⁻ᵀ(φ, 0) in `row.wide()`.
+  /// Leaves z = U⁻ᵀ(φ, 0) in `row.work()`.
   [[nodiscard]] BLR_INLINE MaybeFault project(Row& row, T& quadratic_form) const {
     row.values()[size()] = 0;
     if (factor_.size() > size() + 1) {
       std::fill(row.values() + size(), row.values() + factor_.size(), T{0});
     }
-    quadratic_form = solve_forward(factor_, row.values(), row.wide(), size());
+    quadratic_form = solve_forward(factor_, row.values(), row.work(), size());
     if (std::isfinite(quadratic_form)) return std::nullopt;
     return result_overflow;
   }
 
   [[nodiscard]] BLR_INLINE T fitted(Row& row, Index target) const {
-    return 0 - row.wide()[size() + target];
+    return 0 - row.work()[size() + target];
   }
 
   [[nodiscard]] MaybeFault bilinear_form(Row& left, Row& right, T& sum) const {
     sum = 0;
     for (Index i = 0; i < size(); ++i) {
       const T root = std::sqrt(factor_.pivots()[i]);
-      sum += (left.wide()[i] / root) * (right.wide()[i] / root);
+      sum += (left.work()[i] / root) * (right.work()[i] / root);
     }
     return std::nullopt;
   }
@@ -107,9 +108,10 @@ class DenseGaussian {
   /// Sparse rows take a route of their own.
   template <std::derived_from<RowSource<T>> Source, Real Result>
   [[nodiscard]] MaybeFault project(const Source& rows, BatchMoments<Result>& moments) const {
-    const auto take = [&](Index first, const Matrix<T>& fitted, const Vector<T>& forms) {
+    const auto take = [&](Index first, const Matrix<T>& fitted, const Vector<T>& quadratic_forms) {
       for (Index k = 0; k < fitted.cols(); ++k) {
-        moments.write(k, first, 1, &fitted(0, k), ConstValues<T>(forms.data(), forms.size()));
+        moments.write(k, first, 1, &fitted(0, k),
+                      ConstValues<T>(quadratic_forms.data(), quadratic_forms.size()));
       }
     };
     if (!rows.try_project(factor_, take)) write_dense_moments(factor_, size(), rows, moments);

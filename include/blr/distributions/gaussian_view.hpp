@@ -10,11 +10,11 @@
 #include <utility>
 #include <vector>
 
+#include "blr/batch/dense/projection.hpp"
 #include "blr/core/checks.hpp"
 #include "blr/distributions/shape.hpp"
-#include "blr/linalg/projection.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// The squared Mahalanobis distance of a point, and half the log determinant of the precision.
 template <Real T>
@@ -39,13 +39,14 @@ class BatchMoments {
   }
 
   /// `sign` times `values` are the fitted values of target k, for the rows from `first` on.
-  void write(Index k, Index first, T sign, const T* values, const ConstValues<T>& forms) {
+  void write(Index k, Index first, T sign, const T* values, const ConstValues<T>& quadratic_forms) {
     using Part = Eigen::Map<Eigen::Array<Scalar, Dynamic, 1>>;
-    Part mean(means(k).data() + first, forms.size());
-    Part squared_scale(squared_scales(k).data() + first, forms.size());
+    Part mean(means(k).data() + first, quadratic_forms.size());
+    Part squared_scale(squared_scales(k).data() + first, quadratic_forms.size());
     // Adding 0 turns −0 into 0.
-    mean = (sign * ConstValues<T>(values, forms.size()).array() + T{0}).template cast<Scalar>();
-    squared_scale = (scale(k) * (forms.array() + offset_)).template cast<Scalar>();
+    mean = (sign * ConstValues<T>(values, quadratic_forms.size()).array() + T{0})
+               .template cast<Scalar>();
+    squared_scale = (scale(k) * (quadratic_forms.array() + offset_)).template cast<Scalar>();
     // The sum is the quick test, but finite terms can overflow it.
     if (std::isfinite((mean + squared_scale).sum())) return;
     if (!mean.allFinite() || !squared_scale.allFinite()) is_finite_ = false;

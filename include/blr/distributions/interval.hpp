@@ -7,7 +7,7 @@
 #include "blr/core/error.hpp"
 #include "blr/core/types.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The ends of an interval, or of one interval per element of a batch.
 template <class Bound>

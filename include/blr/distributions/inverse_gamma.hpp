@@ -7,12 +7,12 @@
 #include "blr/core/checks.hpp"
 #include "blr/core/error.hpp"
 #include "blr/core/types.hpp"
-#include "blr/distributions/gamma_tails.hpp"
-#include "blr/distributions/gamma_variate.hpp"
 #include "blr/distributions/interval.hpp"
-#include "blr/distributions/tails.hpp"
+#include "blr/distributions/special/gamma_tails.hpp"
+#include "blr/distributions/special/tails.hpp"
+#include "blr/distributions/variates/gamma_variate.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The distribution of an unknown noise variance. With shape a and scale b its density is
 /// b^a x^(-a-1) exp(-b/x) / Γ(a).

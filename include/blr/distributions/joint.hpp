@@ -4,16 +4,16 @@
 #include <random>
 #include <utility>
 
+#include "blr/batch/dense/absorb_batch.hpp"
+#include "blr/batch/dense/projection.hpp"
 #include "blr/core/checks.hpp"
 #include "blr/core/containers.hpp"
 #include "blr/distributions/batch.hpp"
 #include "blr/distributions/shape.hpp"
 #include "blr/distributions/univariate.hpp"
-#include "blr/distributions/ziggurat.hpp"
-#include "blr/linalg/absorb_batch.hpp"
-#include "blr/linalg/projection.hpp"
+#include "blr/distributions/variates/ziggurat.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 namespace detail {
 
 inline constexpr Fault singular_density{Status::not_positive_definite,
@@ -157,7 +157,7 @@ class Joint {
     }
     detail::RowBuffer<T> row(size());
     std::copy_n(offset.data(), size(), row.values());
-    return {detail::solve_forward(std::as_const(factor).view(), row.values(), row.wide(), size()),
+    return {detail::solve_forward(std::as_const(factor).view(), row.values(), row.work(), size()),
             log_pivots(factor, size())};
   }
 

@@ -4,11 +4,11 @@
 
 #include "blr/core/types.hpp"
 #include "blr/distributions/batch.hpp"
-#include "blr/distributions/normal_tails.hpp"
-#include "blr/distributions/tails.hpp"
+#include "blr/distributions/special/normal_tails.hpp"
+#include "blr/distributions/special/tails.hpp"
 #include "blr/distributions/univariate.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The standard normal distribution, as a `Shape`.
 template <Real T>

@@ -5,7 +5,7 @@
 
 #include "blr/core/types.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The standard form of a symmetric family: a standard normal vector times a random scale.
 /// Location and scale are added by `Univariate`, `Batch` and the multivariate distributions, which

@@ -8,12 +8,12 @@
 #include "blr/core/error.hpp"
 #include "blr/core/types.hpp"
 #include "blr/distributions/batch.hpp"
-#include "blr/distributions/gamma_variate.hpp"
-#include "blr/distributions/student_t_tails.hpp"
-#include "blr/distributions/tails.hpp"
+#include "blr/distributions/special/student_t_tails.hpp"
+#include "blr/distributions/special/tails.hpp"
 #include "blr/distributions/univariate.hpp"
+#include "blr/distributions/variates/gamma_variate.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The standard Student-t distribution with ν degrees of freedom, as a `Shape`.
 template <Real T>

@@ -9,9 +9,9 @@
 #include "blr/core/types.hpp"
 #include "blr/distributions/interval.hpp"
 #include "blr/distributions/shape.hpp"
-#include "blr/distributions/ziggurat.hpp"
+#include "blr/distributions/variates/ziggurat.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The distribution of location + scale * Z, where Z has the shape S. See `Normal` and `StudentT`.
 ///

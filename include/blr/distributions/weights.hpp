@@ -14,7 +14,7 @@
 #include "blr/distributions/shape.hpp"
 #include "blr/distributions/univariate.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The distribution of a model's D weights. It is a copy, so it does not follow later updates. At a
 /// fixed size up to 128, making one, `mean`, `marginal`, `log_pdf` and `sample` do not allocate.

@@ -14,7 +14,7 @@
 #include "blr/features/extent.hpp"
 #include "blr/features/feature_map.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 namespace detail {
 
 /// Holds a callable so that copying and assigning always work and never throw, though a lambda that

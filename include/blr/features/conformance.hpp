@@ -18,7 +18,7 @@
 #include "blr/features/feature_map.hpp"
 #include "blr/features/feature_reader.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 namespace detail {
 
 /// Holds sample inputs, and what a map gave for each of them alone.
@@ -48,8 +48,7 @@ class Conformance {
     alone_.resize(rows_, size_);
     for (Index i = 0; i < rows_; ++i) alone_.row(i) = evaluate(map, i, 1);
     const T precision =
-        std::max<T>(std::numeric_limits<T>::epsilon(),
-                    static_cast<T>(std::numeric_limits<MapScalar<Map, T>>::epsilon()));
+        std::max<T>(detail::epsilon_v<T>, static_cast<T>(detail::epsilon_v<MapScalar<Map, T>>));
     tolerance_ = std::sqrt(precision) * alone_.cwiseAbs().colwise().maxCoeff().transpose();
   }
 

@@ -7,13 +7,13 @@
 #include <span>
 #include <type_traits>
 
+#include "blr/core/block.hpp"
 #include "blr/core/checks.hpp"
 #include "blr/core/containers.hpp"
 #include "blr/core/scratch.hpp"
 #include "blr/features/feature_map.hpp"
-#include "blr/linalg/block.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// The first entry that the map reads and that is not finite. Its inputs start at column `skipped`.
 template <FeatureMap Map, Real T>

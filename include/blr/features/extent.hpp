@@ -5,7 +5,7 @@
 #include "blr/core/checks.hpp"
 #include "blr/core/types.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// A map's count of inputs or terms, given as a template argument or at run time.
 template <int Fixed, int Least, Index Most = std::numeric_limits<int>::max()>

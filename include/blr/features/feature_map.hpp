@@ -31,12 +31,12 @@
 #include <span>
 #include <type_traits>
 
+#include "blr/core/block.hpp"
 #include "blr/core/containers.hpp"
 #include "blr/core/thread_safe.hpp"
 #include "blr/core/types.hpp"
-#include "blr/linalg/block.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The Input of a map that works in the wider of the model's scalar and the data's.
 struct AnyNumber {};

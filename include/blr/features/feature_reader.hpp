@@ -16,11 +16,11 @@
 #include "blr/features/evaluate_block.hpp"
 #include "blr/features/feature_map.hpp"
 #include "blr/features/single_input.hpp"
-#include "blr/linalg/panel.hpp"
-#include "blr/linalg/sparse_reader.hpp"
-#include "blr/linalg/table_reader.hpp"
+#include "blr/rows/panel.hpp"
+#include "blr/rows/sparse_reader.hpp"
+#include "blr/rows/table_reader.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// A batch for this map: a vector of numbers, a dense or sparse table with one row for each input,
 /// or a sequence of the map's own Input.

@@ -9,20 +9,20 @@
 
 #include "blr/core/containers.hpp"
 #include "blr/core/types.hpp"
-#include "blr/features/b_spline.hpp"
-#include "blr/features/bumps.hpp"
-#include "blr/features/compose.hpp"
-#include "blr/features/concatenate.hpp"
+#include "blr/features/bases/b_spline.hpp"
+#include "blr/features/bases/bumps.hpp"
+#include "blr/features/bases/fourier.hpp"
+#include "blr/features/bases/one_hot.hpp"
+#include "blr/features/bases/orthogonal_polynomials.hpp"
+#include "blr/features/bases/radial_basis.hpp"
+#include "blr/features/bases/random_fourier.hpp"
+#include "blr/features/combinators/compose.hpp"
+#include "blr/features/combinators/concatenate.hpp"
+#include "blr/features/combinators/select_columns.hpp"
+#include "blr/features/combinators/select_member.hpp"
 #include "blr/features/feature_map.hpp"
-#include "blr/features/fourier.hpp"
-#include "blr/features/one_hot.hpp"
-#include "blr/features/orthogonal_polynomials.hpp"
-#include "blr/features/radial_basis.hpp"
-#include "blr/features/random_fourier.hpp"
-#include "blr/features/select_columns.hpp"
-#include "blr/features/select_member.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 template <FeatureMap Map>
 class Standardized;
@@ -104,7 +104,7 @@ Flags carries_units(const Map& map) {
 template <class X>
 constexpr double input_epsilon() {
   if constexpr (AnyTable<X>) {
-    return static_cast<double>(std::numeric_limits<ElementOf<X>>::epsilon());
+    return static_cast<double>(detail::epsilon_v<ElementOf<X>>);
   } else {
     return 0;
   }

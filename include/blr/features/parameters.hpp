@@ -9,13 +9,13 @@
 #include <type_traits>
 #include <vector>
 
+#include "blr/core/block.hpp"
 #include "blr/core/checks.hpp"
 #include "blr/core/containers.hpp"
 #include "blr/core/types.hpp"
 #include "blr/features/extent.hpp"
-#include "blr/linalg/block.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 template <class Values>
 concept OneOrMoreNumbers = Number<Values> || Numbers<Values>;

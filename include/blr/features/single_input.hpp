@@ -12,9 +12,9 @@
 #include "blr/core/scratch.hpp"
 #include "blr/features/evaluate_block.hpp"
 #include "blr/features/feature_map.hpp"
-#include "blr/linalg/sparse_reader.hpp"
+#include "blr/rows/sparse_reader.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 namespace detail {
 
 /// Cutting 2.5 to the category 2 would hide a mistake.

@@ -8,7 +8,7 @@
 
 #include "blr/features/feature_reader.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 template <class Features, class Map>
 concept ListsFeatures = KeepsInputs<Map> && requires(const Features features) {

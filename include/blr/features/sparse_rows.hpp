@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <concepts>
 
+#include "blr/core/block.hpp"
 #include "blr/core/types.hpp"
-#include "blr/linalg/block.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 template <Real T>
 BLR_INLINE void clear(Block<T> features) {

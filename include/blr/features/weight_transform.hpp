@@ -10,7 +10,7 @@
 #include "blr/core/types.hpp"
 #include "blr/features/feature_map.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The matrix that turns a map's weights into weights in original units: of unstandardised
 /// features, and of powers of x in place of orthogonal polynomials. For other maps, the identity.

@@ -17,7 +17,7 @@
 #include "blr/io/encoding.hpp"
 #include "blr/io/record.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 template <class T>
 concept Discrete = (std::integral<T> && !std::same_as<T, bool>) || std::is_enum_v<T>;

@@ -7,7 +7,7 @@
 
 #include "blr/io/encoding.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// Table k holds the remainder of each byte that is followed by k zero bytes.
 inline constexpr auto crc_tables = [] {

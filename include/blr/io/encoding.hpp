@@ -15,7 +15,7 @@
 
 #include "blr/core/types.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 template <Number T>
 inline constexpr std::size_t encoded_size = std::same_as<T, long double> ? 16 : sizeof(T);

@@ -16,7 +16,7 @@
 #include "blr/io/record.hpp"
 #include "blr/io/replace_file.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// Appends up to `count` bytes, and says whether there were that many.
 inline bool append_from(std::istream& in, std::size_t count, Bytes& bytes) {

@@ -10,10 +10,10 @@
 #include "blr/features/evaluate_block.hpp"
 #include "blr/features/feature_map.hpp"
 #include "blr/io/archive.hpp"
-#include "blr/models/own_maps.hpp"
-#include "blr/models/same_features.hpp"
+#include "blr/models/witnesses/own_maps.hpp"
+#include "blr/models/witnesses/same_features.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 inline constexpr Index probe_count = 4;
 

@@ -10,15 +10,15 @@
 
 #include "blr/io/archive.hpp"
 #include "blr/io/layout.hpp"
-#include "blr/io/saved_dual.hpp"
 #include "blr/io/saved_map.hpp"
+#include "blr/io/saved_wide.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
 #include "blr/models/multi_output_regression.hpp"
 #include "blr/models/sliding_window.hpp"
 #include "blr/models/summary.hpp"
 #include "blr/models/wide_regression.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 template <std::destructible Object>
 struct Format {};
@@ -104,14 +104,14 @@ struct Format<WideRegression<S, M, Noise>> {
   static std::string name() { return with_noise<Noise>("WideRegression"); }
   static const Map& map(const Model& model) { return model.feature_map(); }
   static void write(Writer& writer, const Model& model) {
-    write_dual(writer, state_of(model));
+    write_wide(writer, state_of(model));
     transfer_witnesses(writer, model.feature_map(), witnesses_of(model));
   }
   static Model read(Reader& reader, Map map) {
-    auto belief = read_dual<Scalar>(reader, feature_count(map), any_noise<Noise>());
-    Reader::require(check_that(has_intercept<Map> || !belief.frame.has_flat_intercept,
+    auto state = read_wide<Scalar>(reader, feature_count(map), any_noise<Noise>());
+    Reader::require(check_that(has_intercept<Map> || !state.whitening.has_flat_intercept,
                                "the flat intercept", "the map must have one"));
-    auto model = Access::make<Model>(std::move(map), std::move(belief));
+    auto model = Access::make<Model>(std::move(map), std::move(state));
     transfer_witnesses(reader, model.feature_map(), witnesses_of(model));
     return model;
   }

@@ -17,12 +17,12 @@
 #include "blr/models/bayesian_linear_regression.hpp"
 #include "blr/models/sliding_window.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// The friend of every class that has state. Objects are const for a Writer.
 struct Layout {
-  static void tally(Archive auto& archive, auto& tally) {
-    auto& [count, effective, log_weights, pending, has_forgotten] = tally;
+  static void row_counts(Archive auto& archive, auto& counts) {
+    auto& [count, effective, log_weights, pending, has_forgotten] = counts;
     archive.fields(count, effective, log_weights, pending, has_forgotten);
 
     using T = std::remove_cvref_t<decltype(effective)>;
@@ -64,7 +64,7 @@ struct Layout {
   static void factor(A& archive, auto& factor) {
     // The number of targets is part of the object's shape.
     [[maybe_unused]] auto& [triangle, targets, rows, offsets, peaks] = factor;
-    tally(archive, rows);
+    row_counts(archive, rows);
     transfer_triangle(archive, triangle.view());
 
     auto& [has_offsets, remainders] = offsets;
@@ -82,24 +82,24 @@ struct Layout {
   }
 
   template <Archive A>
-  static void belief(A& archive, auto& belief) {
-    noise(archive, belief.noise_);
+  static void dense_state(A& archive, auto& state) {
+    noise(archive, state.noise_);
     // Whether the columns are features follows from the class.
     [[maybe_unused]] auto& [null_space, verdict, holds_features, resolution, posterior, prior,
-                            history] = factor_of(belief);
+                            history] = factor_of(state);
     factor(archive, posterior);
-    transfer_prior(archive, prior.view(), belief.size());
+    transfer_prior(archive, prior.view(), state.size());
     bool has_history = history.has_value();
     bool is_determined = verdict != Status::undetermined;
     bool is_resolved = verdict == Status::ok;
     archive.fields(is_determined, is_resolved, has_history);
-    archive.require(check_that(!has_history || belief.tally().has_forgotten(), "the history",
+    archive.require(check_that(!has_history || state.row_counts().has_forgotten(), "the history",
                                "only forgetting makes one"));
 
-    const auto before = pivots_of(prior.view()).head(belief.size());
-    const auto after = pivots_of(posterior.triangle()).head(belief.size());
+    const auto before = pivots_of(prior.view()).head(state.size());
+    const auto after = pivots_of(posterior.triangle()).head(state.size());
     if constexpr (A::is_reading) {
-      null_space = {prior.view(), belief.size()};
+      null_space = {prior.view(), state.size()};
       verdict = is_determined ? Status::digits_lost : Status::undetermined;
       if (is_resolved) verdict = Status::ok;
       resolution.expire();
@@ -111,16 +111,16 @@ struct Layout {
     }
     archive.require(check_exact_pivots(prior.view(), before));
     archive.require(check_exact_pivots(posterior.triangle(), before));
-    const Index flat_count = belief.flat_count();
+    const Index flat_count = state.flat_count();
     archive.require(check_that(
-        (is_determined ? belief.tally().count() >= flat_count : flat_count > 0) &&
+        (is_determined ? state.row_counts().count() >= flat_count : flat_count > 0) &&
             (!is_resolved || (is_determined && (after > 0).all())),
         "the mark that the weights are determined", "it must agree with the rows and the pivots"));
   }
 
-  static void state(Archive auto& archive, auto& state) {
+  static void any_state(Archive auto& archive, auto& state) {
     if constexpr (requires { state.prior_factor(); }) {
-      belief(archive, state);
+      dense_state(archive, state);
     } else {
       factor(archive, state);
       const auto pivots = pivots_of(state.triangle());
@@ -129,14 +129,14 @@ struct Layout {
   }
 
   static void model(Archive auto& archive, auto& model) {
-    state(archive, state_of(model));
+    any_state(archive, state_of(model));
     transfer_witnesses(archive, model.feature_map(), witnesses_of(model));
   }
 
   static void window(Archive auto& archive, auto& window) {
     auto& [inner, empty, length, next, recent, rows] = window;
     model(archive, inner);
-    state(archive, empty);
+    any_state(archive, empty);
     archive.field(next);
     archive.numbers(rows.data(), rows.size());
     transfer_witnesses(archive, inner.feature_map(), recent);
@@ -146,7 +146,7 @@ struct Layout {
     archive.require(check_that(count == length || count == next, "the window's count",
                                "it must equal the slots that are filled"));
     archive.require(
-        check_that(empty.tally().count() == 0 && !state_of(inner).tally().has_forgotten(),
+        check_that(empty.row_counts().count() == 0 && !state_of(inner).row_counts().has_forgotten(),
                    "the window", "it must start empty, and never forget"));
     archive.require(check_all_finite("the window's rows", rows));
     archive.require(check_that((rows.row(rows.rows() - 1).head(count).array() > 0).all(),
@@ -155,13 +155,13 @@ struct Layout {
 
  private:
   template <Real Scalar, int Size>
-  static PosteriorFactor<Scalar, Size>& factor_of(PosteriorFactor<Scalar, Size>& belief) {
-    return belief;
+  static PosteriorFactor<Scalar, Size>& factor_of(PosteriorFactor<Scalar, Size>& state) {
+    return state;
   }
   template <Real Scalar, int Size>
   static const PosteriorFactor<Scalar, Size>& factor_of(
-      const PosteriorFactor<Scalar, Size>& belief) {
-    return belief;  // NOLINT(bugprone-return-const-ref-from-parameter): it is only an upcast.
+      const PosteriorFactor<Scalar, Size>& state) {
+    return state;  // NOLINT(bugprone-return-const-ref-from-parameter): it is only an upcast.
   }
 };
 

@@ -17,7 +17,7 @@
 #include "blr/io/checksum.hpp"
 #include "blr/io/encoding.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The version of the format that `save` writes, and the newest that `load` reads.
 inline constexpr std::uint32_t file_format_version = 2;

@@ -27,7 +27,7 @@
 
 #include "blr/io/record.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 inline std::error_code last_error() { return {errno, std::generic_category()}; }
 

@@ -9,9 +9,9 @@
 
 #include "blr/io/archive.hpp"
 #include "blr/io/fingerprint.hpp"
-#include "blr/models/own_maps.hpp"
+#include "blr/models/witnesses/own_maps.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// Writes the map, or checks that it is the saved one.
 template <Archive A, FeatureMap Map>

@@ -7,10 +7,10 @@
 #include <type_traits>
 
 #include "blr/core/containers.hpp"
+#include "blr/factor/triangle.hpp"
 #include "blr/io/archive.hpp"
-#include "blr/linalg/triangle.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// The numbers that are saved of a factor of this size.
 constexpr Index triangle_numbers(Index size) { return 1 + size * (size + 1) / 2; }

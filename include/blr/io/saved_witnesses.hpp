@@ -4,9 +4,9 @@
 
 #include "blr/io/archive.hpp"
 #include "blr/io/fingerprint.hpp"
-#include "blr/models/witnesses.hpp"
+#include "blr/models/witnesses/witnesses.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 struct SavedWitnesses {
   Index extremes = 0;

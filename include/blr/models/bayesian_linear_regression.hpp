@@ -12,13 +12,13 @@
 #include <concepts>
 #include <utility>
 
-#include "blr/inference/belief.hpp"
-#include "blr/inference/noise.hpp"
-#include "blr/inference/prior.hpp"
 #include "blr/models/model.hpp"
 #include "blr/models/summary.hpp"
+#include "blr/state/dense/dense_state.hpp"
+#include "blr/state/noise.hpp"
+#include "blr/state/prior.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// The result of a function in blr::prior, or the posterior of a model with this kind of noise.
 template <class Prior, class Noise>
@@ -40,8 +40,8 @@ constexpr void check_prior_suits() {
 /// model.hpp.
 template <Real Scalar, FeatureMap Map, NoiseModel Noise = KnownNoise>
 class BayesianLinearRegression
-    : public detail::Model<Scalar, Map, detail::Belief<Scalar, fixed_size<Map>, Noise>> {
-  using State = detail::Belief<Scalar, fixed_size<Map>, Noise>;
+    : public detail::Model<Scalar, Map, detail::DenseState<Scalar, fixed_size<Map>, Noise>> {
+  using State = detail::DenseState<Scalar, fixed_size<Map>, Noise>;
   using Base = detail::Model<Scalar, Map, State>;
   friend detail::Access;
 

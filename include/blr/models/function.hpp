@@ -9,9 +9,9 @@
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/single_input.hpp"
 #include "blr/features/sparse_features.hpp"
-#include "blr/linalg/sparse_panel.hpp"
+#include "blr/rows/sparse_panel.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 namespace detail {
 
 /// A batch that could not be one input: a vector for a map of numbers, a matrix for one of vectors.

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <utility>
 
+#include "blr/batch/dense/product.hpp"
 #include "blr/core/access.hpp"
 #include "blr/distributions/dense_gaussian.hpp"
-#include "blr/linalg/product.hpp"
 #include "blr/models/queries.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// k(x, x') = scale · φ(x)ᵀA⁻¹φ(x'): a covariance function, or the equivalent kernel. It holds
 /// copies, so it outlives its model. An input or a result that is not finite is an error.
@@ -28,11 +28,11 @@ class Kernel {
     const Gaussian gaussian = gaussian_.view();
     typename Gaussian::Row left(gaussian.size() + 1);
     typename Gaussian::Row right(gaussian.size() + 1);
-    T form = 0;
-    detail::require(name, detail::project_input(map_, gaussian, x, left, form));
-    detail::require(name, detail::project_input(map_, gaussian, other, right, form));
-    detail::require(name, gaussian.bilinear_form(left, right, form));
-    const auto value = static_cast<Scalar>(scale_ * form);
+    T quadratic_form = 0;
+    detail::require(name, detail::project_input(map_, gaussian, x, left, quadratic_form));
+    detail::require(name, detail::project_input(map_, gaussian, other, right, quadratic_form));
+    detail::require(name, gaussian.bilinear_form(left, right, quadratic_form));
+    const auto value = static_cast<Scalar>(scale_ * quadratic_form);
     if (!std::isfinite(value)) detail::raise(name, detail::result_overflow);
     return value;
   }

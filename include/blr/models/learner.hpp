@@ -15,13 +15,13 @@
 #include "blr/core/checks.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/single_input.hpp"
-#include "blr/inference/state.hpp"
 #include "blr/models/precision_weight.hpp"
 #include "blr/models/sources.hpp"
-#include "blr/models/witnesses.hpp"
+#include "blr/models/witnesses/witnesses.hpp"
 #include "blr/models/wrong_inputs.hpp"
+#include "blr/state/state.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 namespace detail {
 
 template <class Model>
@@ -115,10 +115,10 @@ class Learner : public Witnessed<Map> {
   }
 
   /// The observations so far, without those removed or of weight 0. Forgetting does not lower it.
-  [[nodiscard]] std::int64_t count() const { return state_.tally().count(); }
+  [[nodiscard]] std::int64_t count() const { return state_.row_counts().count(); }
 
   /// The same, with each observation counted by the share that forgetting has left of it.
-  [[nodiscard]] T effective_count() const { return state_.tally().effective_count(); }
+  [[nodiscard]] T effective_count() const { return state_.row_counts().effective_count(); }
 
   /// D, the number of features and of weights.
   [[nodiscard]] Index size() const { return state_.size(); }
@@ -161,11 +161,11 @@ class Learner : public Witnessed<Map> {
     using Read = std::conditional_t<LearnsRowsOf<State, Exact>, Exact, T>;
     const auto source = training_source<Scalar, Read>(function, map_, inputs, targets,
                                                       weights.value, state_.targets());
-    const Tally<T> tally = source.tally();
+    const RowCounts<T> row_counts = source.row_counts();
     const RowSource<Read>& rows = source;
     if (rows.rows() == 0) return;
     this->witness_batch(map_, inputs, weights.value, [&] {
-      const MaybeFault fault = state_.learn(rows, tally);
+      const MaybeFault fault = state_.learn(rows, row_counts);
       if (status_of(fault) == Status::overflow) source.blame();
       require(function, fault);
     });

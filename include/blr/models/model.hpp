@@ -12,14 +12,14 @@
 
 #include "blr/distributions/batch.hpp"
 #include "blr/distributions/weights.hpp"
-#include "blr/inference/state.hpp"
 #include "blr/models/function.hpp"
 #include "blr/models/kernel.hpp"
 #include "blr/models/learner.hpp"
 #include "blr/models/queries.hpp"
 #include "blr/models/wrong_inputs.hpp"
+#include "blr/state/state.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// With no data every query answers from the prior. A query is an error if its input or its result
 /// is not finite, or if a flat prior and the data leave the answer undetermined. A `try_` query
@@ -304,17 +304,18 @@ class Model : public Learner<Scalar, Map, State> {
       BatchMoments<Scalar> moments(target_count(), 1, 0);
       for (Index k = 0; k < target_count(); ++k) {
         const T mean = gaussian.fitted(row, k);
-        const T spread = state().posterior(k).squared_scale * (quadratic_form + noise_share);
-        moments.write(0, k, 1, &mean, ConstValues<T>(&spread, 1));
+        const T total_squared_scale =
+            state().posterior(k).squared_scale * (quadratic_form + noise_share);
+        moments.write(0, k, 1, &mean, ConstValues<T>(&total_squared_scale, 1));
       }
       if (const MaybeFault fault = moments.check()) return fault;
       result.emplace(std::move(moments.means(0)), std::move(moments.squared_scales(0)), shape);
     } else {
       const auto mean = static_cast<Scalar>(gaussian.fitted(row, 0));
-      const T spread = squared_scale * (quadratic_form + noise_share);
-      if (!std::isfinite(mean) || !std::isfinite(static_cast<Scalar>(spread)))
+      const T total_squared_scale = squared_scale * (quadratic_form + noise_share);
+      if (!std::isfinite(mean) || !std::isfinite(static_cast<Scalar>(total_squared_scale)))
         return result_overflow;
-      result.emplace(mean, spread, shape);
+      result.emplace(mean, total_squared_scale, shape);
     }
     return std::nullopt;
   }

@@ -3,10 +3,10 @@
 #include <initializer_list>
 #include <utility>
 
-#include "blr/inference/multi_target_state.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
+#include "blr/state/dense/multi_target_state.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// K regressions on the same inputs, with the same prior, that share one factor. Each equals a
 /// BayesianLinearRegression of its own target; with UnknownNoise each has its own σ². A row costs

@@ -8,7 +8,7 @@
 #include "blr/core/containers.hpp"
 #include "blr/core/types.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// A number, or a vector with one number for each row. It refers to a named vector, and keeps a
 /// temporary one.

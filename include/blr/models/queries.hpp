@@ -10,7 +10,7 @@
 #include "blr/features/single_input.hpp"
 #include "blr/models/sources.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// Fills the row with φ(x), and projects it.
 template <FeatureMap Map, GaussianView G, InputFor<Map> X>

@@ -12,7 +12,7 @@
 
 #include "blr/features/maps.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 template <FeatureMap Map>
 struct Recipe {};

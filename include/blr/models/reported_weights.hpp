@@ -10,7 +10,7 @@
 #include "blr/features/feature_map.hpp"
 #include "blr/features/weight_transform.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 namespace detail {
 
 template <class Model>

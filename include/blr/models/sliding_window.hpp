@@ -9,7 +9,7 @@
 #include "blr/core/checks.hpp"
 #include "blr/models/learner.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 namespace detail {
 struct Layout;
 }  // namespace detail

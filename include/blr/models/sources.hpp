@@ -8,15 +8,15 @@
 #include <span>
 #include <type_traits>
 
+#include "blr/batch/sparse/sparse_route.hpp"
 #include "blr/core/checks.hpp"
+#include "blr/factor/row_counts.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/sparse_features.hpp"
-#include "blr/inference/tally.hpp"
-#include "blr/linalg/panel.hpp"
-#include "blr/linalg/sparse_route.hpp"
-#include "blr/linalg/table_reader.hpp"
+#include "blr/rows/panel.hpp"
+#include "blr/rows/table_reader.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// Features, and then a zero for each target.
 template <Real Scalar, FeatureMap Map, std::destructible Features>
@@ -229,21 +229,21 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   }
 
   /// Checks the weights too.
-  [[nodiscard]] Tally<T> tally() const {
+  [[nodiscard]] RowCounts<T> row_counts() const {
     if constexpr (shares_weight) {
       require(function(), check_not_negative("the weight", weights_.value));
       may_skip_rows_ = weights_.value == 0;
-      return Tally<T>(this->rows(), weights_.value);
+      return RowCounts<T>(this->rows(), weights_.value);
     } else {
-      Tally<T> tally;
+      RowCounts<T> row_counts;
       for_each_block<T>(weights_, [&](Index first, const Block<T>& weights) {
-        const Index added = tally.add_valid(weights.data(), weights.rows());
+        const Index added = row_counts.add_valid(weights.data(), weights.rows());
         if (added < weights.rows()) {
           raise(function(), check_not_negative("weight", weights(added, 0))->at(first + added));
         }
       });
-      may_skip_rows_ = tally.count() < this->rows();
-      return tally;
+      may_skip_rows_ = row_counts.count() < this->rows();
+      return row_counts;
     }
   }
 
@@ -319,7 +319,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   Targets targets_;
   Weights weights_;
   Scalar largest_;
-  mutable bool may_skip_rows_ = true;  // until `tally` has seen that no weight is 0
+  mutable bool may_skip_rows_ = true;  // until `row_counts` has seen that no weight is 0
 };
 
 /// A batch for a model of this Scalar, read as `Read`. A value that only a wider scalar can hold is

@@ -5,13 +5,13 @@
 #include <limits>
 #include <utility>
 
-#include "blr/inference/factor_state.hpp"
-#include "blr/inference/moments.hpp"
-#include "blr/inference/symmetric.hpp"
-#include "blr/linalg/projection.hpp"
+#include "blr/batch/dense/projection.hpp"
 #include "blr/models/learner.hpp"
+#include "blr/state/dense/factor_state.hpp"
+#include "blr/state/dense/moments.hpp"
+#include "blr/state/symmetric.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 namespace detail {
 struct Summarizer;
 }  // namespace detail
@@ -62,7 +62,7 @@ class Summary : public detail::Learner<Scalar, Map, detail::SummaryState<Scalar,
     const Matrix<T> equivalent =
         detail::rows_with_moments(function, moments, count, has_intercept<Map>, epsilon);
     detail::require(function, summary.state().learn(detail::MatrixSource<T>(equivalent),
-                                                    detail::Tally<T>(count)));
+                                                    detail::RowCounts<T>(count)));
     return summary;
   }
 

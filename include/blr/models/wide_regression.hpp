@@ -11,15 +11,15 @@
 #include <concepts>
 #include <utility>
 
-#include "blr/inference/dual_belief.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
+#include "blr/state/wide/wide_state.hpp"
 
-namespace blr {
+namespace blr::inline BLR_ABI {
 
 /// An isotropic or diagonal prior, with or without a flat intercept.
 template <class Prior>
 concept IndependentPrior = requires(const Prior& prior) {
-  detail::frame_of("", prior, Index{1}, 1.0);
+  detail::whitening_of("", prior, Index{1}, 1.0);
 };
 
 /// The weights of a WideRegression, in O(N D) numbers. Only `covariance` makes a D × D matrix.
@@ -31,8 +31,8 @@ using WideWeights = Weights<Scalar, Dynamic, S, detail::WideGaussian<typename S:
 /// `max_dimension` vectors or 2³¹ numbers, or if features differ in size by over 1e21 and the prior
 /// heeds the small ones.
 template <Real Scalar, FeatureMap Map, NoiseModel Noise = KnownNoise>
-class WideRegression : public detail::Model<Scalar, Map, detail::DualBelief<Scalar, Noise>> {
-  using State = detail::DualBelief<Scalar, Noise>;
+class WideRegression : public detail::Model<Scalar, Map, detail::WideState<Scalar, Noise>> {
+  using State = detail::WideState<Scalar, Noise>;
   using Base = detail::Model<Scalar, Map, State>;
   friend detail::Access;
 

@@ -2,9 +2,9 @@
 
 // For the overloads that turn an argument of the wrong type into a short compile error.
 
+#include "blr/core/misuse.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/single_input.hpp"
-#include "blr/inference/misuse.hpp"
 
 #define BLR_WRONG_INPUT                                                                \
   BLR_MISUSE(                                                                          \
@@ -16,7 +16,7 @@
       "X is not a batch for this feature map: a vector of numbers, a matrix with a row " \
       "for each vector, or a sequence of the map's own Input type")
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 template <class X, class Map>
 concept NotInputFor = !InputFor<X, Map>;

@@ -14,7 +14,7 @@
 
 #include "blr/io/record.hpp"
 
-namespace blr::detail {
+namespace blr::inline BLR_ABI::detail {
 
 /// The ranks of one collective call. They talk on a copy of the communicator, so no message of the
 /// user's can be taken for theirs. A rank that fails goes on until all can throw together.

@@ -1,0 +1,226 @@
+#pragma once
+
+// The fast route for a batch: form A + XᵀX, and factor it again. That squares the condition
+// number, so the outcome is checked, and thrown away unless it has kept its digits.
+
+#include <algorithm>
+#include <concepts>
+#include <optional>
+
+#include "blr/batch/dense/centring.hpp"
+#include "blr/batch/dense/gram.hpp"
+#include "blr/batch/dense/preconditioning.hpp"
+#include "blr/core/threads.hpp"
+#include "blr/factor/conditioning.hpp"
+#include "blr/factor/triangle.hpp"
+#include "blr/rows/column_reader.hpp"
+#include "blr/rows/panel.hpp"
+#include "blr/rows/row_sources.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+/// The relative error of the route is about epsilon / independence: at most 2e-11 for double
+/// panels, and 1.5e-5 for float ones.
+template <Real Work>
+inline constexpr double min_gram_independence = std::same_as<Work, float> ? 1.0 / 128 : 1e-5;
+
+/// Centring rounds a column by epsilon times what it takes off. In float that must stay far below
+/// what is left, so the columns as they were given must be this independent too.
+inline constexpr double min_float_independence = 0x1p-22;
+
+/// For a single panel the stable route is little slower, so less may be lost.
+inline constexpr double min_panel_independence = 1e-3;
+
+/// Adds A to a Gram matrix, as the rows of its root. Products between targets may be left out.
+template <Real T, KernelBackend Backend>
+void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor, Index features) {
+  const Index size = factor.size();
+  const auto links_features = [&](Index i) {
+    const T* const u = factor.row(i);
+    return i < features && std::any_of(u + i + 1, u + features, [](T entry) { return entry != 0; });
+  };
+  for (Index first = 0; first < size; first += panel_rows<T>) {
+    const Index end = std::min(first + panel_rows<T>, size);
+    Index linked = first;
+    while (linked < end && !links_features(linked)) ++linked;
+    if (linked < end) {
+      Panel<T> panel(end - first, size);
+      write_root_rows(factor, first, panel.start(end - first));
+      gram.add(panel.columns(), first, Prefetcher());
+      continue;
+    }
+    // Through the kernel, a diagonal prior would cost as much as size / 3 rows of data.
+    for (Index i = first; i < end; ++i) {
+      const T pivot = factor.pivots()[i];
+      const T* const u = factor.row(i);
+      gram.row(i)[i] += pivot;
+      for (Index j = std::max(features, i + 1); j < size; ++j) {
+        gram.row(i)[j] += pivot * u[j];
+        gram.row(j)[j] += pivot * u[j] * u[j];
+      }
+    }
+  }
+}
+
+/// Rows `first` to `end` - 1 of a source, to be read in panels of Work.
+template <Real Work, Real Scalar>
+struct RowRange {
+  const RowSource<Scalar>& source;
+  Index first;
+  Index end;
+
+  /// Adds the rows, in changed columns, to a Gram matrix or a part of one.
+  template <Class Sums, Class Change>
+  void add_to(Sums& total, const Change& change) const {
+    struct Worker {
+      ColumnReader<Work, Scalar> reader;
+      std::optional<Sums> sums;
+    };
+    // Adding up two Gram matrices costs as much as some tens of rows, so chunks are long unless
+    // that leaves fewer than four.
+    const Index shortest = std::clamp((end - first) / 4, total.size(), 8 * total.size());
+    const Chunks chunks = chunks_of_panels<Work>(first, end, total.size(), shortest);
+    run_in_order(
+        chunks.count(),
+        [&] {
+          return Worker{{source, total.size()}, std::nullopt};
+        },
+        [&](Worker& worker, Index chunk) {
+          if (chunk > 0 && !worker.sums) worker.sums.emplace(total.size());
+          const Index stop = chunks.end(chunk);
+          for (Index next = chunks.first(chunk); next < stop; next += panel_rows<Work>) {
+            Prefetcher ahead = worker.reader.upcoming(next + panel_rows<Work>);
+            // Weights come second, since a shift is exact on the values as they were given.
+            change.read(worker.reader, next, stop, ahead);
+            worker.reader.apply_weights();
+            (chunk > 0 ? *worker.sums : total).add(worker.reader.columns(), ahead);
+          }
+        },
+        [&](Worker& worker, Index chunk) {
+          if (chunk > 0) total.drain(*worker.sums);
+        },
+        source.is_thread_safe());
+  }
+
+  /// Whether a column's sum of squares has neither overflowed nor lost terms to underflow.
+  template <Real T>
+  [[nodiscard]] bool is_sound(T squares) const {
+    return squares >= static_cast<T>(end - first) * min_reliable<Work> && squares <= max_trace<T>;
+  }
+};
+
+/// Turns a copy of the factor into that of A and the stretch, in changed columns. False if a value
+/// is not finite. Where the columns are too dependent, a pivot may come out negative.
+template <KernelBackend Backend, Real Work, Real Scalar, Real T, Class Change>
+[[nodiscard]] bool factor_changed(TriangleView<T> outcome, const RowRange<Work, Scalar>& rows,
+                                  Index features, const Change& change) {
+  change.apply(outcome);
+  Gram<T, Backend> gram(outcome.size());
+  add_factor<T>(gram, outcome, features);
+  rows.add_to(gram, change);
+  for (Index i = 0; i < outcome.size(); ++i) {
+    if (!rows.is_sound(gram.row(i)[i])) return false;
+  }
+  static_cast<void>(gram.factor_into(outcome, features));
+  return true;
+}
+
+/// Undoes the change, and replaces the factor by the outcome unless that would overflow, or the
+/// change was too much for panels of Work.
+template <Real Work, Real T, Class Change>
+[[nodiscard]] bool accept(TriangleView<T> outcome, const Change& change, TriangleView<T> factor) {
+  change.undo(outcome);
+  if constexpr (std::same_as<Work, float>) {
+    if (independence<T>(outcome, 0, factor.size()) < min_float_independence) return false;
+  }
+  if (!recompute_trace(outcome)) return false;
+  copy_triangle(outcome, factor);
+  return true;
+}
+
+/// For an outcome that is sound but for its one target, which the features explain too well. Its
+/// slopes are good enough to take the explained part off, so a second pass of O(size) a row gives
+/// the last column anew. Returns the share of the target's squares that is then left unexplained.
+template <KernelBackend Backend, Real Work, Real Scalar, Real T>
+T refine_target(TriangleView<T> outcome, ConstTriangleView<T> factor,
+                const RowRange<Work, Scalar>& rows, Centring<Work, T, Backend>& centring) {
+  const Index size = factor.size();
+  const Index last = size - 1;
+  Vector<T> slopes(last);
+  regress<T>(outcome, last, slopes.data(), last);
+  centring.explain(slopes, last);
+
+  Triangle<T> before(factor);
+  centring.apply(before.view());
+  LastProducts<T, Backend> products(size);
+  T* const sums = products.data();
+  sums[last] = factor.pivots()[last];
+  for (Index i = 0; i < last; ++i) {
+    const T weighted = factor.pivots()[i] * before.view().row(i)[last];
+    sums[i] += weighted;
+    add_scaled(sums + i + 1, weighted, before.view().row(i) + i + 1, last - i);
+  }
+  rows.add_to(products, centring);
+  if (!rows.is_sound(sums[last])) return 0;
+
+  RowBuffer<T> z(size);
+  const T explained = solve_forward<Backend, T>(outcome, products.data(), z.work(), last);
+  for (Index i = 0; i < last; ++i) outcome.row(i)[last] = z.work()[i] / outcome.pivots()[i];
+  outcome.pivots()[last] = sums[last] - explained;
+  return outcome.pivots()[last] / sums[last];
+}
+
+/// Absorbs a stretch in centred columns; `sample` has some of its rows, weighted. Returns false,
+/// with A unchanged, if the columns turn out less independent than `least`, or a value is not
+/// finite. No pivot may be infinite.
+template <KernelBackend Backend, Real Work, Real Scalar, Real T>
+[[nodiscard]] bool try_centred(TriangleView<T> factor, const RowRange<Work, Scalar>& rows,
+                               const Block<Work>& sample, Index targets, double least) {
+  const Index features = factor.size() - targets;
+  Centring<Work, T, Backend> centring(factor, features, sample);
+  Triangle<T> copy(factor);
+  const TriangleView<T> outcome = copy.view();
+  if (!factor_changed<Backend>(outcome, rows, features, centring)) return false;
+  if (independence<T>(outcome, 0, factor.size()) < least) {
+    const T of_features = targets == 1 ? independence<T>(outcome, 0, features) : 0;
+    if (of_features < least) return false;
+    if (!(of_features * refine_target<Backend, Work, Scalar, T>(outcome, factor, rows, centring) >=
+          least)) {
+      return false;
+    }
+  }
+  return accept<Work>(outcome, centring, factor);
+}
+
+/// `try_centred` for rows `first` to `end` - 1 of a reader's source.
+template <KernelBackend Backend, Real Work, Real Scalar, Real T>
+[[nodiscard]] bool try_gram_route(TriangleView<T> factor, PanelReader<Work, Scalar>& reader,
+                                  Index first, Index end, Index targets = 1) {
+  reader.read(first, end);
+  reader.apply_weights();
+  return try_centred<Backend>(factor, RowRange<Work, Scalar>{reader.source(), first, end},
+                              reader.panel().block(), targets, min_gram_independence<Work>);
+}
+
+/// The same for one panel, which it leaves as it is.
+template <KernelBackend Backend, Real T>
+[[nodiscard]] bool try_gram_route(TriangleView<T> factor, Panel<T>& panel, Index targets) {
+  const MatrixSource<T> held(panel.columns(), factor.size());
+  return try_centred<Backend>(factor, RowRange<T, T>{held, 0, held.rows()}, panel.block(), targets,
+                              min_panel_independence);
+}
+
+/// The same with preconditioned columns, for one target. Its error is that of reflections over the
+/// root of the independence, hence the strict bound.
+template <KernelBackend Backend, Real Scalar, Real T>
+[[nodiscard]] bool try_preconditioned_route(TriangleView<T> factor, PanelReader<T, Scalar>& reader,
+                                            Index first, Index end) {
+  const Preconditioning<T, Backend> change(factor);
+  Triangle<T> outcome(factor);
+  return factor_changed<Backend>(outcome.view(), RowRange<T, Scalar>{reader.source(), first, end},
+                                 factor.size() - 1, change) &&
+         32 * independence<T>(outcome.view(), 0, factor.size()) >= 1 &&
+         accept<T>(outcome.view(), change, factor);
+}
+
+}  // namespace blr::detail

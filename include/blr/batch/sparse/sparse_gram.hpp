@@ -1,0 +1,134 @@
+#pragma once
+
+// XᵀWX of sparse rows, in one step for each pair of non-zeros in a row. A Gram matrix squares the
+// condition number, and sparse columns cannot be centred, so it is summed and factored with twice
+// the digits. That is as accurate as reflections, unless a few rows drown the others.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "blr/batch/sparse/doubled_matrix.hpp"
+#include "blr/factor/triangle.hpp"
+#include "blr/rows/sparse_panel.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+template <Real T>
+class SparseGram {
+  using Entry = typename SparsePanel<T>::Entry;
+
+ public:
+  explicit SparseGram(Index size)
+      : sums_(size), counts_(Vector<T>::Zero(size)), exponents_(Vector<T>::Zero(size)) {}
+
+  void add(const SparsePanel<T>& panel) {
+    rows_ += panel.rows();
+    const Vector<T> roots = panel.weights().cwiseSqrt();
+    lightest_ =
+        (roots.array() > 0).select(panel.weights(), lightest_).cwiseMin(lightest_).minCoeff();
+    Fastest::run<T, 32>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+      panel.for_each_by_column(
+          [&](Index j) BLR_INLINE_LAMBDA { sums_.prefetch(j); },
+          [&](const Entry& left, std::span<const Entry> rest)
+              BLR_INLINE_LAMBDA { add_products(left, rest, roots.data()[left.row]); });
+    });
+  }
+
+  [[nodiscard]] bool is_finite() const { return std::isfinite(squares().sum()); }
+
+  /// Writes the factor of these rows alone over a zero one, and destroys the sums. Returns false if
+  /// digits were lost. The residuals of the columns past `features` count as orthogonal.
+  [[nodiscard]] bool factor_into(TriangleView<T> factor, Index features) {
+    const Vector<T> own = squares();
+    const T least = static_cast<T>(rows_) * min_reliable<T> / epsilon_v<T>;
+    if ((counts_.array() > 0 && own.array() < least).any()) return false;
+
+    const Index size = sums_.size();
+    const T rounding = doubled_epsilon<T> * (static_cast<T>(size) + std::sqrt(T(rows_)));
+    // A column has the rounding of the largest that is subtracted from it.
+    Vector<T> largest = own;
+    std::vector<Doubled<T>> pivots;
+    const auto multiple = [&](Index i, Index k) { return -(pivots.data()[k] * sums_[k][i]); };
+    bool has_drowned = false;
+    for (Index i = 0; i < size; ++i) {
+      const Index group = i & -row_group;
+      if (i == group) {
+        sums_.add_rows({i, std::min(i + row_group, size)}, {0, group}, group, multiple);
+      }
+      sums_.add_rows({i, i + 1}, {group, i}, group, multiple);
+      const Doubled<T> pivot = sums_[i][i];
+      has_drowned = has_drowned || own(i) > most_dominance * typical_squares(i);
+      if (has_drowned && pivot.high < faint_pivot * rounding * largest(i)) return false;
+
+      const bool is_pivot = i < features && pivot.high > rounding * largest(i);
+      pivots.push_back(is_pivot ? pivot : Doubled<T>{});
+      if (i >= features) factor.pivots()[i] = std::max(pivot.high, T{0});
+      if (!is_pivot) continue;
+      divide_row(i, factor);
+      auto later = largest.tail(size - i - 1);
+      later = later.cwiseMax((std::sqrt(own(i)) * factor.tail(i, size)).cwiseAbs2());
+    }
+    return recompute_trace(factor);
+  }
+
+ private:
+  /// A pivot within this factor of its rounding is taken for columns that depend on each other,
+  /// but not if a column's squares sum to `most_dominance` times what its typical entry would give.
+  static constexpr T faint_pivot = 1e10;
+  static constexpr T most_dominance = 1e12;
+
+  BLR_INLINE static int exponent_of(T value) {
+    if constexpr (std::same_as<T, double>) {
+      constexpr int bias = std::numeric_limits<T>::max_exponent - 1;
+      const auto bits = std::bit_cast<std::uint64_t>(std::abs(value));
+      return static_cast<int>(bits >> (std::numeric_limits<T>::digits - 1)) - bias;
+    } else {
+      return std::ilogb(value);
+    }
+  }
+
+  BLR_INLINE void add_products(const Entry& left, std::span<const Entry> rest, T root) {
+    const auto sums = sums_[left.column];
+    const T value = root * left.value;
+    sums.set(left.column, sums[left.column] + Doubled<T>::product(value, value));
+    for (const Entry& right : rest) {
+      sums.set(right.column, sums[right.column] + Doubled<T>::product(value, root * right.value));
+    }
+    if (root == 0) return;
+    counts_.data()[left.column] += 1;
+    exponents_.data()[left.column] += exponent_of(left.value);
+  }
+
+  [[nodiscard]] Vector<T> squares() const {
+    return Vector<T>::NullaryExpr(sums_.size(), [this](Index i) { return sums_[i][i].high; });
+  }
+
+  /// Were every entry the geometric mean of its column, in the lightest row.
+  [[nodiscard]] T typical_squares(Index i) const {
+    return counts_(i) == 0 ? 0 : counts_(i) * lightest_ * std::exp2(2 * exponents_(i) / counts_(i));
+  }
+
+  void divide_row(Index i, TriangleView<T> factor) {
+    const auto row = sums_[i];
+    const Doubled<T> reciprocal = row[i].reciprocal();
+    factor.pivots()[i] = row[i].high;
+    for (Index j = i + 1; j < sums_.size(); ++j) {
+      row.set(j, Doubled<T>{} + row[j] * reciprocal);
+      factor.row(i)[j] = row[j].high;
+    }
+  }
+
+  DoubledMatrix<T> sums_;  // only the upper triangle has a meaning
+  Vector<T> counts_;
+  Vector<T> exponents_;
+  T lightest_ = std::numeric_limits<T>::max();
+  Index rows_ = 0;
+};
+
+}  // namespace blr::detail

@@ -1,0 +1,259 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "blr/core/types.hpp"
+#include "blr/factor/compensated_means.hpp"
+#include "blr/factor/downdate.hpp"
+#include "blr/factor/removal.hpp"
+#include "blr/factor/reshape.hpp"
+#include "blr/factor/rotations.hpp"
+#include "blr/factor/row_counts.hpp"
+#include "blr/factor/triangle.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+/// Drops the products between the targets' residuals, so that each target's pivot is its own
+/// residual sum of squares and no solve mixes one target with another.
+template <Real T>
+void separate_targets(TriangleView<T> factor, Index features) {
+  for (Index i = factor.size() - 2; i >= features; --i) {
+    auto row = factor.tail(i, factor.size());
+    Eigen::Map<Vector<T>>(factor.pivots() + i + 1, row.size()) +=
+        (factor.pivots()[i] * row).cwiseProduct(row);
+    row.setZero();
+  }
+}
+
+/// Whether a forgetting factor is zero or subnormal, and so leaves nothing of the rows.
+template <Real T>
+bool erases_all(T kept) {
+  return kept < std::numeric_limits<T>::min();
+}
+
+/// The factor of [Φ y]ᵀW[Φ y], on top of whatever it starts from, with the counts of its rows,
+/// its compensated means and its pivots' peaks. A target's pivot is its residual sum of squares.
+/// Several targets need a dynamic size. Each `absorb` returns false, and changes nothing, if a
+/// value is not finite or the sums or the count would overflow.
+template <Real Scalar, int Size>
+class InformationFactor {
+  static constexpr int columns = add_sizes(Size, 1);
+  template <Real, int>
+  friend class InformationFactor;
+
+ public:
+  using T = Wide<Scalar>;
+  using Row = RowBuffer<T, columns>;
+
+  explicit InformationFactor(Index features, Index targets = 1)
+      : triangle_(features + targets), targets_(targets), means_(features) {
+    peaks_.setZero();
+  }
+
+  template <int OtherSize>
+  InformationFactor(const InformationFactor<Scalar, OtherSize>& other, const Reshape<T>& reshape)
+      : InformationFactor(reshape.features) {
+    reshape.copy(other.triangle(), triangle());
+    row_counts_ = other.row_counts_;
+    means_.is_active = other.means_.is_active;
+    std::copy_n(other.means_.remainders.data(), other.size(), means_.remainders.data());
+    if (other.peaks_.size() == 0) return;
+    make_room_for_peaks();
+    std::copy_n(other.peaks_.data(), other.size(), peaks_.data());
+    peaks_(size()) = other.peaks_(other.size() + reshape.target);
+  }
+
+  [[nodiscard]] Index targets() const { return Size == Dynamic ? targets_ : 1; }
+  [[nodiscard]] Index size() const { return triangle_.size() - targets(); }
+  [[nodiscard]] TriangleView<T> triangle() { return triangle_.view(); }
+  [[nodiscard]] ConstTriangleView<T> triangle() const { return triangle_.view(); }
+
+  [[nodiscard]] CompensatedMeans<T, Size>& compensated_means() { return means_; }
+  [[nodiscard]] const CompensatedMeans<T, Size>& compensated_means() const { return means_; }
+  [[nodiscard]] RowCounts<T>& row_counts() { return row_counts_; }
+  [[nodiscard]] const RowCounts<T>& row_counts() const { return row_counts_; }
+  [[nodiscard]] std::int64_t count() const { return row_counts_.count(); }
+  [[nodiscard]] T effective_count() const { return row_counts_.effective_count(); }
+  [[nodiscard]] T log_weight_sum() const { return row_counts_.log_weight_sum(); }
+
+  /// The largest that pivot i has been, as far as removal and forgetting have recorded it.
+  [[nodiscard]] T peak(Index i) const {
+    return std::max(triangle().pivots()[i], peaks_.size() > 0 ? peaks_(i) : T{0});
+  }
+
+  /// The upper-triangular R, of size D + 1, with RᵀR = [Φ y]ᵀW[Φ y].
+  [[nodiscard]] Matrix<T> root() const { return dense_root(triangle(), size() + 1); }
+
+  /// The row holds the features and then the targets. Its weight is positive.
+  [[nodiscard]] BLR_INLINE bool absorb(Row& row, T weight) {
+    if (!row_counts_.has_room(1)) return false;
+    if (means_.is_active || is_due_for_offset_test()) [[unlikely]] {
+      if (!absorb_with_offsets(row, weight)) return false;
+    } else if (!absorb_row(triangle(), row.values(), row.work(), weight)) {
+      return false;
+    }
+    keep_targets_apart();
+    row_counts_.add(weight);
+    return true;
+  }
+
+  /// `add(triangle)` adds the counted rows, or returns false with nothing changed.
+  template <Class Add>
+  [[nodiscard]] bool absorb(const RowCounts<T>& row_counts, const Add& add) {
+    if (!row_counts_.has_room(row_counts.count()) || !add(triangle())) return false;
+    means_.drop_remainders();
+    keep_targets_apart();
+    row_counts_.add(row_counts);
+    return true;
+  }
+
+  /// The same for the rows of another factor, whose peaks come with them.
+  template <Class Add>
+  [[nodiscard]] bool absorb(const InformationFactor& other, const Add& add) {
+    if (!row_counts_.has_room(other.count())) return false;
+    if (other.peaks_.size() > 0) make_room_for_peaks();
+    if (!add(triangle())) return false;
+    means_.drop_remainders();
+    if (other.peaks_.size() > 0) peaks_ += other.peaks_;
+    row_counts_.add(other.row_counts_);
+    return true;
+  }
+
+  /// Multiplies everything by `kept`, in [0, 1).
+  void forget(T kept) {
+    record_peaks();
+    if (erases_all(kept)) {
+      kept = 0;
+      peaks_.setZero();
+      means_.drop_remainders();
+    }
+    rescale(triangle(), kept);
+    flush_decayed(triangle());
+    row_counts_.forget(kept);
+  }
+
+  /// The same, but `base`, which must be a term of this factor, keeps its full weight.
+  void forget(T kept, ConstTriangleView<T> base) {
+    forget(kept);
+    absorb_counted_triangle(triangle(), base, 1 - kept);
+    triangle().trace() += (1 - kept) * base.trace();
+    if (base.pivots()[0] > 0) means_.drop_remainders();
+    keep_targets_apart();
+  }
+
+  /// Discounts only the residual sums of squares, and the rows beyond the first `spared`.
+  void forget_residuals(T kept, T spared) {
+    record_peaks();
+    Eigen::Map<Vector<T>>(triangle().pivots() + size(), targets()) *= kept;
+    row_counts_.forget(kept, spared);
+  }
+
+  /// Whether forgetting has left the first `count` columns so nearly collinear that the rounding
+  /// of new rows, times their residuals, would wind up the weights. Columns that were always as
+  /// collinear, such as timestamps and a constant, have not faded.
+  [[nodiscard]] bool has_faded(Index count) const {
+    if (!row_counts_.has_forgotten() || peaks_.size() == 0) return false;
+    constexpr T margin = 1 << 20;
+    constexpr T faint = margin * epsilon_v<T>;
+    const Eigen::Map<const Vector<T>> pivots(triangle().pivots(), count);
+    return (pivots.array() < peaks_.head(count).array() / margin).any() &&
+           independence(triangle(), 0, count) < faint;
+  }
+
+  /// The row is finite, its weight is positive, and there is one target. If given, `kept` is set
+  /// to the least share that is left of any direction.
+  [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits = {},
+                                  T* kept = nullptr) {
+    if (count() == 0) return never_added;
+    if (row_counts_.has_forgotten()) {
+      return Fault{Status::unsupported, "the row cannot be removed", std::nullopt,
+                   "after forgetting, the model cannot tell what is left of its weight"};
+    }
+    const T* const prior = limits.prior_pivots;
+    limits.max_loss = std::min(limits.max_loss, max_accurate_loss<T>(count()));
+    limits.leaves_one_row_per_weight =
+        count() - 1 == size() &&
+        (prior == nullptr ||
+         std::all_of(prior, prior + size(), [](T pivot) { return pivot == 0; }));
+    make_room_for_peaks();
+    Row work(size() + 1);
+    Removal<T> outcome;
+    const auto step = [&](const T* values) {
+      outcome =
+          remove_row(triangle(), values, weight, limits, peaks_.data(), row.work(), work.work());
+    };
+    const bool is_shifted = means_.is_active && row.values()[0] == 1;
+    if (is_shifted) {
+      means_.measure_from(triangle().row(0), triangle(), row.values(), step);
+    } else {
+      step(row.values());
+    }
+    if (outcome.fault) return outcome.fault;
+    if (!is_shifted) means_.drop_remainders();
+    if (kept) *kept = outcome.kept;
+    row_counts_.remove(weight);
+    return std::nullopt;
+  }
+
+  /// The first removal or forgetting does this, which at a dynamic size allocates.
+  void make_room_for_peaks() {
+    if (peaks_.size() == 0) peaks_.setZero(triangle_.size());
+  }
+
+  /// Resets the factor to `base`, with no rows.
+  void restart(ConstTriangleView<T> base) {
+    copy_triangle(base, triangle());
+    row_counts_ = {};
+    means_.drop_remainders();
+    peaks_.setZero();
+  }
+
+ private:
+  friend struct Layout;
+
+  void record_peaks() {
+    make_room_for_peaks();
+    peaks_ = peaks_.cwiseMax(Eigen::Map<const Vector<T>>(triangle().pivots(), peaks_.size()));
+  }
+
+  // Large offsets are looked for whenever the count has doubled.
+  [[nodiscard]] BLR_INLINE bool is_due_for_offset_test() const {
+    return (count() & (count() - 1)) == 0;
+  }
+
+  BLR_NOINLINE bool absorb_with_offsets(Row& row, T weight) {
+    const TriangleView<T> factor = triangle();
+    const T* const values = row.values();
+    if (values[0] != 1 || (is_due_for_offset_test() && !means_.are_large(factor, values, weight))) {
+      if (!absorb_row(factor, values, row.work(), weight)) return false;
+      means_.drop_remainders();
+      means_.is_active = false;
+      return true;
+    }
+    const T trace =
+        factor.trace() + weight * Eigen::Map<const Vector<T>>(values, factor.size()).squaredNorm();
+    if (!(trace <= max_trace<T> && weight <= max_trace<T>)) return false;
+    factor.trace() = trace;
+    means_.is_active = true;
+    // The new means lie nearer to whichever has more weight.
+    const T* const origin = weight > factor.pivots()[0] ? values : factor.row(0);
+    means_.measure_from(origin, factor, values, [&](T* shifted) {
+      absorb_counted_row<Fastest>(factor, shifted, 0, weight);
+    });
+    return true;
+  }
+
+  BLR_INLINE void keep_targets_apart() {
+    if (targets() > 1) separate_targets(triangle(), size());
+  }
+
+  Triangle<T, columns> triangle_;
+  Index targets_;
+  RowCounts<T> row_counts_;
+  CompensatedMeans<T, Size> means_;
+  Vector<T, is_inline_size(Size) ? columns : Dynamic> peaks_;  // see removal.hpp
+};
+
+}  // namespace blr::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <vector>
+
+#include "blr/rows/panel.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+/// Reads a source a panel at a time, as a list of columns. A column that the source stores stays
+/// where it is until it is changed.
+template <Real T, Real Scalar>
+class ColumnReader {
+ public:
+  ColumnReader(const RowSource<Scalar>& source, Index size)
+      : reader_(source, size), size_(size), starts_(static_cast<std::size_t>(padded_size(size))) {
+    use_panel();
+  }
+
+  /// All columns go to the panel.
+  void copy(Index first, Index end) {
+    reader_.read(first, end);
+    use_panel();
+  }
+
+  void locate(Index first, Index end) {
+    const RowSource<Scalar>& source = reader_.source();
+    const Index count = std::min(end - first, panel_rows<T>);
+    if constexpr (std::same_as<T, Scalar>) {
+      if (count % line_count<T> == 0 && source.stored_column(size_ - 1)) {
+        panel().start(count);
+        for (Index j = 0; j < size_; ++j) {
+          const T* const column = source.stored_column(j);
+          if (!column) std::fill_n(panel().columns()[j], count, T{1});
+          starts_.data()[j] = column ? column + first : panel().columns()[j];
+        }
+        return;
+      }
+    }
+    copy(first, end);
+  }
+
+  /// After `column` of the panel has been written.
+  void use_panel(Index column) { starts_.data()[column] = panel().columns()[column]; }
+
+  /// Padded with columns of zeros, as a panel is.
+  [[nodiscard]] ColumnList<T> columns() { return {starts_.data(), panel().columns().rows}; }
+  [[nodiscard]] Panel<T>& panel() { return reader_.panel(); }
+  [[nodiscard]] Prefetcher upcoming(Index first) const { return reader_.upcoming(first); }
+  void apply_weights() { reader_.apply_weights(); }
+
+ private:
+  void use_panel() {
+    for (Index j = 0; j < padded_size(size_); ++j) use_panel(j);
+  }
+
+  PanelReader<T, Scalar> reader_;
+  Index size_;
+  std::vector<const T*> starts_;
+};
+
+}  // namespace blr::detail

@@ -1,0 +1,192 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "blr/core/checks.hpp"
+#include "blr/distributions/dense_gaussian.hpp"
+#include "blr/distributions/inverse_gamma.hpp"
+#include "blr/factor/posterior_factor.hpp"
+#include "blr/state/dense/factor_state.hpp"
+#include "blr/state/noise_posterior.hpp"
+#include "blr/state/prior_forms.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+/// The ModelState of a dense factor, which is read through a noise model.
+template <Real Scalar, int Size, NoiseModel Noise>
+class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
+  using Base = FactorState<PosteriorFactor<Scalar, Size>>;
+  template <Real, int, NoiseModel>
+  friend class DenseState;
+
+ public:
+  using T = Wide<Scalar>;
+  using Gaussian = DenseGaussian<T, Size>;
+  using S = typename NoisePosterior<T, Noise>::Shape;
+  using Base::check_determined;
+  using Base::factor;
+  using Base::flat_count;
+  using Base::prior_factor;
+  using Base::row_counts;
+  using Base::size;
+  using typename Base::Row;
+
+  template <class Prior>
+  requires PriorForm<Prior> || is_posterior<Prior, HasDegreesOfFreedom<S>> DenseState(
+      Index features, const Prior& prior, const Noise& noise, const char* function,
+      Index targets = 1)
+      : Base(features, targets,
+             [&](TriangleView<T> to) {
+               const T scale = NoisePosterior<T, Noise>(function, noise).prior_scale();
+               require(function, write_for_each_target(prior, features, to, scale));
+             }),
+        noise_(function, noise) {}
+
+  /// One target of a state that has several.
+  DenseState(Index features, const DenseState<Scalar, Dynamic, Noise>& all, Index target)
+      : DenseState(all, Reshape<T>::marginalise(features, target)) {}
+
+  /// A copy with more weights at the end, whose features were zero in every row so far. Each has
+  /// the prior mean 0 and this positive pivot. There is one target. O(D²).
+  [[nodiscard]] DenseState appended(Index features, T pivot) const requires(Size == Dynamic) {
+    return {*this, Reshape<T>::append(size(), features, pivot)};
+  }
+
+  [[nodiscard]] const NoisePosterior<T, Noise>& noise() const { return noise_; }
+
+  void forget(T kept) {
+    if (row_counts().count() == 0) return;
+    this->scale(kept);
+    noise_.forget(kept);
+  }
+
+  /// The weights must be determined.
+  void forget_along(T kept, Row& row) {
+    if (row_counts().count() == 0) return;
+    this->scale_along(kept, row);
+    noise_.forget(kept);
+  }
+
+  [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits = {}) {
+    limits.residual_floor = noise_.residual_floor();
+    return this->downdate(row, weight, limits);
+  }
+
+  [[nodiscard]] BLR_INLINE MaybeFault check_posterior(Index target = 0) const {
+    if (const MaybeFault fault = check_determined()) return fault;
+    const Residuals<T> seen = residuals(target);
+    if (const MaybeFault fault = noise_.check(seen)) return fault;
+    if (noise_.variance(seen) >= least_variance) return std::nullopt;
+    return check_negligible(noise_.variance(seen), target);
+  }
+
+  [[nodiscard]] BLR_INLINE ScaledGaussian<Gaussian, S> posterior(Index target = 0) const {
+    const Residuals<T> seen = residuals(target);
+    return {Gaussian(factor().triangle(), this->targets()), noise_.variance(seen),
+            noise_.shape(seen)};
+  }
+
+  [[nodiscard]] ScaledGaussian<Gaussian, S> prior(const char* function) const {
+    const NoisePosterior<T, Noise> noise = noise_.undiscounted();
+    if (flat_count() > 0 || noise.check({})) {
+      raise(function, {Status::undetermined, "the prior is improper", std::nullopt,
+                       "it has no distribution, because it is flat in some direction or the noise "
+                       "is noise::jeffreys"});
+    }
+    return {Gaussian(prior_factor(), this->targets()), noise.variance({}), noise.shape({})};
+  }
+
+  [[nodiscard]] InverseGamma<Scalar> noise_posterior(const char* function) const requires
+      HasDegreesOfFreedom<S> {
+    require(function, check_posterior());
+    return noise_.template distribution<Scalar>(residuals(0));
+  }
+
+  void discount(T degrees, const char* function) requires HasDegreesOfFreedom<S> {
+    require(function, check_not_negative("the discount", degrees));
+    require(function, check_posterior());
+    const T available = posterior().shape.degrees_of_freedom();
+    if (degrees >= available) {
+      raise(function, {Status::out_of_range, "the discount", degrees,
+                       "it must be below the degrees of freedom,", available});
+    }
+    noise_.discount(degrees);
+  }
+
+  /// A prior that is flat in every direction has no evidence, unless it is a lone intercept's.
+  [[nodiscard]] MaybeFault check_evidence(bool has_intercept, Index target = 0) const {
+    if (flat_count() == size() && size() > (has_intercept ? 1 : 0)) {
+      return Fault{Status::undetermined, "the prior is flat", std::nullopt,
+                   "the evidence needs a proper prior, or a penalty, on at least some weights"};
+    }
+    if (this->has_forgotten_directionally()) {
+      return Fault{Status::unsupported, "there is no evidence after forget_along", std::nullopt,
+                   "what is left is not the posterior of any weighted rows"};
+    }
+    return check_posterior(target);
+  }
+
+  /// log p(y) = the noise's part + (Σ log w + log det⁺ A0 - log det AN) / 2.
+  [[nodiscard]] T log_evidence(Index target = 0) const {
+    const ConstTriangleView<T> after = factor().triangle();
+    T logs = row_counts().log_weight_sum() + this->null_space().log_gram_determinant();
+    for (Index i = 0; i < size(); ++i) {
+      const T before = prior_factor().pivots()[i];
+      if (!after.is_exact(i)) {
+        logs += (before > 0 ? std::log(before) : 0) - std::log(after.pivots()[i]);
+      }
+    }
+    return noise_.log_evidence(residuals(target)) + logs / 2;
+  }
+
+ private:
+  friend struct Layout;
+
+  static constexpr T least_variance = std::numeric_limits<Scalar>::min();
+  static constexpr T epsilon = epsilon_v<Scalar>;
+
+  template <int OtherSize>
+  DenseState(const DenseState<Scalar, OtherSize, Noise>& other, const Reshape<T>& reshape)
+      : Base(other, reshape), noise_(other.noise_) {}
+
+  [[nodiscard]] BLR_INLINE Residuals<T> residuals(Index target) const {
+    const T count = row_counts().effective_count() - static_cast<T>(flat_count());
+    const T squares = factor().triangle().pivots()[size() + target];
+    if (HasDegreesOfFreedom<S> && squares < 2 * least_variance * static_cast<T>(max_count))
+        [[unlikely]] {
+      return {count, std::max(squares, underflow_floor(count, target))};
+    }
+    return {count, squares};
+  }
+
+  // Under forgetting, a stuck sensor takes the residuals to zero in any units. They stop at the
+  // least variance that Scalar holds, provided that this is far below their peak.
+  [[nodiscard]] BLR_COLD T underflow_floor(T count, Index target) const {
+    const T least = 2 * least_variance * std::max(count, T{1});
+    const T peak = factor().peak(size() + target);
+    return row_counts().has_forgotten() && peak * epsilon * epsilon >= least ? least : 0;
+  }
+
+  // A noise variance may underflow only if it is also lost in the rounding of the targets. Their
+  // squares may underflow too, hence hypot.
+  [[nodiscard]] BLR_COLD MaybeFault check_negligible(T variance, Index target) const {
+    const ConstTriangleView<T> after = factor().triangle();
+    T target_norm = std::sqrt(variance);
+    for (Index i = 0; i < size(); ++i) {
+      if (after.is_exact(i)) continue;
+      target_norm =
+          std::hypot(target_norm, std::sqrt(factor().peak(i)) * after.row(i)[size() + target]);
+    }
+    const T rounding = target_norm * epsilon;
+    if (target_norm == 0 || rounding * rounding >= least_variance) return std::nullopt;
+    return Fault{Status::overflow, "the noise variance underflows the scalar type", std::nullopt,
+                 "choose units nearer to 1"};
+  }
+
+  NoisePosterior<T, Noise> noise_;
+};
+
+}  // namespace blr::detail

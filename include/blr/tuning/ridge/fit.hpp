@@ -1,0 +1,120 @@
+#pragma once
+
+// A model with no hyper-parameters to guess. The slopes of the standardised features share the
+// prior N(0, τ²), an intercept has a flat one, and τ² / σ² is set to the global maximum of log
+// evidence + log γ, where γ is the effective number of parameters.
+//
+//   auto fitted = blr::fit(blr::Affine<>(X.cols()), X, y);
+//   auto [lower, upper] = fitted.model.predict_batch(Q).interval(0.95);
+
+#include <optional>
+#include <utility>
+
+#include "blr/core/checks.hpp"
+#include "blr/models/bayesian_linear_regression.hpp"
+#include "blr/tuning/centred_data.hpp"
+#include "blr/tuning/clean_factor.hpp"
+#include "blr/tuning/fit_result.hpp"
+#include "blr/tuning/fitter.hpp"
+#include "blr/tuning/ridge/evidence_curve.hpp"
+#include "blr/tuning/ridge/shared_prior.hpp"
+#include "blr/tuning/summarize.hpp"
+#include "blr/tuning/tuned_model.hpp"
+
+namespace blr::inline BLR_ABI {
+
+/// What `fit` returns.
+template <Real Scalar, FeatureMap Map, NoiseModel Noise = UnknownNoise>
+struct Fit : FitResult<BayesianLinearRegression<Scalar, Map, Noise>, Scalar> {
+  EvidenceCurve<Wide<Scalar>> curve;
+  bool standardized;  ///< whether `prior_variance` and `curve` are those of standardised features
+};
+
+namespace detail {
+
+template <class Result, class Model, Real T>
+Result report_fit(const char* function, Model model, Tuning<T> tuning) {
+  using Scalar = typename Model::ScalarType;
+  const T noise_variance = finish_noise(function, model, tuning.discount);
+  const T log_evidence = reported_evidence(model, tuning.log_evidence);
+  const Scalar prior_variance =
+      tuning.status == FitStatus::constant_target
+          ? static_cast<Scalar>(tuning.ratio * noise_variance)
+          : reported_prior_variance<Scalar>(function, tuning.ratio, noise_variance);
+  const auto freedom = static_cast<Scalar>(tuning.curve.best().effective_parameters);
+  return {{std::move(model), static_cast<Scalar>(noise_variance), prior_variance, freedom,
+           static_cast<Scalar>(log_evidence), tuning.status},
+          std::move(tuning.curve),
+          tuning.standardized};
+}
+
+/// A summary without the rounding of its constant columns, which their broad prior would take for
+/// data.
+template <Real Scalar, FeatureMap Map>
+struct CleanedSummary : Summary<Scalar, Map> {
+  CleanedSummary(const Summary<Scalar, Map>& summary, const Vector<Wide<Scalar>>& lengths)
+      : Summary<Scalar, Map>(summary) {
+    clear_constant_columns(this->state().triangle(), intercepts<Map>, lengths);
+  }
+};
+
+/// `fit`, with errors in the name of `function`.
+template <Real Scalar, FeatureMap Map, NoiseModel Noise>
+Fit<Scalar, Map, Noise> fit_summary(const char* function, const Summary<Scalar, Map>& summary,
+                                    const Noise& noise, FitOptions options,
+                                    double input_epsilon = 0) {
+  using T = Wide<Scalar>;
+  const std::optional<T> known_noise = known_variance<T>(function, noise);
+  CentredData<T> data = centre(function, summary, input_epsilon);
+  std::optional<CleanedSummary<Scalar, Map>> cleaned;
+  if (data.columns.varying() < data.slopes()) cleaned.emplace(summary, data.columns.lengths);
+  Tuning<T> tuning = tune_shared<Scalar>(std::move(data), known_noise, options);
+  auto model = tuned_model<Scalar, Map>(function, cleaned ? std::as_const(*cleaned) : summary,
+                                        tuning.ratios, noise);
+  return report_fit<Fit<Scalar, Map, Noise>>(function, std::move(model), std::move(tuning));
+}
+
+/// Refuses data that are too wide for D x D matrices to be a sensible way.
+inline MaybeFault check_not_wide(Index rows, Index features) {
+  constexpr Index always_served = 4096;
+  if (features <= always_served || 2 * rows >= features) return std::nullopt;
+  return Fault{Status::too_large, "the number of features", reported(features),
+               "call blr::fit_wide with the same arguments, which needs no D × D matrix, since "
+               "the number of rows is only",
+               reported(rows)};
+}
+
+struct FitRidge {
+  using Options = FitOptions;
+  static constexpr const char* function = "fit";
+
+  template <Real Scalar, FeatureMap Map, NoiseModel Noise>
+  static Fit<Scalar, Map, Noise> from_summary(const Summary<Scalar, Map>& summary,
+                                              const Noise& noise, Options options) {
+    return fit_summary(function, summary, noise, options);
+  }
+
+  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, class W, NoiseModel Noise>
+  static auto from_rows(Map map, const X& inputs, const Y& targets,
+                        const PrecisionWeight<W>& weights, const Noise& noise, Options options) {
+    require(function, check_not_wide(as_eigen(targets).size(), feature_count(map)));
+    const auto summary = Summarizer::read(function, std::move(map), inputs, targets, weights);
+    return fit_summary(function, summary, noise, options, input_epsilon<X>());
+  }
+};
+
+}  // namespace detail
+
+/// `fit(map, X, y)` or `fit(summary)`, which return a Fit. Rows may be followed by
+/// `precision_weight(w)`; then either form by a known noise level, such as `noise::stddev(0.1)`,
+/// which makes the model Gaussian; and then by FitOptions.
+///
+/// The model's Student-t has n - γ degrees of freedom, where n is the effective count less one for
+/// an intercept; n if `interpolating`. From rows, it has the widest scalar of X and y, or double
+/// for integers. The cost is one pass of O(N D²), and then O(D³).
+///
+/// Errors: those of `update_batch`; n ≤ 0; variances outside the scalar's range; and more than
+/// 4,096 features with fewer than half as many rows, which is the work of `fit_wide`.
+inline constexpr detail::Fitter<detail::FitRidge> fit;
+
+}  // namespace blr

@@ -1,0 +1,175 @@
+#pragma once
+
+// The rule that chooses one prior variance for all slopes, and the scale on which they share it.
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <limits>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "blr/tuning/centred_data.hpp"
+#include "blr/tuning/fit_result.hpp"
+#include "blr/tuning/ridge/evidence_bound.hpp"
+#include "blr/tuning/ridge/evidence_curve.hpp"
+#include "blr/tuning/ridge/ratio_search.hpp"
+#include "blr/tuning/ridge/ridge_problem.hpp"
+#include "blr/tuning/tuned_model.hpp"
+
+namespace blr::inline BLR_ABI {
+
+struct FitOptions {
+  /// Whether the slopes share their prior after the features with units are scaled to unit standard
+  /// deviation (with no intercept, to unit root mean square). Unset, they do unless the unscaled
+  /// prior has far more evidence. Bounded bases keep their scale, and the model takes the original
+  /// inputs, in any case.
+  std::optional<bool> standardize = std::nullopt;
+  /// Maximise the evidence alone, as REML does. The prior variance is then often 0, which fixes
+  /// every slope at 0 ± 0.
+  bool evidence_maximum = false;
+};
+
+namespace detail {
+
+/// A gain in log evidence that chance gives about once in a thousand times.
+inline constexpr int decisive_evidence = 7;
+
+template <Real T>
+struct Tuning {
+  EvidenceCurve<T> curve;
+  FitStatus status;
+  T ratio;  ///< prior variance / σ², for the multiplied columns
+  /// Of the degrees of freedom. To treat the tuned ratio as known would make intervals too narrow.
+  T discount;
+  T log_evidence;
+  bool is_in_range;  ///< a model can hold the ratio, and the result the prior variance
+  bool standardized = false;
+  Vector<T> ratios{};  ///< for each slope, in its own units
+};
+
+/// The evidence of an exact fit grows without bound, so t stops where the prior no longer moves the
+/// slopes. Where the data leave a direction open it stops sooner, at a prior that lasts.
+template <Real Scalar, Real T>
+T largest_ratio(const RatioObjective<T>& objective, const CentredData<T>& data) {
+  constexpr T epsilon = detail::epsilon_v<T>;
+  if (!objective.is_unbounded()) return std::numeric_limits<T>::max() * epsilon;
+  const RidgeProblem<T>& problem = objective.problem;
+  const ColumnSizes<T>& columns = data.columns;
+  T root = problem.rank() < columns.lengths.size() ? columns.lasting_prior() : 0;
+  if (problem.rank() < columns.varying()) {
+    root *= data.largest_rounding() / columns.rounding / std::sqrt(problem.mean_eigenvalue);
+  }
+  const T trace = problem.reduced.inverse().trace;
+  const T most_shrinkage = std::sqrt(T{detail::epsilon_v<Scalar>});
+  return trace / std::clamp(root * root * trace, epsilon * epsilon, most_shrinkage);
+}
+
+/// The best t, and why. Data that say nothing of the ratio get the prior that is worth one row.
+template <Real Scalar, Real T>
+std::pair<T, FitStatus> choose_ratio(const RatioObjective<T>& objective,
+                                     const CentredData<T>& data) {
+  const RidgeProblem<T>& problem = objective.problem;
+  const bool is_constant = data.has_constant_target();
+  const T rows = objective.adds_log_freedom ? data.evidence.rows : 0;
+  const T unit_ratio = rows * problem.mean_eigenvalue / data.columns.total_weight;
+  if (is_constant && (problem.rank() == 0 || !objective.known_noise)) {
+    return {data.columns.are_still() ? unit_ratio : rows, FitStatus::constant_target};
+  }
+  if (problem.rank() == 0) return {unit_ratio, FitStatus::no_signal};
+
+  const T best = best_ratio(objective, largest_ratio<Scalar>(objective, data));
+  if (is_constant) return {best, FitStatus::constant_target};
+  if (objective.is_unbounded()) return {best, FitStatus::exact_fit};
+  const T gain = objective.log_evidence(problem.at(best)) - objective.log_evidence(problem.at(0));
+  if (objective.adds_log_freedom && gain < decisive_evidence && data.columns.are_still()) {
+    return {unit_ratio, FitStatus::no_signal};
+  }
+  if (objective.is_regularized) return {best, FitStatus::interpolating};
+  const bool has_signal = gain > 0 || (best > 0 && objective.evidence_rises_from_zero());
+  return {best, has_signal ? FitStatus::ok : FitStatus::no_signal};
+}
+
+/// Tunes the columns as they are scaled. O(rank² D).
+template <Real Scalar, Real T>
+Tuning<T> tune(const CentredData<T>& data, std::optional<T> known_noise, bool evidence_maximum) {
+  RidgeProblem<T> problem = reduce(data);
+  // With no residual degree of freedom, the evidence alone cannot tell noise from signal.
+  const bool is_regularized = !known_noise && static_cast<T>(problem.rank()) >= data.evidence.rows;
+  RatioObjective<T> objective{std::move(problem), data.evidence, known_noise, is_regularized,
+                              !evidence_maximum};
+  const auto [best, status] = choose_ratio<Scalar>(objective, data);
+  const RidgeTerms<T> terms = objective.problem.at(best);
+  const T ratio = best / objective.problem.mean_eigenvalue;
+  const T log_evidence = objective.log_evidence(terms);
+  const bool is_in_range =
+      !check_ratio(ratio, known_noise.value_or(1)) &&
+      std::isnormal(static_cast<Scalar>(ratio * objective.noise_variance(terms)));
+  return {{std::move(objective), best},       status,       ratio,
+          is_regularized ? 0 : terms.freedom, log_evidence, is_in_range};
+}
+
+/// Calls `tune_at(multipliers, is_last)` for each scaling that is worth a try, and returns the one
+/// to keep: a Tuning, or a type derived from it. `may_reach` says whether the unscaled prior
+/// might have a given log evidence.
+template <Real T, std::invocable<Vector<T>, bool> TuneAt, std::predicate<T> MayReach>
+auto choose_scaling(const ColumnSizes<T>& columns, Index max_rank, std::optional<bool> standardize,
+                    const TuneAt& tune_at, const MayReach& may_reach) {
+  const Vector<T> ones = Vector<T>::Ones(columns.lengths.size());
+  if (!standardize.value_or(columns.has_units.any())) return tune_at(ones, true);
+  const bool is_settled = standardize || columns.are_alike(max_rank);
+  auto scaled = tune_at(columns.standardizers(), is_settled);
+  scaled.standardized = true;
+  const T needed = scaled.log_evidence + decisive_evidence;
+  // With no noise the evidence is made of rounding.
+  if (is_settled || is_noise_free(scaled.status) || !may_reach(needed)) return scaled;
+  auto plain = tune_at(ones, true);
+  const bool is_better = plain.is_in_range && plain.log_evidence > needed;
+  return is_better ? std::move(plain) : std::move(scaled);
+}
+
+/// The rounding of dependent columns with a large offset, such as timestamps, may outweigh their
+/// prior. Then one column of each relation gets a prior that holds, and the others do its work.
+template <Real T>
+void outweigh_rounding(CentredData<T>& data, Tuning<T>& tuning) {
+  // It narrows the intervals of those weights, so it is done only where a refusal is near.
+  constexpr T near_refusal = 16;
+  if (tuning.curve.rank() == data.columns.varying() ||
+      near_refusal * data.largest_rounding() * std::sqrt(tuning.ratio) <= 1) {
+    return;
+  }
+  const T margin =
+      std::max(near_refusal, data.columns.lasting_prior() / data.columns.rounding / 64);
+  const RevealedRank found = reveal_rank(data.root, data.rounding, data.max_rank);
+  for (Index k = found.rank; k < data.slopes(); ++k) {
+    const Index j = found.order.data()[k];
+    const T root = margin * data.rounding(k) / data.multipliers(j);
+    tuning.ratios(j) = std::min(tuning.ratios(j), 1 / (static_cast<T>(found.rank) * root * root));
+  }
+}
+
+/// The whole rule, for unscaled data.
+template <Real Scalar, Real T>
+Tuning<T> tune_shared(CentredData<T> data, std::optional<T> known_noise, FitOptions options) {
+  const ColumnSizes<T> columns = data.columns;
+  const auto tune_at = [&](const Vector<T>& multipliers, bool is_last) {
+    CentredData<T> scaled = is_last ? std::move(data) : data;
+    scaled.multiply_columns(multipliers);
+    Tuning<T> tuning = tune<Scalar>(scaled, known_noise, options.evidence_maximum);
+    tuning.ratios = columns.slope_ratios(tuning.ratio, multipliers);
+    outweigh_rounding(scaled, tuning);
+    return tuning;
+  };
+  const auto may_win = [&](T needed) {
+    // Up to this ratio of lengths the reduction is quicker than the bound.
+    constexpr T mild = 100;
+    const Vector<T>& lengths = columns.lengths;
+    return (lengths.array() == 0 || mild * lengths.array() >= lengths.maxCoeff()).all() ||
+           may_reach(data, known_noise, needed);
+  };
+  return choose_scaling(columns, data.max_rank, options.standardize, tune_at, may_win);
+}
+
+}  // namespace detail
+}  // namespace blr

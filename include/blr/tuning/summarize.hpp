@@ -1,0 +1,36 @@
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "blr/core/containers.hpp"
+#include "blr/core/types.hpp"
+#include "blr/features/feature_reader.hpp"
+#include "blr/models/precision_weight.hpp"
+#include "blr/models/summary.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+template <class X, Numbers Y>
+constexpr auto common_element() {
+  using Inputs = std::conditional_t<AnyTable<X>, X, Y>;
+  return std::common_type_t<ElementOf<Inputs>, ElementOf<Y>>{};
+}
+
+/// The scalar of a model that is made from data alone: the widest in X and y, or double for
+/// integers.
+template <class X, Numbers Y, class Element = decltype(common_element<X, Y>())>
+using DataScalar = std::conditional_t<Real<Element>, Element, double>;
+
+struct Summarizer {
+  /// As `update_batch`, with errors in the name of `function`.
+  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, class W = int>
+  static auto read(const char* function, Map map, const X& inputs, const Y& targets,
+                   const PrecisionWeight<W>& weights = {1}) {
+    Summary<DataScalar<X, Y>, Map> summary(function, std::move(map));
+    summary.learn_batch(function, inputs, targets, weights);
+    return summary;
+  }
+};
+
+}  // namespace blr::detail

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+find_package(OpenMP COMPONENTS CXX)
+if(sources AND OpenMP_CXX_FOUND)
+  blr_add_test_folder(core OPTIMIZED OWN_FLAGS)
+  target_link_libraries(test_core PRIVATE OpenMP::OpenMP_CXX)
+endif()

@@ -1,6 +1,0 @@
-file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-find_package(OpenMP COMPONENTS CXX)
-if(sources AND OpenMP_CXX_FOUND)
-  blr_add_test_folder(threads OPTIMIZED OWN_FLAGS)
-  target_link_libraries(test_threads PRIVATE OpenMP::OpenMP_CXX)
-endif()
