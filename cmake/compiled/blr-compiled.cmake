@@ -6,6 +6,7 @@ if(TARGET blr::compiled OR NOT "CXX" IN_LIST blr_languages)
 endif()
 
 set(blr_abi_folder "${CMAKE_CURRENT_BINARY_DIR}/blr_compiled")
+file(MAKE_DIRECTORY "${blr_abi_folder}")
 add_library(blr_compiled STATIC EXCLUDE_FROM_ALL
   "${CMAKE_CURRENT_LIST_DIR}/kernels.cpp" "${CMAKE_CURRENT_LIST_DIR}/models.cpp"
   "${blr_abi_folder}/blr_compiled_abi.hpp")
