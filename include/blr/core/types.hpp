@@ -56,9 +56,9 @@ constexpr Index round_up(Index value, Index step) { return (value + step - 1) / 
 template <Real Scalar>
 constexpr int square_size(int size) {
   // To Eigen, 0 means that there is no limit.
-  constexpr Index given = EIGEN_STACK_ALLOCATION_LIMIT;
-  constexpr Index limit = given > 0 ? given : Index{128} << 10;
-  const bool fits = is_inline_size(size) && Index{size} * size * Index{sizeof(Scalar)} <= limit;
+  constexpr Index limit = EIGEN_STACK_ALLOCATION_LIMIT;
+  const bool fits =
+      is_inline_size(size) && (limit == 0 || Index{size} * size * Index{sizeof(Scalar)} <= limit);
   return fits ? size : Dynamic;
 }
 

@@ -64,18 +64,18 @@ class RowRounding {
     for (Index i = 0; const Index j : features_) {
       axes_.row(i++).tail(space.rank()) = space.vectors().row(j);
     }
-    if (!features_.empty()) errors_ = multiply(squares, Matrix<T>(axes_.cwiseAbs2().transpose()));
+    if (features_.empty()) return;
+    const Matrix<T> shares = axes_.cwiseAbs2();
+    errors_ = multiply(squares, shares.transpose());
+    along_ = multiply(errors_, shares);
   }
 
-  /// Refuses a pivot of the size of an earlier row's rounding along its direction. One that is far
-  /// smaller has escaped that rounding, as beside a row of huge weight.
+  /// Refuses a pivot of the size of an earlier row's rounding along its direction.
   [[nodiscard]] MaybeFault check_pivots() const {
-    if (features_.empty()) return std::nullopt;
-    const Matrix<T> along = multiply(errors_, Matrix<T>(axes_.cwiseAbs2()));
-    for (Index k = 0; k < along.cols(); ++k) {
-      const T pivot = factor_.pivots()[k];
-      const auto earlier = along.col(k).head(k).array();
-      if ((margin * earlier >= pivot && earlier <= (1 << 20) * pivot).any()) return dependent_rows;
+    for (Index k = 0; k < along_.cols(); ++k) {
+      for (Index i = 0; i < k; ++i) {
+        if (inherits(k, i) && margin * along_(i, k) >= factor_.pivots()[k]) return dependent_rows;
+      }
     }
     return std::nullopt;
   }
@@ -97,12 +97,25 @@ class RowRounding {
       }
       of_weights(i, 1) = uncovered / ridge_;
     }
-    return multiply(errors_, of_weights);
+    const Matrix<T> own = multiply(errors_, of_weights);
+    Matrix<T> sums = own;
+    for (Index k = 0; k < own.rows(); ++k) {
+      for (Index i = 0; i < k; ++i) {
+        if (inherits(k, i)) sums.row(k) += own.row(i);
+      }
+    }
+    return sums;
   }
 
  private:
   // In squares. A remainder joins the basis from 16 ε on, and later rows magnify it.
   static constexpr T margin = 64 * 64;
+
+  // Row k is what was left of the data after row i was taken off, so it keeps that row's rounding.
+  // A pivot far below that rounding has escaped it, as beside a row of huge weight.
+  [[nodiscard]] bool inherits(Index k, Index i) const {
+    return along_(i, k) <= (1 << 20) * factor_.pivots()[k];
+  }
 
   T ridge_;
   const RowSpace<T>& space_;
@@ -110,6 +123,7 @@ class RowRounding {
   std::vector<Index> features_;
   Matrix<T> axes_;    // their rows of the basis
   Matrix<T> errors_;  // squared, with a row for each of the factor's and a column for each of them
+  Matrix<T> along_;   // the same, with a column for each direction of the basis
 };
 
 /// Refuses a point whose variance may be rounding. That variance is |root|² + `outside`, and would
