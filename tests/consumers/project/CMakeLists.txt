@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.21)
 project(consumer LANGUAGES CXX)
 enable_testing()
 
-# A subproject must bring one target, and nothing that changes how its parent builds.
+# A subproject must bring only its own targets, and nothing that changes how its parent builds.
 function(check_manners folder)
   get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
   get_property(tests DIRECTORY "${folder}" PROPERTY TESTS)
@@ -17,7 +17,7 @@ function(check_manners folder)
   set(brought ${targets} ${libraries} ${tests} ${folders} ${options} ${definitions} ${link_options}
     ${cached} ${CMAKE_BUILD_TYPE} ${CMAKE_CXX_FLAGS})
   list(REMOVE_ITEM brought FETCHCONTENT_SOURCE_DIR_BLR)
-  if(NOT brought STREQUAL "blr;Eigen3::Eigen")
+  if(NOT brought STREQUAL "blr;blr_compiled;blr_compiled_abi;Eigen3::Eigen")
     message(FATAL_ERROR "blr brought more than itself and Eigen: ${brought}")
   endif()
 endfunction()
@@ -54,3 +54,11 @@ if(COMPONENTS STREQUAL "mpi")
   target_sources(consumer PRIVATE "${PROJECT_BINARY_DIR}/ranks.cpp")
   target_link_libraries(consumer PRIVATE blr::mpi)
 endif()
+
+# These are built only on request. The second has other flags than the library.
+add_executable(compiled_consumer EXCLUDE_FROM_ALL fit.cpp)
+add_executable(threaded_consumer EXCLUDE_FROM_ALL main.cpp)
+target_link_libraries(compiled_consumer PRIVATE blr::compiled)
+target_link_libraries(threaded_consumer PRIVATE blr::compiled)
+target_compile_options(threaded_consumer PRIVATE -fopenmp)
+target_link_options(threaded_consumer PRIVATE -fopenmp)
