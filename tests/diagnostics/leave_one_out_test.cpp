@@ -113,7 +113,7 @@ TEST_CASE("Leave-one-out refuses a row on which a flat weight or the noise depen
   data.inputs.col(1) = VectorXd::Unit(10, 6);
   const Unknown empty(blr::prior::flat(), blr::noise::jeffreys(), blr::Affine<>(2));
   CHECK_THROWS_WITH(data.leave_one_out(data.teach(empty)),
-                    ContainsSubstring("y(6); it is undetermined"));
+                    ContainsSubstring("y(6) is undetermined"));
   const Rows few(4, 2);
   CHECK_THROWS_WITH(few.leave_one_out(few.teach(empty)),
                     ContainsSubstring("the noise is undetermined"));

@@ -89,7 +89,7 @@ TEST_CASE("a lambda's wrong size or NaN is named") {
   CHECK_REFUSED(out_of_range, "is 0", feature_map<double>(0, [](double) { return 1.0; }));
   const auto square =
       feature_map<double>(4, [](double) { return Eigen::MatrixXd::Ones(2, 2).eval(); });
-  CHECK_REFUSED(size_mismatch, "it must be a vector", design_matrix<double>(square, x));
+  CHECK_REFUSED(size_mismatch, "result(0) must be a vector", design_matrix<double>(square, x));
 }
 
 TEST_CASE("the intercept stays first and is never doubled") {

@@ -99,7 +99,7 @@ TEST_CASE("bad bumps are refused") {
   CHECK_REFUSED(overflow, "the width", Bumps({0, 1}, 1e-320));
   CHECK_REFUSED(not_finite, "centres(1) is inf", Bumps({0, infinity}, 1));
   CHECK_REFUSED(out_of_range, "the number of centres is 0", Bumps(VectorXd(), 1));
-  CHECK_REFUSED(size_mismatch, "it must be a vector", Bumps(scatter(2, 2), 1));
+  CHECK_REFUSED(size_mismatch, "centres must be a vector", Bumps(scatter(2, 2), 1));
   CHECK_REFUSED(out_of_range, "at least 2", Bumps::grid(0, 1, 1));
   CHECK_REFUSED(too_large, "the limit is 16777216", Bumps::grid(0, 1, 1'000'000'000'000));
   CHECK_REFUSED(size_mismatch, "template argument, 11", blr::SigmoidBasis<double, 11>({0, 1}, 1));

@@ -108,7 +108,7 @@ TEST_CASE("an unknown or repeated category is refused") {
     CHECK_REFUSED(out_of_range, "category(299) is " + blr::detail::to_text(unknown),
                   design_matrix<double>(blr::OneHot<>(3), x));
   }
-  CHECK_REFUSED(out_of_range, "category(1); it must be one of those given to OneHot",
+  CHECK_REFUSED(out_of_range, "category(1) must be one of those given to OneHot",
                 design_matrix<double>(blr::OneHot<std::string>({"a", "c"}), std::vector{"a", "b"}));
   CHECK_REFUSED(out_of_range, "category(2) is 4; it was given before", blr::OneHot<>({4, 5, 4}));
   CHECK_REFUSED(out_of_range, "it was given before", blr::OneHot<>(3).with_baseline(0));

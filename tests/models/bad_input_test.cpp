@@ -109,7 +109,7 @@ TEST_CASE("Negative weights, mismatched sizes and overflow are refused") {
   CHECK_REFUSED(size_mismatch, "the size of y is 2; it must equal the number of inputs in X, 3000",
                 model.update_batch(problem.X, two));
   CHECK_REFUSED(size_mismatch, "the size of y is 2", model.update_batch(MatrixXd(0, inputs), two));
-  CHECK_REFUSED(size_mismatch, "y; it must be a vector",
+  CHECK_REFUSED(size_mismatch, "y must be a vector",
                 model.update_batch(problem.X, MatrixXd(MatrixXd::Ones(1500, 2))));
   CHECK_REFUSED(size_mismatch, "the number of weights is 2",
                 model.update_batch(problem.X, problem.y, precision_weight(VectorXd(two))));

@@ -56,7 +56,7 @@ TEST_CASE("The refusal comes and goes with the rows, whatever the units of other
     model.update({1, 2, 3}, target);
     const MatrixXd X = collinear(5, 0x1p50);
     for (Index i = 0; i < X.rows(); ++i) model.update(VectorXd(X.row(i)), target);
-    CHECK_REFUSED(digits_lost, "rounding outweighs the prior", model.posterior());
+    CHECK_REFUSED(digits_lost, "rounding error dominates the prior", model.posterior());
     CHECK_REFUSED(digits_lost, "log_evidence", model.log_evidence());
 
     model.update({0, 0, 0x1p50}, target);
@@ -65,7 +65,7 @@ TEST_CASE("The refusal comes and goes with the rows, whatever the units of other
       model.forget(0.5);
       model.update(VectorXd(X.row(step % X.rows())), target);
     }
-    CHECK_REFUSED(digits_lost, "rounding outweighs the prior", model.posterior());
+    CHECK_REFUSED(digits_lost, "rounding error dominates the prior", model.posterior());
   }
 }
 

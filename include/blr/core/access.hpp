@@ -20,8 +20,8 @@ struct Access {
   }
 };
 
-/// What a model, a summary or a distribution of weights knows. It is an object, so that a user's
-/// call of the same name never finds it.
+/// The internal state of a model, a summary or a distribution of weights. It is a function object,
+/// so argument-dependent lookup from a user's call of the same name never finds it.
 inline constexpr Access state_of;
 
 }  // namespace blr::detail

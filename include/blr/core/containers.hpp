@@ -99,7 +99,7 @@ BLR_INLINE MaybeFault check_is_vector(const char* subject, const T& values) {
   const auto& matrix = as_eigen(values);
   if (matrix.rows() <= 1 || matrix.cols() <= 1) return std::nullopt;
   return Fault{Status::size_mismatch, subject, std::nullopt,
-               "it must be a vector, but the number of its columns is",
+               " must be a vector, but the number of its columns is",
                static_cast<long double>(matrix.cols())};
 }
 

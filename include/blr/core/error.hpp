@@ -21,7 +21,7 @@ enum class Status {
   out_of_range,           ///< a negative weight, a variance that is not positive, a bad index
   not_symmetric,          ///< a covariance or precision matrix
   not_positive_definite,  ///< a covariance or precision matrix
-  undetermined,           ///< a flat prior and the data leave the answer open
+  undetermined,           ///< the data are rank-deficient where the prior is flat
   too_large,              ///< a size past a stated limit
   unsupported,            ///< the request has no meaning for this model
   digits_lost,            ///< the answer would be mostly rounding
@@ -46,7 +46,8 @@ constexpr const char* to_string(Status status) {
                              "corrupt",
                              "type_mismatch",
                              "io_failure"};
-  static_assert(names.size() == static_cast<std::size_t>(Status::io_failure) + 1);
+  static_assert(names.size() == static_cast<std::size_t>(Status::io_failure) + 1,
+                "blr: every Status must have a name");
   return names[static_cast<std::size_t>(status)];
 }
 
@@ -65,8 +66,9 @@ class Error : public std::runtime_error {
 
 namespace blr::inline BLR_ABI {
 
-/// The cause of a refusal, held without allocating. It reads as
-/// "<subject>(<row>, <column>) is <value>; <rule> <bound>", less the parts that are absent.
+/// The cause of a refusal, held without allocating. It reads as "<subject>(<row>, <column>) is
+/// <value>; <rule> <bound>", less the parts that are absent. A rule that starts with a space is a
+/// predicate: " must be a vector" follows the subject directly, or "; it" if there is a value.
 struct Fault {
   Status status = Status::ok;
   const char* subject = "";
@@ -108,7 +110,12 @@ inline std::string describe(const char* function, const Fault& fault) {
     message.append(")");
   }
   if (fault.value) message.append(" is ").append(to_text(*fault.value));
-  message.append("; ").append(fault.rule);
+  if (fault.rule[0] != ' ') {
+    message.append("; ");
+  } else if (fault.value) {
+    message.append("; it");
+  }
+  message.append(fault.rule);
   if (fault.bound) message.append(" ").append(to_text(*fault.bound));
   if (fault.remark) message.append(fault.remark(fault.about));
   return message;

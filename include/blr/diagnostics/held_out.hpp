@@ -21,7 +21,7 @@ namespace blr::inline BLR_ABI::detail {
 
 inline constexpr const char* leave_one_out_name = "leave_one_out";
 
-/// For each row: its weight, and what the factor of the other rows says.
+/// For each row: its weight, and its prediction from the factor of the other rows.
 template <Real T>
 struct HeldOut {
   Vector<T> weights;
@@ -38,7 +38,7 @@ struct HeldOut {
         squares(rows) {}
 };
 
-/// What `factor` says of each row of the source.
+/// The fitted value, residual and quadratic form of each row of the source, under `factor`.
 template <Real T, Real Scalar>
 HeldOut<T> read_rows(ConstTriangleView<T> factor, const RowSource<Scalar>& source) {
   const Index last = factor.size() - 1;
@@ -83,23 +83,24 @@ HeldOut<T> read_batch(ConstTriangleView<T> factor, const Source& source) {
   return rows;
 }
 
-/// Takes each row out by the closed form, and returns those for which it would lose a digit. There
-/// are hardly more than D of them, because leverages sum to at most D.
+/// Leaves each row out by the closed form, and returns those for which that would cancel a digit:
+/// rows of high leverage, or that hold most of the residual. There are hardly more than D of them,
+/// because leverages sum to at most D.
 template <Real T>
 std::vector<Index> hold_out(HeldOut<T>& rows) {
   constexpr T least_share = T{1} / 16;
-  std::vector<Index> delicate;
+  std::vector<Index> ill_conditioned;
   for (Index i = 0; i < rows.means.size(); ++i) {
     const T weight = rows.weights(i);
     const T rest = 1 - weight * rows.quadratic_forms(i);
     const T squares = rows.squares(i) - weight * rows.residuals(i) * rows.residuals(i) / rest;
-    if (rest < least_share || squares < least_share * rows.squares(i)) delicate.push_back(i);
+    if (rest < least_share || squares < least_share * rows.squares(i)) ill_conditioned.push_back(i);
     rows.residuals(i) /= rest;
     rows.means(i) -= weight * rows.quadratic_forms(i) * rows.residuals(i);
     rows.quadratic_forms(i) /= rest;
     rows.squares(i) = squares;
   }
-  return delicate;
+  return ill_conditioned;
 }
 
 /// The rows from 0 to `count` - 1 that are not in an ascending list.
@@ -141,7 +142,7 @@ struct Refitter {
     return with(start, IndexedSource<T>(all, rows_without(omitted, all.rows())));
   }
 
-  /// `others` has every row but the listed ones. Halving the list takes in each row only log times.
+  /// `others` has every row but the listed ones. Bisection absorbs each listed row O(log) times.
   void refit(const Triangle<T>& others, std::span<const Index> list, HeldOut<T>& rows) const {
     if (list.size() > 1) {
       const auto left = list.first(list.size() / 2);
@@ -153,7 +154,7 @@ struct Refitter {
     const Index i = list.front();
     if (!null_space.template is_determined_by<Scalar>(others.view(), count - 1)) {
       raise(leave_one_out_name, Fault{Status::undetermined, "the prediction of y", std::nullopt,
-                                      "it is undetermined, because that row alone fixes a weight "
+                                      " is undetermined, because that row alone fixes a weight "
                                       "with a flat prior, so use a proper prior"}
                                     .at(i));
     }

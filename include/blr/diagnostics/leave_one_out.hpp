@@ -85,11 +85,11 @@ std::optional<HeldOut<T>> hold_out_each(const DenseState<Scalar, Size, Noise>& s
   const ConstTriangleView<T> factor = state.determined_factor(leave_one_out_name);
   HeldOut<T> rows = read_batch<T>(factor, source);
   if (!rows.residuals.allFinite() || !rows.quadratic_forms.allFinite()) return std::nullopt;
-  const std::vector<Index> delicate = hold_out(rows);
+  const std::vector<Index> ill_conditioned = hold_out(rows);
 
   const Refitter<Scalar, Size> refitter{source, state.null_space(), counts.count()};
-  const Triangle<T> others = refitter.without(state.prior_factor(), source, delicate);
-  const Triangle<T> all = refitter.with(others.view(), IndexedSource<T>(source, delicate));
+  const Triangle<T> others = refitter.without(state.prior_factor(), source, ill_conditioned);
+  const Triangle<T> all = refitter.with(others.view(), IndexedSource<T>(source, ill_conditioned));
   const auto count = static_cast<T>(counts.count());
   if (!hold_same_rows<Scalar, T>(factor, all.view(), count) ||
       !measured_log_weights<Scalar>(counts.log_weight_sum(), count)
@@ -98,7 +98,7 @@ std::optional<HeldOut<T>> hold_out_each(const DenseState<Scalar, Size, Noise>& s
           {Status::size_mismatch, "these are not the model's data", std::nullopt,
            "pass all the rows that it has learnt, with their weights, in any order"});
   }
-  if (!delicate.empty()) refitter.refit(others, delicate, rows);
+  if (!ill_conditioned.empty()) refitter.refit(others, ill_conditioned, rows);
   return rows;
 }
 

@@ -95,7 +95,7 @@ inline std::string align(const std::vector<TableLine>& lines) {
   return text;
 }
 
-/// Moves a row's centre, and multiplies its spread.
+/// Sets a row's mean, and multiplies its standard deviation and its interval's width.
 template <Real Scalar, Real T>
 void widen(WeightRow<Scalar>& row, T mean, T factor) {
   const T reach = factor * (T{row.interval.upper} - T{row.interval.lower}) / 2;
@@ -104,10 +104,11 @@ void widen(WeightRow<Scalar>& row, T mean, T factor) {
   row.interval = {static_cast<Scalar>(mean - reach), static_cast<Scalar>(mean + reach)};
 }
 
-/// A prior variance that was chosen for one slope must not vouch for that slope. So each is judged
-/// given the others, with its own prior variance a thousand times as large. That is all but flat
-/// where the data speak, and finite where they do not. The intercept is the mean of y less the
-/// slopes times their features' means, so it inherits their doubt.
+/// Corrects for selection bias: a prior variance that was tuned for one slope overstates what is
+/// known of it. So each slope is estimated given the others, with its own prior variance a thousand
+/// times as large. That is nearly flat where the data determine the slope, and proper where they do
+/// not. The intercept is the mean of y less the slopes times their features' means, so it inherits
+/// their variance.
 template <Real Scalar, IsFit Result>
 void allow_for_selection(std::vector<WeightRow<Scalar>>& rows, const Result& fitted, Index first) {
   using T = Wide<Scalar>;

@@ -23,7 +23,7 @@ class Batch {
   using Values = Vector<Scalar>;
 
  public:
-  /// The sizes must agree. The caller vouches that the values are finite, and the squared scales
+  /// The sizes must agree. The caller guarantees that the values are finite, and the squared scales
   /// not negative.
   Batch(Values location, Values squared_scale, S shape = {})
       : location_(std::move(location)), squared_scale_(std::move(squared_scale)), shape_(shape) {
@@ -64,7 +64,7 @@ class Batch {
     const Work half_width = shape_.half_width(probability);
     Interval<Values> bounds{Values(size()), Values(size())};
     for (Index i = 0; i < size(); ++i) {
-      const Work reach = detail::stretch(std::sqrt(Work{squared_scale_(i)}), half_width);
+      const Work reach = detail::scale_keeping_zero(std::sqrt(Work{squared_scale_(i)}), half_width);
       bounds.lower(i) = static_cast<Scalar>(location_(i) - reach);
       bounds.upper(i) = static_cast<Scalar>(location_(i) + reach);
     }
@@ -82,7 +82,7 @@ class Batch {
 
   [[nodiscard]] auto wide_variance() const {
     return squared_scale_.unaryExpr([factor = shape_.variance_factor()](Scalar squared_scale) {
-      return detail::stretch(Work{squared_scale}, factor);
+      return detail::scale_keeping_zero(Work{squared_scale}, factor);
     });
   }
 

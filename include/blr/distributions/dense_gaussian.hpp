@@ -64,8 +64,7 @@ class DenseGaussian {
   /// One solve.
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Vector<T, Size> draw(T scale, Rng& rng) const {
-    // Among many small models the factor is not in the cache. It arrives while the variates are
-    // made.
+    // Among many small models the factor is not in the cache, so prefetch it during the draws.
     constexpr Index lines_per_variate = 4;
     constexpr Index line = cache_line / sizeof(T);
     Index lines = TriangleView<T>::storage(size() + 1) / line;

@@ -1,7 +1,7 @@
 #pragma once
 
-// The seam between states and queries. A state lends a view of its weights, as the Gaussian with
-// the covariance A⁻¹. Predictions, kernels and `Weights` are written once on that view.
+// The interface between states and queries. A state gives a view of its weights, as the Gaussian
+// with the covariance A⁻¹. Predictions, kernels and `Weights` are written once on that view.
 
 #include <atomic>
 #include <cmath>
@@ -74,9 +74,9 @@ class BatchMoments {
   std::atomic<bool> is_finite_ = true;
 };
 
-/// A fault of `overflow` means only that a result is not finite: the caller, who knows the map,
-/// looks for a feature to blame. `Copy` owns what the view refers to. All calls but `size` and
-/// `project` are for one target.
+/// A fault of `overflow` means only that a result is not finite: the caller, which has the map,
+/// looks for the feature that caused it. `Copy` owns what the view refers to. All calls but `size`
+/// and `project` are for one target.
 template <class G, class T = typename G::Scalar>
 concept GaussianView = Real<T> &&
     requires(const G view, const typename G::Copy copy, typename G::Row& row, T& result, T scale,
@@ -111,7 +111,7 @@ struct ScaledGaussian {
   /// It is not yet rounded to the model's scalar, since its terms may cancel in a sum.
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] auto draw(Rng& rng) const {
-    return gaussian.draw(stretch(std::sqrt(squared_scale), shape.draw_scale(rng)), rng);
+    return gaussian.draw(scale_keeping_zero(std::sqrt(squared_scale), shape.draw_scale(rng)), rng);
   }
 };
 

@@ -22,10 +22,10 @@ inline constexpr Fault singular_density{Status::not_positive_definite,
 
 /// A covariance from a scale matrix.
 template <Real Scalar, Real T>
-Matrix<Scalar> stretched(Matrix<T> scale_matrix, T factor) {
+Matrix<Scalar> covariance_from_scale(Matrix<T> scale_matrix, T factor) {
   if (factor != 1) {
     for (Index k = 0; k < scale_matrix.size(); ++k)
-      scale_matrix(k) = stretch(scale_matrix(k), factor);
+      scale_matrix(k) = scale_keeping_zero(scale_matrix(k), factor);
   }
   return narrowed<Scalar>(std::move(scale_matrix));
 }
@@ -51,7 +51,7 @@ class Joint {
   using T = typename S::Scalar;
 
  public:
-  /// The caller vouches that the sizes agree. Moments that are not finite are an error.
+  /// The caller guarantees that the sizes agree. Moments that are not finite are an error.
   Joint(detail::Projection<T> projection, T squared_noise_scale, S shape = {})
       : projection_(std::move(projection)),
         squared_noise_scale_(squared_noise_scale),
@@ -87,7 +87,7 @@ class Joint {
   [[nodiscard]] Matrix<Scalar> covariance() const {
     Matrix<T> product = detail::gram_matrix(projection_.root.transpose());
     product.diagonal().array() += squared_noise_scale_;
-    return detail::stretched<Scalar>(std::move(product), shape_.variance_factor());
+    return detail::covariance_from_scale<Scalar>(std::move(product), shape_.variance_factor());
   }
 
   /// O(M D²) at most. A singular distribution has no density, and asking for it is an error.

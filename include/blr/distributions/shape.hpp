@@ -34,9 +34,9 @@ concept HasDegreesOfFreedom = requires(const S shape) {
 
 namespace detail {
 
-/// size * factor, where zero wins over infinity: a point mass stays one under any tails.
+/// size * factor, with 0 * infinity = 0, so that a point mass stays one under heavy tails.
 template <Real T>
-constexpr T stretch(T size, T factor) {
+constexpr T scale_keeping_zero(T size, T factor) {
   return size == 0 ? T{0} : size * factor;
 }
 

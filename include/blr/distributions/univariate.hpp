@@ -74,20 +74,20 @@ class Univariate {
   template <std::uniform_random_bit_generator Rng>
   [[nodiscard]] Scalar sample(Rng& rng) const {
     const Work normal = detail::standard_normal(rng);
-    return from_standard(detail::stretch(normal, shape_.draw_scale(rng)));
+    return from_standard(detail::scale_keeping_zero(normal, shape_.draw_scale(rng)));
   }
 
  private:
   [[nodiscard]] Work wide_scale() const { return std::sqrt(squared_scale_); }
 
   [[nodiscard]] Work wide_variance() const {
-    return detail::stretch(squared_scale_, shape_.variance_factor());
+    return detail::scale_keeping_zero(squared_scale_, shape_.variance_factor());
   }
 
   [[nodiscard]] Work to_standard(Work x) const { return (x - location_) / wide_scale(); }
 
   [[nodiscard]] Scalar from_standard(Work z) const {
-    return static_cast<Scalar>(location_ + detail::stretch(wide_scale(), z));
+    return static_cast<Scalar>(location_ + detail::scale_keeping_zero(wide_scale(), z));
   }
 
   Scalar location_;

@@ -57,7 +57,7 @@ class Weights {
     }
     Matrix<T> sums = gaussian_.view().covariance(function, squared_scale_);
     if (!rounded(sums.diagonal()).allFinite()) detail::raise(function, detail::result_overflow);
-    return detail::stretched<Scalar>(std::move(sums), shape_.variance_factor());
+    return detail::covariance_from_scale<Scalar>(std::move(sums), shape_.variance_factor());
   }
 
   /// The inverse of the covariance, in O(D³). It is an error if a weight is known exactly.

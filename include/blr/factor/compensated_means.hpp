@@ -1,8 +1,8 @@
 #pragma once
 
 // With a constant first feature, row 0 of U holds the means of the others. A mean as large as a
-// Unix time is rounded by far more than its column's spread can afford, and anew at every row. So
-// where offsets are large, what the rounding drops is kept, and rows are measured from the means.
+// Unix time is rounded at every row, by too much for its column's standard deviation. So large
+// means are kept by compensated summation, and rows are centred on them before an update.
 
 #include <algorithm>
 #include <concepts>
@@ -27,7 +27,7 @@ struct CompensatedMeans {
     if (is_active) remainders.setZero();
   }
 
-  /// Whether, with this row, some mean is over 8192 times its column's spread.
+  /// Whether, with this row, some mean is over 8192 times its column's standard deviation.
   [[nodiscard]] bool are_large(ConstTriangleView<T> factor, const T* row, T weight) const {
     const T weight_so_far = factor.pivots()[0];
     const T novelty = weight / (weight + weight_so_far) * weight_so_far;

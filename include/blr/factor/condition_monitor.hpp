@@ -1,8 +1,8 @@
 #pragma once
 
-// A condition monitor. Rounding acts as a little data: in a direction that the rows do not excite,
-// it outweighs a prior that is broad enough, and the variance there would be wrong. The test for
-// that costs O(D²), so each one also bounds how much the factor may change before the next is due.
+// A condition monitor. Rounding error acts like spurious data: in a direction that the rows do not
+// excite, it can exceed the precision of a broad prior, and the variance there would be wrong. The
+// test costs O(D²), so each one also bounds how much the factor may change before the next is due.
 
 #include <cmath>
 #include <limits>
@@ -22,7 +22,7 @@ class ConditionMonitor {
  public:
   explicit ConditionMonitor(Index features) { inverse_diagonal_.setZero(features); }
 
-  /// Whether no direction's information could be the rounding of this many rows.
+  /// Whether the precision in every direction is distinguishable from the rounding of these rows.
   [[nodiscard]] bool test(ConstTriangleView<T> factor, Index rows) {
     const Index size = inverse_diagonal_.size();
     if (size == 0) return true;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Which columns of a factor are linearly dependent, for the message of a refusal.
+// Which columns of a factor are linearly dependent, for the message of a rank-deficient design.
 
 #include <algorithm>
 #include <cmath>
@@ -41,8 +41,8 @@ T length_given_others(ConstTriangleView<T> factor, Index k, Index count) {
   return 1 / std::sqrt(inverse);
 }
 
-/// The first column that those before it explain to within `level` of the lengths involved comes
-/// last, after those that it needs. Empty if there is none. Units do not matter.
+/// The first column that depends on those before it, to within `level` of the lengths involved. It
+/// comes last, after the columns that it depends on. Empty if there is none. Units do not matter.
 template <Real T>
 std::vector<Index> first_dependent_set(ConstTriangleView<T> factor, Index count, T level) {
   constexpr T plainly_independent = 1e-3;

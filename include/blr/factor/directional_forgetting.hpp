@@ -38,7 +38,7 @@ T discount_metric(TriangleView<T> metric, ConstTriangleView<T> factor, Index fea
   const T rate = (1 - kept) / static_cast<T>(features + 8);
   // Bounded influence: no row raises H by more than a quarter in any direction.
   const T weight = std::min(static_cast<T>(features) * rate / leverage, 1 / (4 * metric_leverage));
-  // A long stall would make H singular, and v mere rounding. It waits for new excitation instead.
+  // Without excitation H would become singular, and v rounding error. So the discounting pauses.
   constexpr T least_share = T{1} / (1 << 24);
   Eigen::Map<Vector<T>> pivots(metric.pivots(), features);
   if ((pivots.array() < least_share * ConstValues<T>(factor.pivots(), features).array()).any()) {

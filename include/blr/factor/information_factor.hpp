@@ -89,8 +89,8 @@ class InformationFactor {
   /// The row holds the features and then the targets. Its weight is positive.
   [[nodiscard]] BLR_INLINE bool absorb(Row& row, T weight) {
     if (!row_counts_.has_room(1)) return false;
-    if (means_.is_active || is_due_for_offset_test()) [[unlikely]] {
-      if (!absorb_with_offsets(row, weight)) return false;
+    if (means_.is_active || is_due_for_mean_test()) [[unlikely]] {
+      if (!absorb_compensated(row, weight)) return false;
     } else if (!absorb_row(triangle(), row.values(), row.work(), weight)) {
       return false;
     }
@@ -150,16 +150,16 @@ class InformationFactor {
     row_counts_.forget(kept, spared);
   }
 
-  /// Whether forgetting has left the first `count` columns so nearly collinear that the rounding
-  /// of new rows, times their residuals, would wind up the weights. Columns that were always as
-  /// collinear, such as timestamps and a constant, have not faded.
-  [[nodiscard]] bool has_faded(Index count) const {
+  /// Whether forgetting has left the first `count` columns so ill-conditioned that the rounding of
+  /// new rows, times their residuals, would cause estimator wind-up. Columns that were always as
+  /// collinear, such as timestamps and a constant, do not count.
+  [[nodiscard]] bool has_decayed(Index count) const {
     if (!row_counts_.has_forgotten() || peaks_.size() == 0) return false;
     constexpr T margin = 1 << 20;
-    constexpr T faint = margin * epsilon_v<T>;
+    constexpr T least_independence = margin * epsilon_v<T>;
     const Eigen::Map<const Vector<T>> pivots(triangle().pivots(), count);
     return (pivots.array() < peaks_.head(count).array() / margin).any() &&
-           independence(triangle(), 0, count) < faint;
+           independence(triangle(), 0, count) < least_independence;
   }
 
   /// The row is finite, its weight is positive, and there is one target. If given, `kept` is set
@@ -169,7 +169,7 @@ class InformationFactor {
     if (count() == 0) return never_added;
     if (row_counts_.has_forgotten()) {
       return Fault{Status::unsupported, "the row cannot be removed", std::nullopt,
-                   "after forgetting, the model cannot tell what is left of its weight"};
+                   "after forgetting its remaining weight is unknown, so refit the other rows"};
     }
     const T* const prior = limits.prior_pivots;
     limits.max_loss = std::min(limits.max_loss, max_accurate_loss<T>(count()));
@@ -218,15 +218,15 @@ class InformationFactor {
     peaks_ = peaks_.cwiseMax(Eigen::Map<const Vector<T>>(triangle().pivots(), peaks_.size()));
   }
 
-  // Large offsets are looked for whenever the count has doubled.
-  [[nodiscard]] BLR_INLINE bool is_due_for_offset_test() const {
+  // Large means are looked for whenever the count has doubled.
+  [[nodiscard]] BLR_INLINE bool is_due_for_mean_test() const {
     return (count() & (count() - 1)) == 0;
   }
 
-  BLR_NOINLINE bool absorb_with_offsets(Row& row, T weight) {
+  BLR_NOINLINE bool absorb_compensated(Row& row, T weight) {
     const TriangleView<T> factor = triangle();
     const T* const values = row.values();
-    if (values[0] != 1 || (is_due_for_offset_test() && !means_.are_large(factor, values, weight))) {
+    if (values[0] != 1 || (is_due_for_mean_test() && !means_.are_large(factor, values, weight))) {
       if (!absorb_row(factor, values, row.work(), weight)) return false;
       means_.drop_remainders();
       means_.is_active = false;

@@ -52,7 +52,7 @@ class PosteriorFactor {
 
   void make_room_for_peaks() { factor_.make_room_for_peaks(); }
 
-  /// Passes if A has full rank, and no direction of it is mere rounding.
+  /// Passes if A has full rank, and rounding error dominates it in no direction.
   [[nodiscard]] BLR_INLINE MaybeFault check_determined() const {
     if (status_ == Status::ok) return std::nullopt;
     return explain_status();
@@ -93,7 +93,7 @@ class PosteriorFactor {
     review_loss(kept);
   }
 
-  /// See directional.hpp. The residuals are discounted too, which keeps their mean square.
+  /// See directional_forgetting.hpp. The residuals are discounted too, so their mean square stays.
   void scale_along(T kept, Row& row) {
     if (!metric_) start_metric(metric_.emplace(factor().triangle()).view(), size());
     factor_.forget_residuals(kept, static_cast<T>(flat_count()));
@@ -118,7 +118,7 @@ class PosteriorFactor {
 
   [[nodiscard]] BLR_INLINE T trace() const { return factor_.triangle().trace(); }
 
-  // Rounding grows with the rows that are still remembered.
+  // Rounding error grows with the effective count of the rows.
   [[nodiscard]] Index rounded_rows() const {
     return static_cast<Index>(std::min<T>(factor_.effective_count(), most_rounded_rows));
   }
@@ -127,10 +127,10 @@ class PosteriorFactor {
     return flat_count() == 0 || (row_counts().count() >= flat_count() &&
                                  null_space_.template is_determined_by<Scalar>(
                                      factor_.triangle(), std::max(rounded_rows(), flat_count())) &&
-                                 !factor_.has_faded(null_space_.columns()));
+                                 !factor_.has_decayed(null_space_.columns()));
   }
 
-  // Adding rows never lowers the rank, so only a loss makes the weights undetermined again.
+  // Adding rows never lowers the rank, so only removal or forgetting can make A rank-deficient.
   BLR_NOINLINE void review() {
     if (status_ == Status::undetermined && !has_full_rank()) return monitor_.expire();
     status_ = monitor_.test(factor_.triangle(), rounded_rows()) ? Status::ok : Status::digits_lost;
@@ -160,7 +160,8 @@ class PosteriorFactor {
   [[nodiscard]] BLR_COLD Fault explain_status() const {
     if (status_ == Status::digits_lost) {
       return naming_features(
-          {Status::digits_lost, "rounding outweighs the prior in some direction", std::nullopt,
+          {Status::digits_lost, "rounding error dominates the prior in some direction",
+           std::nullopt,
            "the features are too ill-conditioned, so use a narrower prior, less extreme weights "
            "or centred inputs, or drop a feature that is collinear with the others"});
     }

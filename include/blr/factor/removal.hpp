@@ -31,7 +31,7 @@ T max_accurate_loss(std::int64_t rows) {
   return 1 / ((1 << 18) * epsilon_v<T> * std::sqrt(static_cast<T>(rows)));
 }
 
-/// A row is taken for one that was added if it overshoots the data by no more than this share.
+/// A row counts as one that was added if it exceeds the data by no more than this share.
 template <Real T>
 inline constexpr T removal_tolerance = static_cast<T>(1e-6L);
 
@@ -67,7 +67,7 @@ T explained_squares(ConstTriangleView<T> factor) {
   return squares;
 }
 
-/// What would be left along a row: (1 - leverage) / weight.
+/// The slack of a downdate, (1 - leverage) / weight, which must be positive.
 template <Real T>
 struct Slack {
   T value;
@@ -91,7 +91,7 @@ struct Slack {
   }
 };
 
-/// Why a row leaves too little slack. A huge one can overshoot by its own rounding alone.
+/// Why a row leaves too little slack. For a huge row, its own rounding error may be the cause.
 template <Real T>
 BLR_COLD Fault explain_slack(ConstTriangleView<T> factor, const T* row, T slack, T allowed) {
   for (Index i = 0; i + 1 < factor.size(); ++i) {

@@ -120,23 +120,23 @@ class Conformance {
 
   /// Evaluates into the middle of a larger matrix, and sees what was written where.
   [[nodiscard]] Matrix<T> evaluate(const Map& map, Index first, Index rows) const {
-    Matrix<T> frame = Matrix<T>::Constant(rows + 2 * margin, size_ + 2 * margin, untouched);
-    Block<T> block = block_at(&frame(margin, margin), rows, size_, frame.rows());
+    Matrix<T> padded = Matrix<T>::Constant(rows + 2 * margin, size_ + 2 * margin, untouched);
+    Block<T> block = block_at(&padded(margin, margin), rows, size_, padded.rows());
     require(function, in_batch(evaluate_block(map, input_block(first, rows), block), first));
     Matrix<T> features = block;
     for (Index j = 0; j < size_; ++j) {
       for (Index i = 0; i < rows; ++i) {
         if (features(i, j) == untouched) {
           fail(first + i, j, {},
-               "it was never set, so write every entry, and mind the block's outerStride()");
+               " was never set, so write every entry, and mind the block's outerStride()");
         }
         if (!std::isfinite(features(i, j))) fail(first + i, j, features(i, j), "it must be finite");
       }
     }
     block.setConstant(untouched);
-    if ((frame.array() != untouched).any()) {
+    if ((padded.array() != untouched).any()) {
       raise(function, {Status::unsupported, "the block form", std::nullopt,
-                       "it wrote outside a block whose rows number", reported(rows)});
+                       " wrote outside its block, whose number of rows is", reported(rows)});
     }
     return features;
   }

@@ -1,8 +1,8 @@
 #pragma once
 
-// Which features carry the units of the input, so that their scale is an accident, and which have a
-// scale that means something. A bump that the data barely touch must stay small: standardised, it
-// would be huge where the data are absent.
+// Which features carry the units of the input, so that their scale is arbitrary, and which are
+// dimensionless. A bump that is near zero on all the data must stay small: standardised, it would
+// be huge where the data are absent.
 
 #include <limits>
 #include <tuple>

@@ -22,16 +22,16 @@ namespace blr::inline BLR_ABI::detail {
 template <class T>
 concept Discrete = (std::integral<T> && !std::same_as<T, bool>) || std::is_enum_v<T>;
 
-/// The fault's own words, under another status.
+/// Raises the fault as `corrupt`, with a preface to its message.
 [[noreturn]] BLR_COLD inline void refuse_state(const char* function, const char* preface,
                                                Fault fault) {
-  const std::string subject =
-      preface + std::string(fault.subject) + (fault.value ? "" : " is wrong");
+  const std::string subject = preface + std::string(fault.subject);
   fault.status = Status::corrupt;
   fault.subject = subject.c_str();
   raise(function, fault);
 }
 
+/// `rule` is a predicate of the subject, so it starts with a space.
 inline MaybeFault check_that(bool holds, const char* subject, const char* rule) {
   if (holds) return std::nullopt;
   return Fault{Status::corrupt, subject, std::nullopt, rule};

@@ -1,6 +1,6 @@
 #pragma once
 
-// Code cannot be saved, so a user's map is known again by what can be seen of it from outside.
+// Code cannot be saved, so a user's map is identified by its sizes and its features at test inputs.
 
 #include <cmath>
 #include <concepts>

@@ -110,7 +110,7 @@ struct Format<WideRegression<S, M, Noise>> {
   static Model read(Reader& reader, Map map) {
     auto state = read_wide<Scalar>(reader, feature_count(map), any_noise<Noise>());
     Reader::require(check_that(has_intercept<Map> || !state.whitening.has_flat_intercept,
-                               "the flat intercept", "the map must have one"));
+                               "a flat intercept", " needs a map that has an intercept"));
     auto model = Access::make<Model>(std::move(map), std::move(state));
     transfer_witnesses(reader, model.feature_map(), witnesses_of(model));
     return model;

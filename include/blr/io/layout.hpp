@@ -29,24 +29,23 @@ struct Layout {
     // Past 2^53 a double no longer counts exactly.
     constexpr std::int64_t most_exact = std::int64_t{1} << 53;
     const auto all = static_cast<T>(count);
-    archive.require(
-        check_that(count >= 0 && count <= max_count, "the count", "it is out of range"));
+    archive.require(check_that(count >= 0 && count <= max_count, "the count", " is out of range"));
     archive.require(check_not_negative("the effective count", effective));
     archive.require(check_that(
         count > most_exact || (has_forgotten ? effective <= all && count > 0 : effective == all),
-        "the effective count", "it must equal the count, or be less after forgetting"));
+        "the effective count", " must equal the count, or be less after forgetting"));
     archive.require(check_finite("the sum of log weights", log_weights));
     archive.require(check_positive("the product of weights", pending));
   }
 
-  template <class Reading>
-  static void noise(Archive auto& archive, Reading& reading) {
+  template <class Posterior>
+  static void noise(Archive auto& archive, Posterior& parameters) {
     const auto require_scale = [&](const char* subject, auto value) {
       archive.require(check_positive(subject, value));
       archive.require(check_representable(subject, value));
     };
-    if constexpr (HasDegreesOfFreedom<typename Reading::Shape>) {
-      auto& [shape, scale, discount] = reading;
+    if constexpr (HasDegreesOfFreedom<typename Posterior::Shape>) {
+      auto& [shape, scale, discount] = parameters;
       archive.fields(shape, scale, discount);
       if (shape != 0 || scale != 0) {
         require_scale("the shape of the noise prior", shape);
@@ -54,7 +53,7 @@ struct Layout {
       }
       archive.require(check_not_negative("the discount", discount));
     } else {
-      auto& [variance] = reading;
+      auto& [variance] = parameters;
       archive.field(variance);
       require_scale("the noise variance", variance);
     }
@@ -63,13 +62,13 @@ struct Layout {
   template <Archive A>
   static void factor(A& archive, auto& factor) {
     // The number of targets is part of the object's shape.
-    [[maybe_unused]] auto& [triangle, targets, rows, offsets, peaks] = factor;
+    [[maybe_unused]] auto& [triangle, targets, rows, means, peaks] = factor;
     row_counts(archive, rows);
     transfer_triangle(archive, triangle.view());
 
-    auto& [has_offsets, remainders] = offsets;
-    archive.field(has_offsets);
-    if (has_offsets) archive.numbers(remainders.data(), remainders.size());
+    auto& [is_compensated, remainders] = means;
+    archive.field(is_compensated);
+    if (is_compensated) archive.numbers(remainders.data(), remainders.size());
     archive.require(check_all_finite("the remainder of a mean", remainders));
 
     // Peaks that are absent act as zeros.
@@ -85,24 +84,25 @@ struct Layout {
   static void dense_state(A& archive, auto& state) {
     noise(archive, state.noise_);
     // Whether the columns are features follows from the class.
-    [[maybe_unused]] auto& [null_space, verdict, holds_features, resolution, posterior, prior,
+    [[maybe_unused]] auto& [null_space, status, holds_features, monitor, posterior, prior,
                             history] = factor_of(state);
     factor(archive, posterior);
     transfer_prior(archive, prior.view(), state.size());
     bool has_history = history.has_value();
-    bool is_determined = verdict != Status::undetermined;
-    bool is_resolved = verdict == Status::ok;
+    bool is_determined = status != Status::undetermined;
+    bool is_resolved = status == Status::ok;
     archive.fields(is_determined, is_resolved, has_history);
-    archive.require(check_that(!has_history || state.row_counts().has_forgotten(), "the history",
-                               "only forgetting makes one"));
+    archive.require(
+        check_that(!has_history || state.row_counts().has_forgotten(), "the history",
+                   " of directional forgetting must be absent if nothing was forgotten"));
 
     const auto before = pivots_of(prior.view()).head(state.size());
     const auto after = pivots_of(posterior.triangle()).head(state.size());
     if constexpr (A::is_reading) {
       null_space = {prior.view(), state.size()};
-      verdict = is_determined ? Status::digits_lost : Status::undetermined;
-      if (is_resolved) verdict = Status::ok;
-      resolution.expire();
+      status = is_determined ? Status::digits_lost : Status::undetermined;
+      if (is_resolved) status = Status::ok;
+      monitor.expire();
       if (has_history) history.emplace(prior.size());
     }
     if (has_history) {
@@ -115,7 +115,7 @@ struct Layout {
     archive.require(check_that(
         (is_determined ? state.row_counts().count() >= flat_count : flat_count > 0) &&
             (!is_resolved || (is_determined && (after > 0).all())),
-        "the mark that the weights are determined", "it must agree with the rows and the pivots"));
+        "the mark that the weights are determined", " must agree with the rows and the pivots"));
   }
 
   static void any_state(Archive auto& archive, auto& state) {
@@ -144,13 +144,13 @@ struct Layout {
     const std::int64_t count = inner.count();
     archive.require(check_index(next, length));
     archive.require(check_that(count == length || count == next, "the window's count",
-                               "it must equal the slots that are filled"));
+                               " must equal the number of filled slots"));
     archive.require(
         check_that(empty.row_counts().count() == 0 && !state_of(inner).row_counts().has_forgotten(),
-                   "the window", "it must start empty, and never forget"));
+                   "the window", " must start empty, and never forget"));
     archive.require(check_all_finite("the window's rows", rows));
     archive.require(check_that((rows.row(rows.rows() - 1).head(count).array() > 0).all(),
-                               "a weight in the window", "it must be positive"));
+                               "a weight in the window", " must be positive"));
   }
 
  private:

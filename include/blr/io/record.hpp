@@ -49,7 +49,8 @@ inline void write_checksum(std::span<std::byte> part) {
 inline void require_checksum(const char* subject, ByteSpan part) {
   if (crc32(part.first(part.size() - checksum_size)) !=
       decode<std::uint32_t>(part.last(checksum_size).data())) {
-    raise("load", {Status::corrupt, subject, std::nullopt, "it does not match its checksum"});
+    raise("load", {Status::corrupt, subject, std::nullopt,
+                   "it does not match its checksum, so load another copy"});
   }
 }
 

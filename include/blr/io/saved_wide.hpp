@@ -1,6 +1,6 @@
 #pragma once
 
-// The state of a wide model: its whitening, its basis, and the state about the coordinates.
+// The state of a wide model: its prior whitening, its basis, and its coordinates' state.
 
 #include <algorithm>
 #include <cmath>
@@ -18,14 +18,14 @@ void transfer_whitening(A& archive, auto& whitening) {
   archive.fields(has_flat_intercept, ridge);
   for (auto* values : {&mean, &scales, &origin}) {
     archive.numbers(values->data(), values->size());
-    archive.require(check_all_finite("an entry of the whitening", *values));
-    archive.require(check_that(!has_flat_intercept || (*values)(0) == 0, "the whitening",
-                               "it must say nothing of a flat intercept"));
+    archive.require(check_all_finite("an entry of the prior's whitening", *values));
+    archive.require(check_that(!has_flat_intercept || (*values)(0) == 0, "the prior's whitening",
+                               " must be zero at a flat intercept"));
   }
   archive.require(check_that(ridge > 0 && (scales.array() >= 0).all(), "a prior variance",
-                             "it must be finite, and not negative"));
+                             " must be finite, and not negative"));
   archive.require(check_that(has_flat_intercept || origin.isZero(0), "the origin",
-                             "it must be zero without a flat intercept"));
+                             " must be zero without a flat intercept"));
 }
 
 /// QᵀQ would cost O(rank² D), so it is tried on one vector.
@@ -38,10 +38,10 @@ MaybeFault check_basis(const RowSpace<T>& space) {
   for (Index j = 0; j < space.rank(); ++j) {
     if (!(std::abs(basis.col(j).squaredNorm() - 1) < tolerance &&
           std::abs(basis.col(j).dot(spanned) - trial(j)) < tolerance)) {
-      return check_that(false, "the basis", "it must be orthonormal");
+      return check_that(false, "the basis", " must be orthonormal");
     }
   }
-  return check_each("an entry's reach", space.reach(), check_not_negative<T>);
+  return check_each("the largest magnitude of a feature", space.reach(), check_not_negative<T>);
 }
 
 template <Real Scalar, NoiseModel Noise>
@@ -53,7 +53,7 @@ MaybeFault check_wide(const WideState<Scalar, Noise>& state) {
       inner.flat_count() == whitening.intercepts() &&
           (pivots.segment(whitening.intercepts(), space.rank()) == whitening.ridge).all() &&
           inner.row_counts().count() >= space.rank() && !inner.row_counts().has_forgotten(),
-      "the state about the coordinates", "it must agree with the whitening and the basis");
+      "the regression on the coordinates", " must agree with the prior and the basis");
 }
 
 template <Real Scalar, NoiseModel Noise>

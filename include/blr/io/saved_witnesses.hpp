@@ -20,11 +20,11 @@ struct SavedWitnesses {
     const bool has_extremes = extremes == 2 || (width <= max_flat_width && extremes == 2 * width);
     return check_that(
         is_empty || (width > 0 && has_extremes && sampled > 0 && sampled <= max_sampled_rows),
-        "the sample of learnt inputs", "its counts must be those of the file format");
+        "the sample of learnt inputs", " must have the counts that the file format allows");
   }
 };
 
-/// The level below which each feature is all rounding, as sin(πx) is at whole numbers. The
+/// The level below which each feature is only rounding error, as sin(πx) is at whole numbers. The
 /// witnesses cannot show that, so it is taken from the trial inputs.
 template <FeatureMap Map>
 Vector<double> rounding_levels([[maybe_unused]] const Map& map) {
@@ -41,11 +41,11 @@ void restore_witnesses(const SavedWitnesses& saved, const Map& map, Witnesses<Ma
   // A struct may have gained a field since, and then the saved inputs cannot be rebuilt.
   if (width == 0 || (TakesFlatObject<Map> && width != Witnesses<Map>::fixed_width)) return;
   Reader::require(check_that(TakesObject<Map> || !check_input_size(map, "", width),
-                             "the size of a learnt input", "it must equal the map's input size"));
+                             "the size of a learnt input", " must equal the map's input size"));
   const Matrix<double> inputs = distinct_columns(saved.inputs);
   Reader::require(check_that(
       saved.features.rows() == feature_count(map) && saved.features.cols() == inputs.cols(),
-      "the table of features", "it must have a column for each distinct learnt input"));
+      "the table of features", " must have a column for each distinct learnt input"));
   const Matrix<double> features = Witnesses<Map>::features(map, inputs);
   // Only a difference is worth the calls at the trial inputs.
   if (const auto difference = features == saved.features ? std::nullopt

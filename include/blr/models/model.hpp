@@ -262,8 +262,10 @@ class Model : public Learner<Scalar, Map, State> {
   [[nodiscard]] ModelKernel kernel(const char* function,
                                    const ScaledGaussian<Gaussian, S>& view) const {
     if (std::isinf(view.shape.variance_factor())) {
-      raise(function, {Status::undetermined, "the covariance is infinite", std::nullopt,
-                       "it needs more than 2 degrees of freedom"});
+      raise(function,
+            {Status::undetermined, "the covariance is infinite", std::nullopt,
+             "a Student-t needs more than 2 degrees of freedom for one, so add rows or use "
+             "noise::inverse_gamma with a shape above 1"});
     }
     return Access::make<ModelKernel>(feature_map(), view.gaussian,
                                      view.squared_scale * view.shape.variance_factor());

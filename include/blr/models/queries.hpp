@@ -1,7 +1,7 @@
 #pragma once
 
-// From inputs to what a Gaussian says of them. The Gaussian knows nothing of the map, so when a
-// result is not finite, the feature to blame is looked for here.
+// From inputs to their predictive moments. The Gaussian has no access to the map, so when a result
+// is not finite, the feature that caused it is looked for here.
 
 #include <concepts>
 #include <utility>

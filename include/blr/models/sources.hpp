@@ -1,7 +1,7 @@
 #pragma once
 
 // A user's batch as the kernels read it. They notice NaN in a sum that they need anyway; only then
-// is the batch read again, to find what to blame.
+// is the batch read again, to find the bad value.
 
 #include <algorithm>
 #include <limits>

@@ -28,8 +28,8 @@ class Summary : public detail::Learner<Scalar, Map, detail::SummaryState<Scalar,
 
   /// From sums made elsewhere over `count` unweighted rows: ΦᵀΦ, Φᵀy and yᵀy, with the column of
   /// ones in Φ if the map has an intercept. O(D³). Moments that no data could give are an error.
-  /// Sums of products hold only half the digits of their rows, so subtract large offsets first:
-  /// it is an error if their rounding hides a signal. A residual is never put below that rounding.
+  /// Sums of products hold only half the digits of their rows, so subtract large offsets first: it
+  /// is an error if their rounding hides a signal. A residual is never put below that rounding.
   template <class Derived, Numbers Cross>
   [[nodiscard]] static Summary from_moments(Map map, const Eigen::EigenBase<Derived>& gram,
                                             const Cross& cross, T target_squares,

@@ -29,7 +29,7 @@ using WideWeights = Weights<Scalar, Dynamic, S, detail::WideGaussian<typename S:
 /// Its calls, answers and errors are those of BayesianLinearRegression, with O(N D) in place of
 /// O(D²), where N is `rank()`. An update is also refused if the basis could grow past
 /// `max_dimension` vectors or 2³¹ numbers, or if features differ in size by over 1e21 and the prior
-/// heeds the small ones.
+/// is broad enough for the small ones to matter.
 template <Real Scalar, FeatureMap Map, NoiseModel Noise = KnownNoise>
 class WideRegression : public detail::Model<Scalar, Map, detail::WideState<Scalar, Noise>> {
   using State = detail::WideState<Scalar, Noise>;

@@ -54,7 +54,8 @@ struct StoredLines {
         const auto place = static_cast<Index>(places[i]);
         if (place <= last || place >= length) {
           return Fault{Status::out_of_range, subject, std::nullopt,
-                       "the stored indices must ascend, without repeats, and lie inside the matrix"}
+                       " is stored out of place; the stored indices must ascend, without repeats, "
+                       "and lie inside the matrix"}
               .at(are_rows ? first_line + line : place, are_rows ? place : first_line + line);
         }
         last = place;

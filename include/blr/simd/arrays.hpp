@@ -31,7 +31,7 @@ void set_scaled(T* to, T factor, const T* from, Index count) {
   Eigen::Map<Vector<T>>(to, count) = factor * ConstValues<T>(from, count);
 }
 
-/// I - tau u uᵀ, with u(0) = 1, which turns some vector into (length, 0, 0, …).
+/// The Householder reflector I - tau u uᵀ, with u(0) = 1, which maps a vector to (length, 0, …).
 template <Real T>
 struct Reflector {
   T tau = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Numbers with twice the digits of their scalar, as an unevaluated sum of two (Dekker, 1971).
+// Double-word ("double-double") arithmetic: a number is an unevaluated sum of two (Dekker, 1971).
 
 #include <cmath>
 #include <concepts>

@@ -32,7 +32,7 @@ inline constexpr double first_coarse = 0x1p52;
 template <Packed To, Packed From>
 BLR_INLINE To same_bits(const From& from) {
   typename To::Native to;
-  static_assert(sizeof to == sizeof from.value);
+  static_assert(sizeof to == sizeof from.value, "blr: both packs must have the same size");
   std::memcpy(&to, &from.value, sizeof to);
   return {to};
 }

@@ -64,7 +64,7 @@ auto dense_prior(const char* function, const Mean& mean, const Eigen::EigenBase<
   const Index size = matrix.rows();
   require(function, check_count("the size of the prior", size, 1, max_dimension));
   require(function, check_size("the size of the mean", as_eigen(mean).size(),
-                               "it must equal the rows of the matrix,", size));
+                               "it must equal the number of rows of the matrix,", size));
   const Vector<T, fixed> centre = prior_vector<T, fixed>(function, "the mean", mean);
   SquareMatrix<T, fixed> root = symmetric_part<T, fixed>(function, subject, matrix);
 

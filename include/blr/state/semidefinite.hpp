@@ -59,7 +59,7 @@ template <EigenDense Square, Real T>
 Square semidefinite_root(const char* function, Square matrix, T given_epsilon) {
   constexpr Fault indefinite{Status::not_positive_definite,
                              "the matrix is not positive definite or semi-definite", std::nullopt,
-                             "it has a negative eigenvalue beyond rounding"};
+                             "it has a negative eigenvalue beyond rounding, so check its entries"};
   const Index size = matrix.rows();
   const Vector<T, Square::RowsAtCompileTime> scales = matrix.diagonal().cwiseAbs().cwiseSqrt();
   for (Index j = 0; j < size; ++j) {

@@ -61,8 +61,10 @@ Square definite_root(const char* function, const Square& matrix) {
   if (cholesky.info() != Eigen::Success ||
       !(cholesky.matrixLLT().diagonal().array().square() > rounding * matrix.diagonal().array())
            .all()) {
-    raise(function, {Status::not_positive_definite, "the matrix is not positive definite",
-                     std::nullopt, "within rounding, it has a zero or negative eigenvalue"});
+    raise(function,
+          {Status::not_positive_definite, "the matrix is not positive definite", std::nullopt,
+           "within rounding, it has a zero or negative eigenvalue, so check its entries "
+           "or add to its diagonal"});
   }
   return cholesky.matrixU();
 }

@@ -36,7 +36,7 @@ struct RoundingLevel {
 
   [[nodiscard]] T of_features(T epsilon) const { return level(walk, epsilon); }
 
-  /// To miss the features' rounding gives wild slopes, and to miss y's only a tiny noise.
+  /// Missed rounding error in the features gives huge slopes, but in y only a tiny noise variance.
   [[nodiscard]] T of_target(T epsilon) const { return level(walk / 4, epsilon); }
 
  private:
@@ -57,17 +57,17 @@ struct ColumnSizes {
   /// constant.
   void find_constants(const char* function, T level, bool are_inputs) {
     // A shorter column needs a prior variance beyond the range of T.
-    const T faintest = std::sqrt(min_reliable<T> / std::sqrt(epsilon_v<T>));
-    bool has_faint_column = false;
+    const T shortest = std::sqrt(min_reliable<T> / std::sqrt(epsilon_v<T>));
+    bool has_tiny_column = false;
     for (Index j = 0; j < lengths.size(); ++j) {
       const bool varies = lengths(j) > level * wholes(j);
-      const bool is_faint = wholes(j) > 0 && (varies ? lengths(j) : wholes(j)) < faintest;
-      if (!varies || is_faint) lengths(j) = 0;
-      if (is_faint) wholes(j) = 0;
-      has_faint_column = has_faint_column || is_faint;
+      const bool is_tiny = wholes(j) > 0 && (varies ? lengths(j) : wholes(j)) < shortest;
+      if (!varies || is_tiny) lengths(j) = 0;
+      if (is_tiny) wholes(j) = 0;
+      has_tiny_column = has_tiny_column || is_tiny;
     }
-    // The tail of a basis function is as good as zero, but inputs so small are in the wrong units.
-    if (are_inputs && has_faint_column && varying() == 0) {
+    // The tail of a basis function counts as zero, but inputs so small are in the wrong units.
+    if (are_inputs && has_tiny_column && varying() == 0) {
       raise(function, {Status::overflow, "the squares of X underflow the scalar type", std::nullopt,
                        "choose units nearer to 1"});
     }
@@ -103,28 +103,28 @@ struct ColumnSizes {
            count * count;
   }
 
-  /// Whether all that varies is bounded bases, by no more than the rounding of an input could make
-  /// them: a wave sampled once a period, or bumps far from the data.
-  [[nodiscard]] bool are_still() const {
-    constexpr T still = 1e-4;
+  /// Whether only bounded bases vary, and by no more than the rounding of an input could explain: a
+  /// wave sampled once a period, or bumps far from the data.
+  [[nodiscard]] bool are_nearly_constant() const {
+    constexpr T tolerance = 1e-4;
     return (lengths.array() == 0 ||
-            (!has_units && lengths.array() < still * std::sqrt(total_weight)))
+            (!has_units && lengths.array() < tolerance * std::sqrt(total_weight)))
         .all();
   }
 
-  /// A model refuses to answer once rounding outweighs its prior in a direction that the data leave
-  /// open. This root of the prior's precision, over a column's whole length, holds out until N rows
-  /// have grown to about 500,000 √N in double.
-  [[nodiscard]] T lasting_prior() const {
+  /// A model refuses to answer once rounding error dominates its prior in a direction in which the
+  /// data are rank-deficient. This root of the prior's precision, over a column's whole length,
+  /// stays above that error until N rows have grown to about 500,000 √N in double.
+  [[nodiscard]] T min_prior_root() const {
     return std::max(std::sqrt(epsilon_v<T>) / 16, 16 * rounding);
   }
 
   /// Prior variance / σ² for each slope, if the multiplied columns share this ratio. The prior of a
-  /// constant column must last.
+  /// constant column is bounded by `min_prior_root`.
   [[nodiscard]] Vector<T> slope_ratios(T ratio, const Vector<T>& multipliers) const {
     Vector<T> ratios = (ratio * multipliers).cwiseProduct(multipliers);
     for (Index j = 0; j < ratios.size(); ++j) {
-      const T root = lasting_prior() * wholes(j);
+      const T root = min_prior_root() * wholes(j);
       if (lengths(j) > 0) continue;
       ratios(j) = std::min(ratios(j), 1 / std::max(root * root, 2 * min_reliable<T>));
     }

@@ -15,8 +15,8 @@ template <Real T>
 Vector<T> leverages_of(ConstTriangleView<T> posterior, const Matrix<T>& rows) {
   Vector<T> leverages(rows.rows());
   project(posterior, rows.cols(), MatrixSource<T>(rows),
-          [&](Index first, const Block<T>& /*solved*/, const ConstValues<T>& forms) {
-            leverages.segment(first, forms.size()) = forms;
+          [&](Index first, const Block<T>& /*solved*/, const ConstValues<T>& quadratic_forms) {
+            leverages.segment(first, quadratic_forms.size()) = quadratic_forms;
           });
   return leverages;
 }

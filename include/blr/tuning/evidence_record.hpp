@@ -127,7 +127,7 @@ EvidenceRecord record_of_state(const char* function,
   return record;
 }
 
-/// The inner regression saw the targets less the prior's guess, which is put back here.
+/// The inner regression saw the targets less the prior mean's prediction, which is added back here.
 template <Real Scalar, NoiseModel Noise>
 EvidenceRecord record_of_state(const char* function, const WideState<Scalar, Noise>& state,
                                bool /*has_intercept*/) {
@@ -178,13 +178,14 @@ EvidenceRecord record_of(const char* function, const Result& fitted) {
 inline MaybeFault check_comparable(const EvidenceRecord& first, const EvidenceRecord& other) {
   if (other.has_flat_intercept != first.has_flat_intercept) {
     return Fault{Status::unsupported, "candidate", std::nullopt,
-                 "a flat intercept makes the evidence depend on the units of y, so give one to "
-                 "every candidate or to none"};
+                 " and the first differ in having a flat intercept; it makes the evidence "
+                 "depend on the units of y, so give one to every candidate or to none"};
   }
   if (other.has_jeffreys_noise != first.has_jeffreys_noise) {
     return Fault{Status::unsupported, "candidate", std::nullopt,
-                 "noise::jeffreys leaves a factor of the evidence open, so give it to every "
-                 "candidate or to none"};
+                 " and the first differ in using noise::jeffreys; that improper prior leaves a "
+                 "constant factor of the evidence arbitrary, so give it to every candidate or to "
+                 "none"};
   }
   if (other.count != first.count) {
     return Fault{Status::size_mismatch, "the count of candidate", reported(other.count),
@@ -193,14 +194,14 @@ inline MaybeFault check_comparable(const EvidenceRecord& first, const EvidenceRe
   }
   if (!other.log_weights.matches(first.log_weights) || other.targets != first.targets) {
     return Fault{Status::size_mismatch, "candidate", std::nullopt,
-                 "its targets or weights are not the first's, and evidences compare only on the "
+                 " differs from the first in its targets or weights; fit every candidate to the "
                  "same y, in the same units"};
   }
   if (other.flat_count != first.flat_count ||
       !other.flat_information.matches(first.flat_information)) {
     return Fault{Status::unsupported, "candidate", std::nullopt,
-                 "its prior is flat on other features than the first's, or in other units, and "
-                 "evidences compare only between models with the same unpenalised part"};
+                 " has a prior that is flat on other features than the first's, or in other "
+                 "units; give every candidate the same unpenalised part"};
   }
   return std::nullopt;
 }

@@ -13,7 +13,7 @@ enum class FitStatus {
   no_signal,        ///< the evidence is highest with every slope at 0
   constant_target,  ///< y does not vary (with no intercept: y is 0)
   exact_fit,        ///< the features explain y to within rounding; the noise is negligible
-  interpolating,    ///< the features could fit any y, so a weak prior parts noise from signal
+  interpolating,    ///< the features could fit any y, so a weak hyperprior sets the noise
   not_converged,    ///< `fit_ard` used up its steps; the model is that of the last one
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// A += XᵀWX for a batch. This chooses the route for each stretch of rows: rotations for a few,
-// a Gram matrix for many where it is accurate, as they are or preconditioned, and else reflections.
+// A += XᵀWX for a batch. Each row range takes one route: Givens rotations for a few rows; for many,
+// a Gram matrix, plain or preconditioned, where that is accurate; else Householder reflections.
 
 #include <algorithm>
 #include <concepts>
@@ -14,16 +14,17 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// Stretches grow, so that little is lost when the Gram route fails, and little spent on checks.
+/// Row ranges grow geometrically, so a failed Gram route wastes little, and checks are few.
 inline constexpr Index range_growth = 16;
 inline constexpr Index longest_range = panel_rows<double> << 12;
 
-/// How independent the features may turn out, going by the rows so far. With none, there is hope.
+/// Predicts the features' `independence` from the rows so far. With no rows it is 1, so the Gram
+/// route is tried.
 template <Real T>
 T expected_independence(ConstTriangleView<T> factor, Index features) {
   // A few rows understate the independence of many.
-  constexpr T hope = 4;
-  return factor.pivots()[features] > 0 ? hope * independence<T>(factor, 1, features) : 1;
+  constexpr T understatement = 4;
+  return factor.pivots()[features] > 0 ? understatement * independence<T>(factor, 1, features) : 1;
 }
 
 /// Absorbs the rows from `first` to `end`, which fit one panel, or returns false with A unchanged.
@@ -41,7 +42,7 @@ template <KernelBackend Backend, Real T, Real Scalar>
   return absorb_panel<Backend>(factor, reader.panel(), reader.upcoming(end));
 }
 
-/// Tries the Gram route in each precision in which the rows so far give it a chance.
+/// Tries the Gram route in each precision for which the rows so far are well enough conditioned.
 template <KernelBackend Backend, Real T, Real Scalar>
 [[nodiscard]] bool try_gram_routes(TriangleView<T> factor, PanelReader<T, Scalar>& reader,
                                    Index first, Index end, Index targets) {
@@ -65,7 +66,7 @@ template <KernelBackend Backend, Real T, Real Scalar>
   const Index size = factor.size();
   const Index rows = source.rows();
   PanelReader<T, Scalar> reader(source, size);
-  // A short first stretch finds the slopes and the conditioning, if the batch can afford it.
+  // A short first row range estimates the slopes and the conditioning, if the batch is long.
   Index length = round_up(2 * size, panel_rows<T>);
   if (rows < 4 * length) length = rows;
   bool rows_are_alike = targets == 1;
@@ -77,8 +78,8 @@ template <KernelBackend Backend, Real T, Real Scalar>
       done = true;
     } else if (size > targets && end - first > size) {
       done = try_gram_routes<Backend>(factor, reader, first, end, targets);
-      // The first stretch gives the preconditioner, unless it left a direction open. One failure
-      // shows that the rows drift.
+      // The first row range gives the preconditioner, unless it is rank-deficient. One failure
+      // shows that the distribution of the rows drifts.
       if (!done && rows_are_alike && has_full_rank<T, T>(factor, size - 1, first)) {
         done = rows_are_alike = try_preconditioned_route<Backend>(factor, reader, first, end);
       }

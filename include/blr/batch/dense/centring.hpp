@@ -1,9 +1,9 @@
 #pragma once
 
-// A Gram matrix loses the digits that its columns have in common. Two causes are ordinary and cheap
-// to remove beforehand: offsets, and a target that the features explain well. So column j becomes
-// z(j) = x(j) - shift(j) x(0), and each target then loses Σ slope(j) z(j) too. The change is
-// triangular, so the factor of the changed columns turns back into that of the true ones exactly.
+// A Gram matrix loses digits when its columns are nearly collinear. Two causes are common and cheap
+// to remove first: large means, and a target that the features explain well. So column j becomes
+// z(j) = x(j) - shift(j) x(0), and Σ slope(j) z(j) is then subtracted from each target. The change
+// is triangular, so the factor of the changed columns converts back exactly.
 
 #include <algorithm>
 #include <utility>
@@ -22,7 +22,7 @@ BLR_INLINE void centre_rows(ColumnList<T> from, Columns<T> panel, Index target_c
                             const T* shifts, const T* slopes, Prefetcher& ahead, Index row = 0) {
   constexpr Index step = Height * P::lanes;
   constexpr int lines = Height > 1 ? step / line_count<T> : 0;
-  // With few columns, this pass is long enough to need its share of the fetching.
+  // With few columns, this pass is long enough to need its share of the prefetching.
   constexpr int stream_count = 3;
   Several<PrefetchStream, stream_count> streams;
   if constexpr (lines > 0) {
@@ -103,7 +103,7 @@ class Centring {
     }
   }
 
-  /// Takes these multiples of the changed features off a target too.
+  /// Also subtracts these multiples of the changed features from a target.
   void explain(const Vector<T>& more, Index target) {
     shifts_(target) += static_cast<Work>(more(0));
     for (Index j = 1; j < features_; ++j) {

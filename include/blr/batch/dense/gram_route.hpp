@@ -1,7 +1,7 @@
 #pragma once
 
-// The fast route for a batch: form A + XᵀX, and factor it again. That squares the condition
-// number, so the outcome is checked, and thrown away unless it has kept its digits.
+// The fast route for a batch: compute A + XᵀX and its Cholesky factor. That squares the condition
+// number, so the result is checked, and discarded if it is too ill-conditioned.
 
 #include <algorithm>
 #include <concepts>
@@ -24,11 +24,11 @@ namespace blr::inline BLR_ABI::detail {
 template <Real Work>
 inline constexpr double min_gram_independence = std::same_as<Work, float> ? 1.0 / 128 : 1e-5;
 
-/// Centring rounds a column by epsilon times what it takes off. In float that must stay far below
-/// what is left, so the columns as they were given must be this independent too.
+/// Centring rounds a column by epsilon times what it subtracts. In float that must stay far below
+/// the centred values, so the uncentred columns must be this independent too.
 inline constexpr double min_float_independence = 0x1p-22;
 
-/// For a single panel the stable route is little slower, so less may be lost.
+/// For a single panel the stable route is little slower, so the bound is stricter.
 inline constexpr double min_panel_independence = 1e-3;
 
 /// Adds A to a Gram matrix, as the rows of its root. Products between targets may be left out.
@@ -109,8 +109,8 @@ struct RowRange {
   }
 };
 
-/// Turns a copy of the factor into that of A and the stretch, in changed columns. False if a value
-/// is not finite. Where the columns are too dependent, a pivot may come out negative.
+/// Turns a copy of the factor into that of A and the row range, in changed columns. False if a
+/// value is not finite. Where the columns are ill-conditioned, a pivot may come out negative.
 template <KernelBackend Backend, Real Work, Real Scalar, Real T, Class Change>
 [[nodiscard]] bool factor_changed(TriangleView<T> outcome, const RowRange<Work, Scalar>& rows,
                                   Index features, const Change& change) {
@@ -125,8 +125,8 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T, Class Change>
   return true;
 }
 
-/// Undoes the change, and replaces the factor by the outcome unless that would overflow, or the
-/// change was too much for panels of Work.
+/// Undoes the change, and replaces the factor by the outcome, unless that would overflow or the
+/// change cancelled too many digits for panels of Work.
 template <Real Work, Real T, Class Change>
 [[nodiscard]] bool accept(TriangleView<T> outcome, const Change& change, TriangleView<T> factor) {
   change.undo(outcome);
@@ -138,9 +138,9 @@ template <Real Work, Real T, Class Change>
   return true;
 }
 
-/// For an outcome that is sound but for its one target, which the features explain too well. Its
-/// slopes are good enough to take the explained part off, so a second pass of O(size) a row gives
-/// the last column anew. Returns the share of the target's squares that is then left unexplained.
+/// One step of iterative refinement, for an outcome that is accurate except in its one target,
+/// which the features explain almost exactly. A second pass of O(size) a row subtracts the fitted
+/// part and recomputes the last column. Returns the unexplained share of the target's squares.
 template <KernelBackend Backend, Real Work, Real Scalar, Real T>
 T refine_target(TriangleView<T> outcome, ConstTriangleView<T> factor,
                 const RowRange<Work, Scalar>& rows, Centring<Work, T, Backend>& centring) {
@@ -170,7 +170,7 @@ T refine_target(TriangleView<T> outcome, ConstTriangleView<T> factor,
   return outcome.pivots()[last] / sums[last];
 }
 
-/// Absorbs a stretch in centred columns; `sample` has some of its rows, weighted. Returns false,
+/// Absorbs a row range in centred columns; `sample` has some of its rows, weighted. Returns false,
 /// with A unchanged, if the columns turn out less independent than `least`, or a value is not
 /// finite. No pivot may be infinite.
 template <KernelBackend Backend, Real Work, Real Scalar, Real T>

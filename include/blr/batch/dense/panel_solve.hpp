@@ -41,8 +41,7 @@ BLR_INLINE void finish_solved_tile(ConstTriangleView<T> factor, Columns<T> panel
   }
 }
 
-/// `solve_forward` for each row of a panel, in place. `quadratic_forms` has room for the padded
-/// rows.
+/// `solve_forward` for each row of a panel, in place. `quadratic_forms` covers the padded rows.
 template <KernelBackend Backend = Fastest, Real T>
 void solve_panel(ConstTriangleView<T> factor, Panel<T>& panel, Index count, T* quadratic_forms) {
   const Index fewest_tiled_rows = factor.size() <= 32 ? 4 : row_group;

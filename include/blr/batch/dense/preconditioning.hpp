@@ -1,8 +1,8 @@
 #pragma once
 
-// For columns that are nearly dependent: the rows X U⁻¹, with U from the rows so far, have nearly
-// orthogonal columns as long as they resemble those rows, so their Gram matrix keeps its digits.
-// This doubles the arithmetic, as reflections do, but all of it runs in full tiles.
+// For ill-conditioned columns: X U⁻¹, with U from the rows so far, has nearly orthogonal columns as
+// long as X resembles those rows, so its Gram matrix is well conditioned. This doubles the
+// arithmetic, as reflections do, but all of it runs in full tiles.
 
 #include <array>
 
@@ -21,8 +21,8 @@ class Preconditioning {
   template <Real Scalar>
   void read(ColumnReader<T, Scalar>& reader, Index first, Index end, Prefetcher& /*ahead*/) const {
     reader.copy(first, end);
-    alignas(cache_line) std::array<T, panel_rows<T>> unused_forms;
-    solve_panel<Backend>(factor_, reader.panel(), 0, unused_forms.data());
+    alignas(cache_line) std::array<T, panel_rows<T>> unused_quadratic_forms;
+    solve_panel<Backend>(factor_, reader.panel(), 0, unused_quadratic_forms.data());
   }
 
   /// U becomes the identity.

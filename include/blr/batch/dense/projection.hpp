@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads a factor of [Φ y] at new rows φ. With z = U⁻ᵀ(φ, 0), the fitted value is minus the last
+// Evaluates a factor of [Φ y] at new rows φ. With z = U⁻ᵀ(φ, 0), the fitted value is minus the last
 // entry of z, and the others, over √d, are a vector whose squared norm is φᵀA⁻¹φ.
 
 #include <array>

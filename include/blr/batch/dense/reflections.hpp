@@ -21,8 +21,8 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// A reflection drowns what a pivot knew in the rounding of rows that dwarf it, by the root of the
-/// growth. Rotations do not.
+/// Where new rows make a pivot grow, a reflection magnifies the relative error of the earlier rows
+/// by the root of that growth. Givens rotations do not.
 inline constexpr int max_reflected_growth = 128;
 
 /// With g = xᵀX(j), the new u(j) and the multiple of x that X(j) loses are both linear in u(j)

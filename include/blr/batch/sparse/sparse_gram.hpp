@@ -1,8 +1,8 @@
 #pragma once
 
 // XᵀWX of sparse rows, in one step for each pair of non-zeros in a row. A Gram matrix squares the
-// condition number, and sparse columns cannot be centred, so it is summed and factored with twice
-// the digits. That is as accurate as reflections, unless a few rows drown the others.
+// condition number, and sparse columns cannot be centred, so it is summed and factored in
+// double-word arithmetic. That is as accurate as reflections, unless a few rows dominate.
 
 #include <algorithm>
 #include <bit>
@@ -55,7 +55,7 @@ class SparseGram {
     Vector<T> largest = own;
     std::vector<Doubled<T>> pivots;
     const auto multiple = [&](Index i, Index k) { return -(pivots.data()[k] * sums_[k][i]); };
-    bool has_drowned = false;
+    bool is_dominated = false;
     for (Index i = 0; i < size; ++i) {
       const Index group = i & -row_group;
       if (i == group) {
@@ -63,8 +63,8 @@ class SparseGram {
       }
       sums_.add_rows({i, i + 1}, {group, i}, group, multiple);
       const Doubled<T> pivot = sums_[i][i];
-      has_drowned = has_drowned || own(i) > most_dominance * typical_squares(i);
-      if (has_drowned && pivot.high < faint_pivot * rounding * largest(i)) return false;
+      is_dominated = is_dominated || own(i) > most_dominance * typical_squares(i);
+      if (is_dominated && pivot.high < small_pivot * rounding * largest(i)) return false;
 
       const bool is_pivot = i < features && pivot.high > rounding * largest(i);
       pivots.push_back(is_pivot ? pivot : Doubled<T>{});
@@ -78,9 +78,9 @@ class SparseGram {
   }
 
  private:
-  /// A pivot within this factor of its rounding is taken for columns that depend on each other,
-  /// but not if a column's squares sum to `most_dominance` times what its typical entry would give.
-  static constexpr T faint_pivot = 1e10;
+  /// A pivot within this factor of its rounding error counts as linear dependence, unless a
+  /// column's squares sum to `most_dominance` times what its typical entry would give.
+  static constexpr T small_pivot = 1e10;
   static constexpr T most_dominance = 1e12;
 
   BLR_INLINE static int exponent_of(T value) {
@@ -109,7 +109,7 @@ class SparseGram {
     return Vector<T>::NullaryExpr(sums_.size(), [this](Index i) { return sums_[i][i].high; });
   }
 
-  /// Were every entry the geometric mean of its column, in the lightest row.
+  /// The sum of squares if every entry were the column's geometric mean, with the least row weight.
   [[nodiscard]] T typical_squares(Index i) const {
     return counts_(i) == 0 ? 0 : counts_(i) * lightest_ * std::exp2(2 * exponents_(i) / counts_(i));
   }

@@ -1,9 +1,9 @@
 #pragma once
 
-// Reads a factor at sparse rows φ. With A⁻¹ at hand, φᵀA⁻¹φ takes one step for each pair of
-// non-zeros. That sum can cancel, as when a broad prior leaves one-hot weights vague but their sum
-// with the intercept sharp. So each row takes the first of three ways that keeps its digits: plain
-// numbers, doubled numbers, and substitution.
+// Evaluates a factor at sparse rows φ. Given A⁻¹, the quadratic form φᵀA⁻¹φ takes one step for each
+// pair of non-zeros. That sum can cancel, as when a broad prior leaves one-hot weights uncertain
+// but their sum with the intercept is well determined. So each row takes the first of three methods
+// that is accurate: plain arithmetic, double-word arithmetic, and forward substitution.
 
 #include <algorithm>
 #include <cmath>
@@ -39,7 +39,7 @@ class SparseProjection {
     }
   }
 
-  /// Whether A⁻¹ has kept its digits, and its range. If not, nothing else may be called.
+  /// Whether A⁻¹ is accurate and has not underflowed. If not, nothing else may be called.
   [[nodiscard]] bool is_accurate() const {
     constexpr T tolerance = 1e-9;
     constexpr T least = min_reliable<T> / epsilon_v<T>;
@@ -80,7 +80,7 @@ class SparseProjection {
   }
 
  private:
-  /// The terms of a plain sum may outweigh it by this much, for a relative error near 1e-12.
+  /// The terms of a plain sum may exceed it by this factor, for a relative error near 1e-12.
   static constexpr T most_cancelled = 4096;
 
   [[nodiscard]] auto prefetcher() const {
@@ -114,7 +114,7 @@ class SparseProjection {
     });
   }
 
-  /// Not if some weight is far vaguer than it would be were the later ones known.
+  /// False if a weight's marginal variance far exceeds its variance given the later weights.
   [[nodiscard]] bool is_plain_likely() const {
     const Eigen::Map<const Vector<T>> pivots(factor_.pivots(), roots_.size());
     return !(pivots.array() * roots_.array().square() > most_cancelled).any();

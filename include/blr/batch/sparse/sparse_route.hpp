@@ -1,8 +1,8 @@
 #pragma once
 
-// The two things that are done with a long sparse batch. `read(first, count, panel)` supplies its
-// rows, to several threads if `may_share`. Each returns false, having done nothing, if dense panels
-// must take over.
+// Updates and predictions for a long sparse batch. `read(first, count, panel)` supplies its rows,
+// to several threads if `may_share`. Each returns false, having done nothing, if dense panels must
+// take over.
 
 #include <concepts>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Distribution functions of a positive variable X, and their inversion. A probability always
-// travels with its complement, since 1 - p has lost the digits of whichever is small.
+// Distribution functions of a positive variable X, and their inversion. A probability is always
+// kept with its complement, since 1 - p would cancel the digits of whichever is small.
 
 #include <algorithm>
 #include <cmath>
@@ -23,7 +23,7 @@ struct Split {
   static constexpr Split from_above(T mass) { return {1 - mass, mass}; }
 };
 
-/// What is known of X at one point x.
+/// The tail probabilities and the density of X at one point x.
 template <Real T>
 struct Tails {
   Split<T> mass;

@@ -13,10 +13,10 @@ namespace blr::inline BLR_ABI::detail {
 template <Real T, std::uniform_random_bit_generator Rng>
 T standard_gamma(T shape, Rng& rng) {
   const T centre = shape - T{1} / 3;
-  const T spread = 1 / (3 * std::sqrt(centre));
+  const T slope = 1 / (3 * std::sqrt(centre));
   while (true) {
     const T x = standard_normal(rng);
-    const T root = 1 + spread * x;
+    const T root = 1 + slope * x;
     if (root <= 0) continue;
     const T cube = root * root * root;
     const T u = positive_uniform(rng);

@@ -101,7 +101,7 @@ BLR_INLINE void fill_across_features(const RepeatedRow<P, T>& input, Index count
                                      Index stride, const Formula& formula) {
   Strip<P, const Parameter> parameter{parameters.data(), parameters.outerStride()};
   constexpr int outputs = std::tuple_size_v<decltype(formula.finish(P::zero(), parameter))>;
-  static_assert(outputs <= 2);
+  static_assert(outputs <= 2, "blr: a basis function must give at most two features");
   for (Index first = 0; first < size;
        first += Index{outputs} * P::lanes, parameter.first += P::lanes) {
     P sum = P::zero();

@@ -57,7 +57,7 @@ struct BumpFormula {
   }
 };
 
-/// Copies of one shape, moved to each centre and stretched by one width.
+/// Copies of one shape, moved to each centre and scaled by one width.
 template <class Derived, BumpShape Shape, Real Parameter, int Size>
 class Bumps {
  public:

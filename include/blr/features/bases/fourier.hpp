@@ -18,10 +18,9 @@ struct HarmonicFormula {
   double period;
   double frequency;
 
-  /// The remainder is exact, so a timestamp has as sharp a phase as a small number. A phase that
-  /// only the rounding of x parts from a quarter turn is that turn. So a wave that vanishes at
-  /// every input, such as harmonic 6 of monthly data in years, is exactly 0 and not noise to be
-  /// fitted.
+  /// The argument reduction is exact, so a timestamp has as accurate a phase as a small number. A
+  /// phase within the rounding of x of a quarter turn snaps to it. So a wave that vanishes at every
+  /// input, such as harmonic 6 of monthly data in years, is exactly 0 and not noise to be fitted.
   template <Packed P>
   [[nodiscard]] BLR_INLINE P add(const P& /*zero*/, const P& x, const P& harmonic,
                                  Index /*k*/) const {

@@ -90,7 +90,7 @@ class OneHot {
       const auto& category = inputs.data()[i];
       const Entry& entry = nearest(category);
       if (entry.first != category) {
-        return fault(category, "it must be one of those given to OneHot").at(i);
+        return fault(category, " must be one of those given to OneHot").at(i);
       }
       if (entry.second != no_feature) features(i, entry.second) = 1;
     }
@@ -137,7 +137,7 @@ class OneHot {
   void add(Key key, Index feature) {
     const auto place = std::ranges::lower_bound(entries_, key, {}, &Entry::first);
     if (place != entries_.end() && place->first == key) {
-      detail::raise(name, fault(key, "it was given before").at(feature));
+      detail::raise(name, fault(key, " was given before").at(feature));
     }
     entries_.emplace(place, std::move(key), feature);
   }

@@ -48,7 +48,7 @@ class PolynomialTerms {
     const auto count = static_cast<std::size_t>(detail::term_count(inputs, degree));
     if (count > max_wide_dimension) {
       detail::raise(name,
-                    {Status::too_large, "the number of terms", std::nullopt,
+                    {Status::too_large, "the number of terms is too large", std::nullopt,
                      "lower the degree or drop inputs, since the limit is", max_wide_dimension});
     }
     // Each term times its own last input, or any later one, gives the next degree without repeats.

@@ -78,9 +78,9 @@ class RadialBasis {
     detail::require(name, centres.read(0, centres_.block()));
     detail::require(name, detail::check_all_finite("centres", centres_.block()));
     if (one_width) widths.setConstant(input_size(), Parameter{widths(0)});
-    detail::require(name,
-                    detail::check_size("the number of widths", widths.size(),
-                                       "it must equal the columns of centres,", input_size()));
+    detail::require(
+        name, detail::check_size("the number of widths", widths.size(),
+                                 "it must equal the number of columns of centres,", input_size()));
     widths_.block() << widths, widths.cwiseInverse();
   }
 

@@ -141,15 +141,15 @@ class RandomFourier {
     Matrix<double> frequencies(wave_count(features.value()), inputs.value());
     Vector<double> phases(frequencies.rows());
     for (Index j = 0; j < frequencies.rows(); ++j) {
-      const double spread = 1 / (2 * std::numbers::pi * std::sqrt(draw_precision()));
+      const double stddev = 1 / (2 * std::numbers::pi * std::sqrt(draw_precision()));
       for (Index k = 0; k < frequencies.cols(); ++k) {
-        frequencies(j, k) = normal(bits) * spread / length_scales(k);
+        frequencies(j, k) = normal(bits) * stddev / length_scales(k);
       }
       phases(j) = phase(bits);
     }
     if (!frequencies.allFinite()) {
-      detail::raise(name, {Status::overflow, "a random frequency", std::nullopt,
-                           "it overflows, so raise the smoothness or the length scales"});
+      detail::raise(name, {Status::overflow, "a random frequency overflows", std::nullopt,
+                           "raise the smoothness or the length scales"});
     }
     return {frequencies, phases, size};
   }
@@ -157,9 +157,10 @@ class RandomFourier {
   static Index wave_count(Index size) { return (size + 1) / 2; }
 
   [[nodiscard]] Index checked_waves(Index frequencies, Index phases) const {
-    constexpr const char* rule = "it must be half the features, rounded up,";
+    constexpr const char* rule = "it must be half the number of features, rounded up, which is";
     const Index waves = wave_count(size());
-    detail::require(name, detail::check_size("the rows of frequencies", frequencies, rule, waves));
+    detail::require(
+        name, detail::check_size("the number of rows of frequencies", frequencies, rule, waves));
     detail::require(name, detail::check_size("the number of phases", phases, rule, waves));
     return waves;
   }

@@ -67,9 +67,10 @@ class Composition {
       return inner.unpadded(has_intercept);
     } else {
       if (!inner.matrix.isIdentity(0)) {
-        detail::raise("weight_transform",
-                      {Status::unsupported, "the inner map of compose", std::nullopt,
-                       "no matrix undoes it through the outer map, so apply standardize last"});
+        detail::raise(
+            "weight_transform",
+            {Status::unsupported, "no matrix undoes the inner map of compose through the outer map",
+             std::nullopt, "apply standardize last"});
       }
       return detail::padded_transform<T>(outer_).unpadded(has_intercept);
     }

@@ -32,7 +32,8 @@ class Concatenation {
   using First = std::tuple_element_t<0, std::tuple<Maps...>>;
   static constexpr const char* name = sizeof...(Maps) == 1 ? "with_intercept" : "concatenate";
   static constexpr int constants = Intercept ? 1 : 0;
-  static_assert(Intercept || !(blr::has_intercept<Maps> || ...));
+  static_assert(Intercept || !(blr::has_intercept<Maps> || ...),
+                "blr: a concatenation must have an intercept if any of its parts has one");
 
  public:
   using Input = std::conditional_t<(detail::TakesNumber<Maps> || ...), AnyNumber,

@@ -83,7 +83,7 @@ class Standardized {
   [[nodiscard]] Index count() const { return detail::varying_count(map_); }
 
   [[nodiscard]] Index checked_count(const Numbers auto& shift, const Numbers auto& scale) const {
-    constexpr const char* rule = "it must equal the features less any intercept,";
+    constexpr const char* rule = "it must equal the number of features less any intercept,";
     const Index shifts = detail::length_of(name, "shift", shift);
     const Index scales = detail::length_of(name, "scale", scale);
     detail::require(name, detail::check_size("the size of shift", shifts, rule, count()));
@@ -117,7 +117,10 @@ namespace detail {
 class ColumnMoments {
  public:
   explicit ColumnMoments(Index columns)
-      : origin_(columns), mean_(Vector<double>::Zero(columns)), spread_(mean_), reach_(mean_) {}
+      : origin_(columns),
+        mean_(Vector<double>::Zero(columns)),
+        centred_norm_(mean_),
+        reach_(mean_) {}
 
   /// Overwrites the block.
   void add(Block<double> block) {
@@ -130,8 +133,8 @@ class ColumnMoments {
       reach_(j) = std::max(reach_(j), block.col(j).cwiseAbs().maxCoeff());
       const double mean = block.col(j).mean();
       block.col(j).array() -= mean;
-      spread_(j) = std::hypot(spread_(j), block.col(j).stableNorm(),
-                              std::sqrt(rows_ * share) * (mean - mean_(j)));
+      centred_norm_(j) = std::hypot(centred_norm_(j), block.col(j).stableNorm(),
+                                    std::sqrt(rows_ * share) * (mean - mean_(j)));
       mean_(j) += share * (mean - mean_(j));
     }
     rows_ += added;
@@ -146,7 +149,7 @@ class ColumnMoments {
     const double rounding = std::max(16 * own_epsilon, 2 * epsilon);
     // A wave multiplies its input's rounding by the number of cycles, which may cost most digits.
     const double least_reach = 4 * std::pow(std::max(own_epsilon, epsilon), 0.25);
-    Vector<double> scales = spread_ / std::sqrt(rows_);
+    Vector<double> scales = centred_norm_ / std::sqrt(rows_);
     for (Index j = 0; j < scales.size(); ++j) {
       const double size = std::abs(origin_(j) + mean_(j));
       if (!has_units(j) && reach_(j) <= least_reach) {
@@ -161,7 +164,7 @@ class ColumnMoments {
  private:
   Vector<double> origin_;
   Vector<double> mean_;
-  Vector<double> spread_;
+  Vector<double> centred_norm_;
   Vector<double> reach_;  // the greatest distance from the origin
   double rows_ = 0;
 };

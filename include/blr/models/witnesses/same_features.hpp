@@ -47,7 +47,7 @@ class FeatureTolerance {
     // A value near 0 may be the difference of large terms. Their size is taken from the upper
     // quartile, so that one huge input hides nothing.
     floor_ = share_ * values[(values.size() - 1) * 3 / 4] + 1e-10 * largest_;
-    // Nor may an offset, as of a timestamp, hide what the feature does.
+    // Nor may a large offset, as of a timestamp, hide the feature's variation.
     const double rounding = (is_float ? 1e-6 : 1e-12) * largest_;
     if (range > rounding) ceiling_ = std::max(range / 100, rounding);
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 // Code cannot be compared, so an object with a user's map keeps a sample of the inputs that it has
-// learnt. Another map passes for that one if it gives the same features at these witnesses.
+// learnt, its witnesses. Another map counts as equal if it gives the same features at them.
 
 #include <algorithm>
 #include <array>

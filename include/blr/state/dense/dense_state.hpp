@@ -15,7 +15,7 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// The ModelState of a dense factor, which is read through a noise model.
+/// The ModelState of a dense Cholesky factor and a noise model.
 template <Real Scalar, int Size, NoiseModel Noise>
 class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   using Base = FactorState<PosteriorFactor<Scalar, Size>>;
@@ -124,7 +124,7 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
     }
     if (this->has_forgotten_directionally()) {
       return Fault{Status::unsupported, "there is no evidence after forget_along", std::nullopt,
-                   "what is left is not the posterior of any weighted rows"};
+                   "the result is not the posterior of any weighted rows, so use forget instead"};
     }
     return check_posterior(target);
   }

@@ -85,7 +85,7 @@ Matrix<T> rows_with_moments(const char* function, const Matrix<T>& moments, std:
       scales.cwiseProduct((4 * found.rounding).cwiseMax(std::sqrt(epsilon)).cwiseSqrt());
   Matrix<T> allowed = slack * slack.transpose();
   const bool fits = (misfit.array() <= allowed.array()).all();
-  // A feature that was taken for rounding can still have this product with the residual.
+  // A feature that was dropped as rounding error can still have this product with the residual.
   allowed.col(last).head(last) +=
       2 * scales(last) * scales.cwiseProduct(found.rounding.cwiseSqrt()).head(last);
   allowed.row(last) = allowed.col(last).transpose().eval();

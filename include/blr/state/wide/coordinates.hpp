@@ -1,8 +1,8 @@
 #pragma once
 
-// From long rows to their coordinates in the basis that they span. A row that dwarfs the rows
-// before it gets huge coordinates along all their directions, and its rounding drowns them. So such
-// a row must come first, as in a pivoted QR factorisation.
+// From long rows to their coordinates in the basis that they span. A row far larger than those
+// before it gets huge coordinates along all their directions, and its rounding error dominates
+// them. So such a row must come first, as in a pivoted QR factorisation.
 
 #include <algorithm>
 #include <cmath>
@@ -40,8 +40,7 @@ template <Real T>
 struct CoordinateRows {
   Matrix<T> values;
   Vector<T> weights;
-  Vector<T>
-      dropped;  ///< the square of each row's part outside the basis, which passed for rounding
+  Vector<T> dropped;  ///< the squared norm of each row's remainder, if within rounding
 
   [[nodiscard]] Index rows() const { return values.rows(); }
   [[nodiscard]] MatrixSource<T> source() const {
@@ -58,7 +57,7 @@ template <Real T, Class Take>
   for (LongRowReader<T> reader(source, whitening.size()); reader.next();) {
     const Index count = reader.count();
     Matrix<T> rows = Matrix<T>::Zero(count, first + space.rank());
-    const Vector<T> expected = reader.enter(whitening, rows.data());
+    const Vector<T> expected = reader.whiten(whitening, rows.data());
     const Block<T> coordinates = block_at(rows.data() + first * count, count, space.rank(), count);
     const auto squares = space.split(reader.vectors(), coordinates, negligible);
     if (!squares) return false;
@@ -98,7 +97,7 @@ std::optional<CoordinateRows<T>> take_in_order(const RowSource<T>& source,
   Vector<T> dropped(source.rows());
   for (LongRowReader<T> reader(source, space.size()); reader.next();) {
     if (needs_origin && first > 0) needs_origin = !choose_origin(reader, whitening.origin);
-    const Vector<T> expected = reader.enter(whitening, &values(reader.first(), 0));
+    const Vector<T> expected = reader.whiten(whitening, &values(reader.first(), 0));
     for (Index i = 0; i < reader.count(); ++i) {
       targets(reader.first() + i) = reader.target(i) - expected(i);
       weights(reader.first() + i) = reader.weight(i);
@@ -137,7 +136,7 @@ T excess_over(const CoordinateRows<T>& rows, Index first, const std::vector<T>& 
   return excess;
 }
 
-/// Whether a row dwarfs those that brought the directions in the columns from `first` on.
+/// Whether a row is far larger than those that added the directions in the columns from `first` on.
 template <Real T>
 bool needs_pivoting(const CoordinateRows<T>& rows, Index first) {
   constexpr T harmless = 1e6;
@@ -149,7 +148,7 @@ bool needs_pivoting(const CoordinateRows<T>& rows, Index first) {
   return excess_over(rows, first, at_first, rows.weights.maxCoeff()) > harmless;
 }
 
-/// Each next row is the one that sticks out most from the span of those before it.
+/// Householder QR with pivoting: each next row is the farthest from the span of those before it.
 template <Real T>
 std::vector<Index> pivot_order(const CoordinateRows<T>& rows, Index first) {
   const Index count = rows.values.cols() - 1 - first;
@@ -174,8 +173,8 @@ std::vector<Index> pivot_order(const CoordinateRows<T>& rows, Index first) {
 }
 
 /// Extends the space by the rows, and returns each, in some order, as its intercept's feature, its
-/// coordinates, and its target less the prior's guess. Empty if a feature is not finite or
-/// overflows. O(N D rank).
+/// coordinates, and its target less the prior mean's prediction. Empty if a feature is not finite
+/// or overflows. O(N D rank).
 template <Real T>
 std::optional<CoordinateRows<T>> take_coordinates(const RowSource<T>& source,
                                                   PriorWhitening<T>& whitening, RowSpace<T>& space,

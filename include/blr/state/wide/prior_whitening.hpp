@@ -1,11 +1,11 @@
 #pragma once
 
-// The change of variables under which an independent prior is isotropic:
+// Whitening, the change of variables under which an independent prior is isotropic:
 //
 //   θ = mean + scales ⊙ u,    u ~ N(0, σ² I / ridge)
 //
 // A row φ then acts on u as z = scales ⊙ (φ - origin). The origin is zero unless a flat intercept
-// can take it up.
+// can absorb it.
 
 #include <algorithm>
 #include <cmath>
@@ -46,7 +46,7 @@ struct PriorWhitening {
   [[nodiscard]] T negligible_share(T trace) const { return epsilon_v<T> * ridge / trace; }
 
   /// Turns φ into z, and returns what the prior mean predicts.
-  [[nodiscard]] T enter(Eigen::Map<Vector<T>> row) const {
+  [[nodiscard]] T whiten(Eigen::Map<Vector<T>> row) const {
     if (has_flat_intercept) row -= T{row(0)} * origin;
     const T expected = mean.dot(row);
     row.array() *= scales.array();
@@ -54,7 +54,7 @@ struct PriorWhitening {
   }
 
   /// θ - mean, from u and what that difference predicts at the origin.
-  [[nodiscard]] Vector<T> leave(Vector<T> u, T at_origin) const {
+  [[nodiscard]] Vector<T> unwhiten(Vector<T> u, T at_origin) const {
     u.array() *= scales.array();
     if (has_flat_intercept) u(0) = at_origin - origin.dot(u);
     return u;
@@ -130,11 +130,11 @@ class LongRowReader {
 
   /// Turns the rows into z, and returns what the prior mean predicts for them. If the intercept is
   /// flat, its features go to `constants`.
-  Vector<T> enter(const PriorWhitening<T>& whitening, T* constants) {
+  Vector<T> whiten(const PriorWhitening<T>& whitening, T* constants) {
     Vector<T> expected(count_);
     for (Index i = 0; i < count_; ++i) {
       if (whitening.has_flat_intercept) constants[i] = vectors_[i](0);
-      expected(i) = whitening.enter(vectors_[i]);
+      expected(i) = whitening.whiten(vectors_[i]);
     }
     return expected;
   }

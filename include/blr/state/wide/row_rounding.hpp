@@ -1,9 +1,9 @@
 #pragma once
 
-// Where rounding shows in a wide model. Entry j of a row z = Q c is rounded by about
-// ε² Σ Q(j, k)² c(k)², in squares. That matters only for features that exceed the prior by some
-// 1e13, and only if the rows leave their weights undetermined, as two equal columns do. Rounding
-// then passes for data, or data pass for rounding, so the rows or the query are refused.
+// The rounding error of a wide model. Entry j of a row z = Q c has a squared error of about ε² Σ
+// Q(j, k)² c(k)². That matters only for features that exceed the prior's scale by some 1e13, and
+// only if the rows are rank-deficient in them, as with two equal columns. Rounding error and data
+// then cannot be told apart, so the rows or the query are refused.
 
 #include <algorithm>
 #include <cstdint>
@@ -30,10 +30,11 @@ inline constexpr const char* rounding_remedy =
 
 inline constexpr Fault dependent_rows{
     Status::digits_lost,
-    "the rows are linearly dependent to within rounding, which outweighs the prior", std::nullopt,
-    rounding_remedy};
+    "the rows are linearly dependent to within rounding error, which dominates the prior",
+    std::nullopt, rounding_remedy};
 
-/// Refuses rows whose dropped parts would show beside the prior, were all `count` rows like them.
+/// Refuses rows whose dropped parts would be significant against the prior, if all `count` rows
+/// were like them.
 template <Real T>
 MaybeFault check_dropped(const CoordinateRows<T>& rows, const PriorWhitening<T>& whitening,
                          const RowSpace<T>& space, std::int64_t count) {
@@ -42,8 +43,8 @@ MaybeFault check_dropped(const CoordinateRows<T>& rows, const PriorWhitening<T>&
   return shows && !space.is_complete() ? MaybeFault(dependent_rows) : std::nullopt;
 }
 
-/// The rounding of the inner factor's rows, which stand for the data, in the features that are
-/// large enough for it to show. It costs O(1) if none can be, and else O(rank · D) for each.
+/// The rounding error of the inner factor's rows, which stand for the data, in the features that
+/// are large enough for it to matter. It costs O(1), and O(rank · D) for each such feature.
 template <Real T>
 class RowRounding {
  public:
@@ -111,8 +112,8 @@ class RowRounding {
   // In squares. A remainder joins the basis from 16 ε on, and later rows magnify it.
   static constexpr T margin = 64 * 64;
 
-  // Row k is what was left of the data after row i was taken off, so it keeps that row's rounding.
-  // A pivot far below that rounding has escaped it, as beside a row of huge weight.
+  // Row k is the data after row i was eliminated, so it inherits that row's rounding error. A pivot
+  // far below that error is unaffected by it, as beside a row of huge weight.
   [[nodiscard]] bool inherits(Index k, Index i) const {
     return along_(i, k) <= (1 << 20) * factor_.pivots()[k];
   }
@@ -126,22 +127,23 @@ class RowRounding {
   Matrix<T> along_;   // the same, with a column for each direction of the basis
 };
 
-/// Refuses a point whose variance may be rounding. That variance is |root|² + `outside`, and would
-/// gain `dropped` if the remainder that passed for rounding were real. The point inherits the
-/// `RowRounding::variances` of each row of the factor by its entry of `root`.
+/// Refuses a point whose variance may be rounding error. That variance is |root|² + `outside`, and
+/// would gain `dropped` if the remainder that was dropped as rounding were real. The point inherits
+/// the `RowRounding::variances` of each row of the factor by its entry of `root`.
 template <Real T>
 MaybeFault check_resolved(Index point, const Vector<T>& root, T outside, T dropped,
                           const Matrix<T>& rounding) {
-  T doubt = dropped;
+  T error = dropped;
   if (rounding.size() > 0) {
     // Its product with the true part is of the first order, so it counts for more.
     constexpr T weight = 10;
-    doubt += weight * (root.cwiseAbs2().dot(rounding.col(0)) +
+    error += weight * (root.cwiseAbs2().dot(rounding.col(0)) +
                        std::min(outside, root.cwiseAbs2().dot(rounding.col(1))));
   }
-  if (!(doubt > T{max_rounding_share} * (root.squaredNorm() + outside))) return std::nullopt;
-  const Fault fault{Status::digits_lost, "rounding outweighs the prior in the variance at point",
-                    std::nullopt, rounding_remedy};
+  if (!(error > T{max_rounding_share} * (root.squaredNorm() + outside))) return std::nullopt;
+  const Fault fault{Status::digits_lost,
+                    "rounding error dominates the prior in the variance at point", std::nullopt,
+                    rounding_remedy};
   return fault.at(point);
 }
 

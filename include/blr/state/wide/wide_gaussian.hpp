@@ -77,9 +77,9 @@ class WideGaussian {
   /// Leaves the fitted value in `row.work()`.
   [[nodiscard]] MaybeFault project(Row& row, T& quadratic_form) const {
     const Matrix<T> features = Eigen::Map<const Matrix<T>>(row.values(), 1, size());
-    return project_each(MatrixSource<T>(features), [&](Index /*point*/, T mean, T quadratic_form) {
+    return project_each(MatrixSource<T>(features), [&](Index /*point*/, T mean, T value) {
       row.work()[0] = mean;
-      quadratic_form = quadratic_form;
+      quadratic_form = value;
     });
   }
 
@@ -114,7 +114,8 @@ class WideGaussian {
     Triangle<T> factor(whitening.intercepts() + wider.rank() + 1);
     Reshape<T>::append(inner_.size(), factor.size() - 1, whitening.ridge)
         .copy(inner_.factor(), factor.view());
-    // The targets were zero, so the last column is minus the prior's guess, which the solve adds.
+    // The targets were zero, so the last column is minus the prior mean's prediction, which the
+    // solve adds back.
     MaybeFault fault = DenseGaussian<T>(factor.view())
                            .project_jointly(MatrixSource<T>(rows->values), scale, result);
     const Matrix<T> rounding = rounding_variances();
@@ -128,11 +129,11 @@ class WideGaussian {
   }
 
   /// A weight's coordinates are a row of the basis, and their length gives that of its remainder.
-  /// That subtraction can lose digits for no more than about N weights, which go the long way.
+  /// That subtraction cancels for at most about N weights of high leverage, which are recomputed.
   [[nodiscard]] Vector<T> variances(const char* function, T squared_scale) const {
     constexpr T least_share = T{1} / 64;
     Vector<T> quadratic_forms(size());
-    std::vector<Index> doubtful;
+    std::vector<Index> high_leverage;
     for (Index first = 0; first < size(); first += panel_rows<T>) {
       const Index count = std::min(panel_rows<T>, size() - first);
       Matrix<T> rows = Matrix<T>::Zero(count, inner_.size());
@@ -142,12 +143,13 @@ class WideGaussian {
       for (Index i = 0, j = first; i < count; ++i, ++j) {
         const T scale = whitening_->scales(j);
         quadratic_forms(j) = scale * scale * (inside(i) + (1 - covered(i)) / whitening_->ridge);
-        if (1 - covered(i) < least_share || j < whitening_->intercepts()) doubtful.push_back(j);
+        if (1 - covered(i) < least_share || j < whitening_->intercepts())
+          high_leverage.push_back(j);
       }
     }
     require(function,
-            project_each(UnitRows<T>(doubtful), [&](Index i, T /*mean*/, T quadratic_form) {
-              quadratic_forms(doubtful.data()[i]) = quadratic_form;
+            project_each(UnitRows<T>(high_leverage), [&](Index i, T /*mean*/, T quadratic_form) {
+              quadratic_forms(high_leverage.data()[i]) = quadratic_form;
             }));
     return quadratic_forms * squared_scale;
   }
@@ -162,7 +164,7 @@ class WideGaussian {
                           const Vector<T>& /*expected*/) {
       inner_rows.middleRows(reader.first(), reader.count()) = rows;
       for (Index i = 0, j = reader.first(); i < reader.count(); ++i, ++j) {
-        sums.col(j) = outside * whitening_->leave(reader.vectors()[i], 0);
+        sums.col(j) = outside * whitening_->unwhiten(reader.vectors()[i], 0);
         sums(j, j) = outside * reader.vectors()[i].squaredNorm();
       }
     };
@@ -214,7 +216,7 @@ class WideGaussian {
     u.noalias() += space_->vectors() * inside.tail(space_->rank());
     const T at_origin =
         whitening_->has_flat_intercept ? inside(0) - whitening_->origin.dot(whitening_->mean) : 0;
-    return whitening_->mean + whitening_->leave(std::move(u), at_origin);
+    return whitening_->mean + whitening_->unwhiten(std::move(u), at_origin);
   }
 
   /// Calls `take(point, mean, quadratic_form)` for each row, in O(N D).

@@ -1,8 +1,7 @@
 #pragma once
 
-// N rows say nothing of u outside their span. So the posterior is that of an ordinary regression on
-// the rows' coordinates in an orthonormal basis of the span, and the prior in every other
-// direction.
+// N rows carry no information on u outside their span. So the posterior is that of an ordinary
+// regression on the rows' coordinates in an orthonormal basis of the span, and the prior elsewhere.
 
 #include <algorithm>
 #include <cmath>
@@ -22,7 +21,7 @@
 namespace blr::inline BLR_ABI::detail {
 
 /// A basis mixes the features, so the coordinates of small ones take on about ε² of the largest.
-/// This refuses rows where that would show beside the prior.
+/// This refuses rows where that error would be significant against the prior.
 template <Real T>
 MaybeFault check_mixing(const CoordinateRows<T>& rows, const PriorWhitening<T>& whitening,
                         const RowSpace<T>& space) {
@@ -32,10 +31,11 @@ MaybeFault check_mixing(const CoordinateRows<T>& rows, const PriorWhitening<T>& 
     squares += rows.values.col(whitening.intercepts() + k).cwiseAbs2().dot(rows.weights);
   }
   if (squares / whitening.ridge <= most * most) return std::nullopt;
-  const T spread = space.reach().maxCoeff() * inverses_or_zeros(space.reach()).maxCoeff();
-  if (spread <= most) return std::nullopt;
-  return Fault{Status::digits_lost, "the largest feature over the smallest, under this prior,",
-               spread, "standardize the columns or narrow the prior, since the limit is", most};
+  const T scale_ratio = space.reach().maxCoeff() * inverses_or_zeros(space.reach()).maxCoeff();
+  if (scale_ratio <= most) return std::nullopt;
+  return Fault{Status::digits_lost,
+               "the ratio of the largest feature to the smallest, under this prior,", scale_ratio,
+               "standardize the columns or narrow the prior, since the limit is", most};
 }
 
 /// The ModelState of a wide model, in O(rank · D) memory. The weights of `inner` are the value at
@@ -83,7 +83,7 @@ struct WideState {
     Undo undo(*this);
     const auto rows = take_coordinates(source, whitening, space, row_counts().count() == 0);
     if (!rows) return sums_overflow;
-    if (const MaybeFault fault = check_dwarfing(*rows)) return fault;
+    if (const MaybeFault fault = check_row_scale(*rows)) return fault;
     Inner next = inner.appended(whitening.intercepts() + space.rank(), whitening.ridge);
     if (const MaybeFault fault = next.learn(rows->source(), counts)) return fault;
     if (const MaybeFault fault = check_mixing(*rows, whitening, space)) return fault;
@@ -103,7 +103,7 @@ struct WideState {
     return lifted(inner.prior(function));
   }
 
-  // The rows say nothing outside their span, so the rest is the inner regression's.
+  // The rows carry no information outside their span, so the inner regression answers the rest.
   [[nodiscard]] MaybeFault check_determined() const { return inner.check_determined(); }
   [[nodiscard]] MaybeFault check_posterior(Index /*target*/ = 0) const {
     return inner.check_posterior();
@@ -126,39 +126,39 @@ struct WideState {
     return {{whitening, space, inside.gaussian}, inside.squared_scale, inside.shape};
   }
 
-  // Rows of earlier updates cannot be put after one that dwarfs them. Taking off the mean, as a
-  // flat intercept does, then spreads its rounding over them.
-  [[nodiscard]] MaybeFault check_dwarfing(const CoordinateRows<T>& rows) const {
+  // A row far larger than those of earlier updates cannot be pivoted before them. Subtracting the
+  // mean, as a flat intercept does, then passes its rounding error on to them.
+  [[nodiscard]] MaybeFault check_row_scale(const CoordinateRows<T>& rows) const {
     if (!whitening.has_flat_intercept) return std::nullopt;
     const T most = T{2e-7} / epsilon_v<T>;
     const T* const pivots = inner.factor().triangle().pivots();
     const T excess =
         std::sqrt(excess_over<T>(rows, 1, {pivots + 1, pivots + inner.size()}, pivots[0]));
     if (!(excess > most)) return std::nullopt;
-    return Fault{Status::digits_lost, "the size of a row over that of the earlier ones", excess,
-                 "leave it out, or give it in the first batch, since the limit is", most};
+    return Fault{Status::digits_lost, "the ratio of a row's size to that of the earlier rows",
+                 excess, "leave it out, or give it in the first batch, since the limit is", most};
   }
 
   // The basis is too large to copy for each update, so it grows in place.
   class Undo {
    public:
     explicit Undo(WideState& state)
-        : belief_(&state),
+        : state_(&state),
           rank_(state.space.rank()),
           reach_(state.space.reach()),
           origin_(state.whitening.origin) {}
     Undo(const Undo&) = delete;
     Undo& operator=(const Undo&) = delete;
     ~Undo() {
-      if (belief_ == nullptr) return;
-      belief_->space.restore(rank_, std::move(reach_));
-      belief_->whitening.origin = std::move(origin_);
+      if (state_ == nullptr) return;
+      state_->space.restore(rank_, std::move(reach_));
+      state_->whitening.origin = std::move(origin_);
     }
 
-    void cancel() { belief_ = nullptr; }
+    void cancel() { state_ = nullptr; }
 
    private:
-    WideState* belief_;
+    WideState* state_;
     Index rank_;
     Vector<T> reach_;
     Vector<T> origin_;

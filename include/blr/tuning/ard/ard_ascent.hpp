@@ -74,7 +74,7 @@ class ArdAscent {
 
   /// The step that gains most, if adding has a cost and pruning a refund, in log evidence. Of equal
   /// features it takes the first, and it adds none while a kept one can gain nearly as much: so
-  /// rounding does not choose between copies of a column.
+  /// rounding error does not choose between duplicate columns.
   [[nodiscard]] Move best_move(T cost_to_add, T refund) const {
     constexpr T tie = static_cast<T>(1.000001L);
     const T noise = noise_variance();
@@ -109,7 +109,7 @@ class ArdAscent {
     return gain > 2 * best.gain ? Move{newcomer, ratio, gain} : best;
   }
 
-  /// Prunes the feature that is missed least.
+  /// Prunes the feature whose removal costs the least evidence.
   [[nodiscard]] Move cheapest_pruning() const {
     Move best;
     for (const Index j : tableau_.kept()) {

@@ -64,8 +64,8 @@ class ArdPrior {
  private:
   /// Of giving a pruned feature this ratio, from the product of its residual with y's.
   [[nodiscard]] T log_bayes_factor(T ratio, T precision, T product) const {
-    const T spread = ratio * std::max(precision, T{0});
-    return (product * product / noise_ * ratio / (1 + spread) - std::log1p(spread)) / 2;
+    const T gain = ratio * std::max(precision, T{0});
+    return (product * product / noise_ * ratio / (1 + gain) - std::log1p(gain)) / 2;
   }
 
   /// Once the kept columns explain y or column j exactly, a large variance would only fit rounding.
@@ -75,7 +75,7 @@ class ArdPrior {
   }
 
   /// A pruned feature gets the variance of kept feature j, times the probability that it belongs in
-  /// j's place. That keeps the interval of a weight open when a correlated column may be the cause.
+  /// j's place. That keeps the interval of a weight wide when a correlated column may be the cause.
   void allow_for_swaps(Index j) {
     const auto rivals = tableau_.without(j);
     const auto log_factor = [&](Index i) {
@@ -110,9 +110,9 @@ class ArdPrior {
   /// hides up to 2 log C(D, k) σ² of the misfit. Dividing a ratio by 1 + c shrinks its weight by c
   /// / z², and puts c σ² back. Returns the factor by which the estimate of σ² grows.
   T return_fitted_noise() {
-    // The z² at which half is put back, since chance plays no part in finding a very strong
-    // feature. With slopes that fall as 1 / j on correlated columns, 100 covers 88% at worst, and
-    // 400 92%.
+    // The z² at which half is put back, since a very strong feature has no selection bias. With
+    // slopes that fall as 1 / j on correlated columns, coverage is 88% at worst for 100, and 92%
+    // for 400.
     const T beyond_chance = 400;
     const Index kept = std::ssize(tableau_.kept());
     const T by_chance = 2 * problem_.log_subsets(kept) / static_cast<T>(std::max<Index>(kept, 1));

@@ -13,10 +13,11 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// Which features may have a prior variance of their own. One would magnify a bump that the rows
-/// barely touch until its tail fitted their noise, and its peak would be huge. So a bounded basis
-/// function must hold a third of one row. Columns with units that `fit` prefers unscaled may be
-/// such a basis too, of unknown height, and must reach a thirtieth of the median length.
+/// Which features may have a prior variance of their own. It would magnify a bump that is near zero
+/// on all rows until its tail fitted their noise, and its peak would be huge. So a bounded basis
+/// function needs a third of the length that one row at its peak gives. Columns with units that
+/// `fit` prefers unscaled may be such a basis too, of unknown height, and must reach a thirtieth of
+/// the median length.
 template <Real T>
 Flags ard_candidates(const CentredData<T>& data, bool is_standardized) {
   const auto lengths = data.columns.lengths.array();

@@ -15,8 +15,9 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// Entry k is what a subset of k features pays in the search. All sizes are equally likely, which
-/// gives log C(D, k), held at its peak lest it favour keeping more. Each tuned variance adds 1.
+/// Entry k is the penalty in log evidence on a subset of k features. All sizes are equally likely,
+/// which gives log C(D, k), capped at its peak so that it never falls. Each tuned variance
+/// adds 1.
 template <Real T>
 Vector<T> subset_costs(const ArdProblem<T>& problem) {
   const auto columns = static_cast<T>(problem.is_candidate.count());
@@ -58,8 +59,8 @@ class ArdSearch {
     T score = -infinity;
   };
 
-  /// Among copies of a column, gains that are mere rounding may go round in circles. So a climb
-  /// also ends when many steps have raised neither the evidence nor the subset's score.
+  /// Among duplicate columns, gains that are only rounding error may cycle. So a climb also ends
+  /// when many steps have raised neither the evidence nor the subset's score.
   template <std::invocable NextMove>
   void climb(T tolerance, const NextMove& next_move) {
     const Index patience = 100 + problem_.slopes();
@@ -77,11 +78,11 @@ class ArdSearch {
     }
   }
 
-  /// Least squares is a quick start, and sees features that help only together. Correlated features
-  /// make many maxima, and then a start from nothing often finds a sparser one.
+  /// Least squares is a quick start, and finds features that help only together. Correlated
+  /// features make many local maxima, and then an empty start often finds a sparser one.
   void explore() {
     const auto next_move = [&] { return ascent_.best_move(0, 0); };
-    // Near interpolation the ascent crawls, to a maximum that thinning will leave.
+    // Near interpolation the ascent converges slowly, to a maximum that thinning will leave.
     const T tolerance = may_thin_ ? coarse : rough;
     Candidate from_all;
     if (problem_.most_kept() == problem_.slopes()) {
@@ -115,7 +116,7 @@ class ArdSearch {
     return is_correlated;
   }
 
-  /// Prunes one feature after another, and returns to the best subset that any step has seen.
+  /// Backward elimination: prunes one feature at a time, then returns to the best subset seen.
   void thin() {
     while (ascent_.kept_count() > 0 && ascent_.log_evidence() > best_subset_.score &&
            ascent_.make(ascent_.cheapest_pruning())) {
@@ -124,7 +125,7 @@ class ArdSearch {
     ascent_.reset(best_subset_.ratios);
   }
 
-  /// Updates drift when kept features are nearly collinear, so there the end is climbed again.
+  /// Updates accumulate error when kept features are nearly collinear, so reset and repeat.
   void finish() {
     constexpr int most_climbs = 3;
     const auto is_collinear = [&](Index j) {

@@ -26,7 +26,7 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// One feature, judged with its own prior taken away.
+/// The statistics of one feature, with its own prior taken away.
 template <Real T>
 struct Relevance {
   T precision;  ///< that the data give its weight, times σ²

@@ -54,13 +54,13 @@ struct ArdFit : FitResult<BayesianLinearRegression<Scalar, Map, Noise>, Scalar, 
 
 namespace detail {
 
-/// Whether the subset explains the data better than the shared prior, once it has paid for being
-/// chosen. The shared prior pays 1, for its one variance.
+/// Whether the subset has more evidence than the shared prior, after a penalty for its selection.
+/// The shared prior's penalty is 1, for its one variance.
 template <Real T>
 bool beats_shared(const ArdProblem<T>& problem, const ArdAscent<T>& ascent,
                   const Tuning<T>& shared) {
   const Index kept = ascent.kept_count();
-  // The evidence of an exact fit is made of rounding, and the fewer parameters win.
+  // The evidence of an exact fit is set by rounding error, so prefer the fewer parameters.
   if (shared.status == FitStatus::exact_fit) return ascent.is_exact() && kept < shared.curve.rank();
   // A variance for each of k normal weights, and not one for all, gains about k / 2 by chance.
   const T cost = problem.log_subsets(kept) + static_cast<T>(kept) / 2 - 1;
@@ -145,13 +145,12 @@ struct FitArd {
         thins ? data.columns.slope_ratios(1, ArdPrior<T>(problem, ascent).ratios().cwiseSqrt())
               : found.cwiseProduct(problem.multipliers.head(found.size()).cwiseAbs2());
     auto model = unchecked_tuned_model<Scalar, Map>(function, cleaned, ratios, noise);
-    // With almost no noise, rounding may outweigh so broad a prior, and `fit` has a remedy for
-    // that.
+    // With almost no noise, rounding error may dominate so broad a prior; `fit` prevents that.
     if (state_of(model).check_posterior())
       return report(fit_shared(), varies, ArdSelection::shared);
 
     auto sparse = report_search(function, std::move(model), problem, ascent);
-    // Allowing for the other subsets may use up a narrow lead, and rounding any lead.
+    // A small lead may vanish once other subsets are allowed for, and any lead through rounding.
     const bool is_close = sparse.log_evidence < shared.log_evidence + 1 ||
                           is_noise_free(shared.status) ||
                           shared.curve.rank() < std::min(varies.count(), data.max_rank);

@@ -31,8 +31,8 @@ struct RidgeTerms {
 
 template <Real T>
 struct InverseTerms {
-  T trace = 0;  ///< of K⁻¹
-  T form = 0;   ///< zᵀK⁻¹z: the squared norm of the least-squares solution
+  T trace = 0;           ///< of K⁻¹
+  T quadratic_form = 0;  ///< zᵀK⁻¹z: the squared norm of the least-squares solution
 };
 
 /// B = L diag(√pivots), where L is lower bidiagonal with a unit diagonal.
@@ -86,7 +86,7 @@ struct Bidiagonal {
     for (Index i = 0; i < size(); ++i) {
       const T c = target(i) - carry;
       sums.trace += row_norm / pivots(i);
-      sums.form += c * c / pivots(i);
+      sums.quadratic_form += c * c / pivots(i);
       row_norm = 1 + links(i) * links(i) * row_norm;
       carry = links(i) * c;
     }
@@ -115,7 +115,7 @@ Gram<T, Backend> reversed_row_products(const Matrix<T>& M) {
 inline constexpr int max_reduction_loss = 1 << 22;
 
 /// Compares a reduction with the Cholesky factor of K, whose accuracy does not depend on how the
-/// rows of M are scaled. Both of the compared values hang on the small eigenvalues.
+/// rows of M are scaled. Both of the compared values are sensitive to the small eigenvalues.
 template <KernelBackend Backend, Real T>
 bool agrees_with_cholesky(const Bidiagonal<T>& reduced, Gram<T, Backend> reversed,
                           const Vector<T>& z) {
@@ -130,9 +130,10 @@ bool agrees_with_cholesky(const Bidiagonal<T>& reduced, Gram<T, Backend> reverse
       reduced.pivots.cwiseQuotient(pivots.reverse()).array().log().sum();
   RowBuffer<T> row(size);
   std::reverse_copy(z.begin(), z.end(), row.values());
-  const T form = solve_forward<Backend, T>(cholesky.view(), row.values(), row.work(), size);
+  const T quadratic_form =
+      solve_forward<Backend, T>(cholesky.view(), row.values(), row.work(), size);
   return std::abs(log_determinant_error) <= tolerance &&
-         std::abs(reduced.inverse().form - form) <= tolerance * form;
+         std::abs(reduced.inverse().quadratic_form - quadratic_form) <= tolerance * quadratic_form;
 }
 
 /// The fast route: reduce K itself. That can lose the small eigenvalues; then the result is empty.
@@ -156,8 +157,9 @@ std::optional<Bidiagonal<T>> try_tridiagonal_route(const Matrix<T>& M, const Vec
   return std::nullopt;
 }
 
-/// The sure route: Jacobi rotations make the rows orthogonal. They keep every eigenvalue's digits
-/// when the rows are those of a pivoted QR (Drmač and Veselić, SIAM J. Matrix Anal. 29, 2008).
+/// The stable route: one-sided Jacobi makes the rows orthogonal. Every eigenvalue has high relative
+/// accuracy when the rows are those of a pivoted QR (Drmač and Veselić, SIAM J. Matrix Anal. 29,
+/// 2008).
 template <Real T>
 Bidiagonal<T> take_jacobi_route(const Matrix<T>& M, Vector<T> z) {
   constexpr int max_sweeps = 64;  // convergence is quadratic, and takes about ten

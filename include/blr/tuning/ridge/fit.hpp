@@ -48,8 +48,8 @@ Result report_fit(const char* function, Model model, Tuning<T> tuning) {
           tuning.standardized};
 }
 
-/// A summary without the rounding of its constant columns, which their broad prior would take for
-/// data.
+/// A summary without the rounding error of its constant columns, which under their broad prior
+/// would act as data.
 template <Real Scalar, FeatureMap Map>
 struct CleanedSummary : Summary<Scalar, Map> {
   CleanedSummary(const Summary<Scalar, Map>& summary, const Vector<Wide<Scalar>>& lengths)

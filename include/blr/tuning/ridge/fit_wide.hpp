@@ -27,14 +27,14 @@ namespace detail {
 
 /// The weighted lengths of the features' columns, as `centre` reads them from a summary.
 template <Real T>
-struct ColumnSpreads {
+struct ColumnStatistics {
   T total_weight = 0;
   T target_squares = 0;
   Vector<T> means;    ///< zero with no intercept
   Vector<T> squares;  ///< about the means
   Vector<T> largest;  ///< in magnitude, which shows columns whose squares underflow
 
-  ColumnSpreads(const RowSource<T>& source, Index size, bool centre)
+  ColumnStatistics(const RowSource<T>& source, Index size, bool centre)
       : means(Vector<T>::Zero(size)), squares(means), largest(means) {
     for (LongRowReader<T> reader(source, size); reader.next();) {
       for (Index i = 0; i < reader.count(); ++i) {
@@ -54,7 +54,7 @@ struct ColumnSpreads {
   }
 };
 
-/// A direction is mere rounding if it is so in every feature.
+/// The rounding level of each basis direction: below it, every feature's part is rounding error.
 template <Real T>
 Vector<T> rounding_along(const RowSpace<T>& space, const Vector<T>& of_features) {
   const Vector<T> inverses = inverses_or_zeros(of_features);
@@ -146,14 +146,15 @@ struct FitWide {
     const RowCounts<T> row_counts = source.row_counts();
     require_rows_to_fit(function, row_counts, first);
 
-    const ColumnSpreads<T> spreads(source, size, first == 1);
-    const Vector<T> squares = spreads.squares + spreads.total_weight * spreads.means.cwiseAbs2();
-    if (!(squares.sum() + spreads.target_squares <= max_trace<T>)) source.blame();
-    const T total_weight = total_weight_of<Map>(row_counts, spreads.total_weight);
+    const ColumnStatistics<T> statistics(source, size, first == 1);
+    const Vector<T> squares =
+        statistics.squares + statistics.total_weight * statistics.means.cwiseAbs2();
+    if (!(squares.sum() + statistics.target_squares <= max_trace<T>)) source.blame();
+    const T total_weight = total_weight_of<Map>(row_counts, statistics.total_weight);
     const RoundingLevel<T> level(row_counts, slopes, total_weight);
-    ColumnSizes<T> columns{spreads.squares.tail(slopes).cwiseSqrt(),
-                           squares.cwiseSqrt().cwiseMax(spreads.largest).tail(slopes), total_weight,
-                           level.of_features(epsilon), carries_units(map)};
+    ColumnSizes<T> columns{statistics.squares.tail(slopes).cwiseSqrt(),
+                           squares.cwiseSqrt().cwiseMax(statistics.largest).tail(slopes),
+                           total_weight, level.of_features(epsilon), carries_units(map)};
     columns.find_constants(function, level.of_features(std::max<T>(epsilon, input_epsilon<X>())),
                            KeepsInputs<Map>);
 

@@ -1,9 +1,9 @@
 #pragma once
 
 // The global maximum of log evidence + log γ over t = mean eigenvalue × prior variance / σ². The
-// evidence alone often peaks at t = 0, which claims to know that every slope is 0. The effective
-// number of parameters γ is proportional to t near 0 and level where the signal is strong, so its
-// logarithm keeps t off 0, has no units, and fades.
+// evidence alone often peaks at t = 0, which fixes every slope at exactly 0. The effective number
+// of parameters γ is proportional to t near 0 and constant where the signal is strong, so its
+// logarithm keeps t off 0, has no units, and has no effect on a strong signal.
 
 #include <algorithm>
 #include <cmath>
@@ -112,7 +112,7 @@ T refine_maximum(const RatioObjective<T>& objective, T low, T high) {
 /// exact fit the best is the last.
 template <Real T>
 T best_ratio(const RatioObjective<T>& objective, T largest) {
-  // An eigenvalue's term changes over a factor of about 50 in t, so nothing hides in a fine step.
+  // An eigenvalue's term changes over a factor of about 50 in t, so a fine step misses no maximum.
   constexpr T fine_step = T{1.25};
   constexpr T coarse_step = 16;
   const Transition<T> transition(objective.problem);

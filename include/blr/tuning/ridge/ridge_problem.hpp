@@ -60,7 +60,7 @@ struct ScaledRows {
   }
 };
 
-/// For data whose rank is plainly more than rounding, and whose residual plainly is or is not.
+/// The fast case: neither the numerical rank nor the exactness of the fit is borderline.
 template <Real T>
 std::optional<RidgeProblem<T>> try_plain_reduction(const CentredData<T>& data) {
   const Index slopes = data.slopes();
@@ -86,7 +86,7 @@ std::optional<RidgeProblem<T>> try_plain_reduction(const CentredData<T>& data) {
   const bool is_exact = std::sqrt(residual) <= data.rounding(slopes);
   const bool has_plain_residual =
       is_exact || reduced->size() == data.max_rank ||
-      std::sqrt(residual) > data.rounding(slopes) + rounding * std::sqrt(inverse.form);
+      std::sqrt(residual) > data.rounding(slopes) + rounding * std::sqrt(inverse.quadratic_form);
   if (!has_plain_rank || !has_plain_residual) return std::nullopt;
   return RidgeProblem<T>{std::move(*reduced), mean, residual, is_exact};
 }
@@ -95,8 +95,8 @@ std::optional<RidgeProblem<T>> try_plain_reduction(const CentredData<T>& data) {
 template <Real T>
 RidgeProblem<T> reduce_with_pivoting(CentredData<T> data) {
   const Index slopes = data.slopes();
-  // Nearly dependent columns magnify rounding until real noise could pass for it. They cannot
-  // explain six digits of y by chance.
+  // Ill-conditioned columns magnify the rounding bound until it could exceed real noise. They
+  // cannot explain six digits of y by chance.
   const T negligible = std::max(data.rounding(slopes), data.length(slopes) / 1'000'000);
   const Index rank = reveal_rank(data.root, data.rounding, data.max_rank).rank;
   std::vector<Index> rows(static_cast<std::size_t>(rank));

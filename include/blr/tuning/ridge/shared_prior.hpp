@@ -50,14 +50,14 @@ struct Tuning {
 };
 
 /// The evidence of an exact fit grows without bound, so t stops where the prior no longer moves the
-/// slopes. Where the data leave a direction open it stops sooner, at a prior that lasts.
+/// slopes. For rank-deficient data it stops sooner, at `min_prior_root`.
 template <Real Scalar, Real T>
 T largest_ratio(const RatioObjective<T>& objective, const CentredData<T>& data) {
   constexpr T epsilon = detail::epsilon_v<T>;
   if (!objective.is_unbounded()) return std::numeric_limits<T>::max() * epsilon;
   const RidgeProblem<T>& problem = objective.problem;
   const ColumnSizes<T>& columns = data.columns;
-  T root = problem.rank() < columns.lengths.size() ? columns.lasting_prior() : 0;
+  T root = problem.rank() < columns.lengths.size() ? columns.min_prior_root() : 0;
   if (problem.rank() < columns.varying()) {
     root *= data.largest_rounding() / columns.rounding / std::sqrt(problem.mean_eigenvalue);
   }
@@ -66,7 +66,7 @@ T largest_ratio(const RatioObjective<T>& objective, const CentredData<T>& data) 
   return trace / std::clamp(root * root * trace, epsilon * epsilon, most_shrinkage);
 }
 
-/// The best t, and why. Data that say nothing of the ratio get the prior that is worth one row.
+/// The best t, and why. Data with no information on the ratio get the unit-information prior.
 template <Real Scalar, Real T>
 std::pair<T, FitStatus> choose_ratio(const RatioObjective<T>& objective,
                                      const CentredData<T>& data) {
@@ -75,7 +75,7 @@ std::pair<T, FitStatus> choose_ratio(const RatioObjective<T>& objective,
   const T rows = objective.adds_log_freedom ? data.evidence.rows : 0;
   const T unit_ratio = rows * problem.mean_eigenvalue / data.columns.total_weight;
   if (is_constant && (problem.rank() == 0 || !objective.known_noise)) {
-    return {data.columns.are_still() ? unit_ratio : rows, FitStatus::constant_target};
+    return {data.columns.are_nearly_constant() ? unit_ratio : rows, FitStatus::constant_target};
   }
   if (problem.rank() == 0) return {unit_ratio, FitStatus::no_signal};
 
@@ -83,7 +83,8 @@ std::pair<T, FitStatus> choose_ratio(const RatioObjective<T>& objective,
   if (is_constant) return {best, FitStatus::constant_target};
   if (objective.is_unbounded()) return {best, FitStatus::exact_fit};
   const T gain = objective.log_evidence(problem.at(best)) - objective.log_evidence(problem.at(0));
-  if (objective.adds_log_freedom && gain < decisive_evidence && data.columns.are_still()) {
+  if (objective.adds_log_freedom && gain < decisive_evidence &&
+      data.columns.are_nearly_constant()) {
     return {unit_ratio, FitStatus::no_signal};
   }
   if (objective.is_regularized) return {best, FitStatus::interpolating};
@@ -122,17 +123,18 @@ auto choose_scaling(const ColumnSizes<T>& columns, Index max_rank, std::optional
   auto scaled = tune_at(columns.standardizers(), is_settled);
   scaled.standardized = true;
   const T needed = scaled.log_evidence + decisive_evidence;
-  // With no noise the evidence is made of rounding.
+  // With no noise the evidence is set by rounding error.
   if (is_settled || is_noise_free(scaled.status) || !may_reach(needed)) return scaled;
   auto plain = tune_at(ones, true);
   const bool is_better = plain.is_in_range && plain.log_evidence > needed;
   return is_better ? std::move(plain) : std::move(scaled);
 }
 
-/// The rounding of dependent columns with a large offset, such as timestamps, may outweigh their
-/// prior. Then one column of each relation gets a prior that holds, and the others do its work.
+/// The rounding error of dependent columns with a large mean, such as timestamps, may dominate
+/// their prior. Then one column of each dependent set gets a narrower prior, and the others carry
+/// its effect.
 template <Real T>
-void outweigh_rounding(CentredData<T>& data, Tuning<T>& tuning) {
+void regularize_dependent_columns(CentredData<T>& data, Tuning<T>& tuning) {
   // It narrows the intervals of those weights, so it is done only where a refusal is near.
   constexpr T near_refusal = 16;
   if (tuning.curve.rank() == data.columns.varying() ||
@@ -140,7 +142,7 @@ void outweigh_rounding(CentredData<T>& data, Tuning<T>& tuning) {
     return;
   }
   const T margin =
-      std::max(near_refusal, data.columns.lasting_prior() / data.columns.rounding / 64);
+      std::max(near_refusal, data.columns.min_prior_root() / data.columns.rounding / 64);
   const RevealedRank found = reveal_rank(data.root, data.rounding, data.max_rank);
   for (Index k = found.rank; k < data.slopes(); ++k) {
     const Index j = found.order.data()[k];
@@ -158,7 +160,7 @@ Tuning<T> tune_shared(CentredData<T> data, std::optional<T> known_noise, FitOpti
     scaled.multiply_columns(multipliers);
     Tuning<T> tuning = tune<Scalar>(scaled, known_noise, options.evidence_maximum);
     tuning.ratios = columns.slope_ratios(tuning.ratio, multipliers);
-    outweigh_rounding(scaled, tuning);
+    regularize_dependent_columns(scaled, tuning);
     return tuning;
   };
   const auto may_win = [&](T needed) {
