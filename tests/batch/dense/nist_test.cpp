@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <fstream>
 #include <iterator>
 #include <numeric>
@@ -34,7 +35,7 @@ struct Set {
 Set read_set(const std::string& name) {
   constexpr int first_certified_line = 31;
   constexpr int first_data_line = 61;
-  std::ifstream file(std::string(BLR_REFERENCE_DATA) + "/nist/" + name + ".dat");
+  std::ifstream file((std::filesystem::path(BLR_REFERENCE_DATA) / "nist" / name).concat(".dat"));
   REQUIRE(file.is_open());
   Set set;
   std::vector<double> values;
