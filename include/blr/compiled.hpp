@@ -39,18 +39,20 @@ BLR_COMPILED_KERNELS class RowSpace<double>;
 
 BLR_FUNCTION(remove_row<double>);
 BLR_FUNCTION(centre_factor<double>);
-BLR_FUNCTION(tune<double, double>);
-BLR_FUNCTION(tune_shared<double, double>);
+BLR_FUNCTION(fit_state<double, KnownNoise>);
+BLR_FUNCTION(fit_state<double, UnknownNoise>);
+BLR_FUNCTION(fit_ard_state<double, KnownNoise>);
+BLR_FUNCTION(fit_ard_state<double, UnknownNoise>);
+BLR_FUNCTION(fit_wide_state<double, KnownNoise, double>);
+BLR_FUNCTION(fit_wide_state<double, UnknownNoise, double>);
+BLR_FUNCTION(reduce<double>);
+BLR_FUNCTION(best_ratio<double>);
 BLR_FUNCTION(take_coordinates<double>);
 BLR_COMPILED_MODELS class InformationFactor<double, Dynamic>;
 BLR_COMPILED_MODELS class PosteriorFactor<double, Dynamic>;
 BLR_COMPILED_MODELS class ConditionMonitor<double, Dynamic>;
 BLR_COMPILED_MODELS class RowRounding<double>;
 BLR_COMPILED_MODELS class WideGaussian<double>;
-BLR_COMPILED_MODELS class ArdAscent<double>;
-BLR_COMPILED_MODELS class ArdPrior<double>;
-BLR_COMPILED_MODELS class ArdSearch<double>;
-BLR_COMPILED_MODELS class ArdTableau<double>;
 
 }  // namespace blr::detail
 

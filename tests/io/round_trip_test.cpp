@@ -17,7 +17,7 @@ dense::Mat answers(const Object& object) {
     return answers(object.model());
   } else if constexpr (requires { object.targets(); }) {
     return answers(object.output(1));
-  } else if constexpr (requires { object.merge(object); }) {
+  } else if constexpr (requires(Object other) { other.merge(object); }) {
     const dense::Mat root = dense::as<dense::Exact>(blr::detail::state_of(object).root());
     return dense::product(root.transpose(), root);
   } else {

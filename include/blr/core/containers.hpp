@@ -27,6 +27,11 @@ concept EigenSparse = requires(const T& value) {
 template <class T>
 concept SparseVector = EigenSparse<T> && static_cast<bool>(T::IsVectorAtCompileTime);
 
+/// A variable, since GCC would expand these large concepts anew for every constrained declaration.
+template <class T>
+inline constexpr bool is_sequence =
+    std::ranges::random_access_range<const T>&& std::ranges::sized_range<const T>;
+
 }  // namespace detail
 
 template <class T>
@@ -35,7 +40,7 @@ concept EigenDense = requires(const T& value) {
 };
 
 template <class T>
-concept Sequence = std::ranges::random_access_range<const T> && std::ranges::sized_range<const T>;
+concept Sequence = detail::is_sequence<T>;
 
 /// An Eigen vector or expression, or a std::vector, std::array, std::span or the like of numbers.
 template <class T>

@@ -22,6 +22,7 @@
 //   static constexpr bool has_intercept = true;    feature 0 is the constant 1
 //   static constexpr bool mostly_zero = true;      long batches should try the sparse route
 //   static constexpr bool thread_safe = true;      several threads may call it at once
+//   static constexpr bool unitless = true;         fits never rescale its features
 //   Index input_size() const;                      the length of a vector input
 //   bool reads_input(Index j) const;               if false, entry j may arrive as NaN or infinity
 //
@@ -124,7 +125,7 @@ concept MostlyZero = Map::mostly_zero;
 }  // namespace detail
 
 template <class Map>
-concept FeatureMap = std::copy_constructible<Map> && detail::HasInputType<Map> &&
+concept FeatureMap = std::is_copy_constructible_v<Map> && detail::HasInputType<Map> &&
     detail::HasSize<Map> &&(detail::HasRowForm<Map> || detail::HasBlockForm<Map>);
 
 /// A map of numbers or of vectors.

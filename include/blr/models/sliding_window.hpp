@@ -24,7 +24,7 @@ class SlidingWindow {
   using Map = typename Model::MapType;
   using T = Wide<Scalar>;
   using Row = typename Model::Row;
-  using State = std::remove_cvref_t<decltype(std::declval<const Model&>().state())>;
+  using State = std::remove_cvref_t<decltype(detail::state_of(std::declval<const Model&>()))>;
   friend detail::Layout;
 
   static constexpr const char* name = "SlidingWindow";
@@ -34,7 +34,7 @@ class SlidingWindow {
   /// The model must have no data, and length · (D + 2) must be below 2³¹. Up to 128 features,
   /// only this allocates, and the first rows through a user's map of dynamic size.
   SlidingWindow(Model empty_model, Index length)
-      : model_(std::move(empty_model)), empty_(model_.state()), length_(length) {
+      : model_(std::move(empty_model)), empty_(detail::state_of(model_)), length_(length) {
     detail::require(name,
                     detail::check_count("the length", length, 1, max_values / (model_.size() + 2)));
     if (model_.count() > 0) {
@@ -44,7 +44,7 @@ class SlidingWindow {
     }
     rows_.setZero(model_.size() + 2, length);
     empty_.make_room_for_peaks();
-    model_.state() = empty_;
+    detail::state_of(model_) = empty_;
   }
 
   /// Adds an observation, and drops the oldest from a full window. A weight of 0 does neither. The
@@ -84,7 +84,8 @@ class SlidingWindow {
       witnesses_of(model_) = recent_;
       recent_.clear();
     }
-    if (is_overfull && (next_ == 0 || model_.state().remove(oldest, oldest_weight, {max_loss}))) {
+    if (is_overfull &&
+        (next_ == 0 || detail::state_of(model_).remove(oldest, oldest_weight, {max_loss}))) {
       refit(row);
     }
     return std::nullopt;
@@ -98,10 +99,10 @@ class SlidingWindow {
 
   // These rows have all been in the model together, so none can be refused.
   void refit(Row& row) {
-    model_.state() = empty_;
+    detail::state_of(model_) = empty_;
     for (Index age = 0; age < length_; ++age) {
       const T weight = recall((next_ + age) % length_, row);
-      static_cast<void>(model_.state().learn(row, weight));
+      static_cast<void>(detail::state_of(model_).learn(row, weight));
     }
   }
 

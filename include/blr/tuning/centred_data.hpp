@@ -15,7 +15,7 @@
 #include "blr/core/error.hpp"
 #include "blr/core/types.hpp"
 #include "blr/factor/dependent_columns.hpp"
-#include "blr/models/summary.hpp"
+#include "blr/state/dense/factor_state.hpp"
 #include "blr/state/noise.hpp"
 #include "blr/state/noise_posterior.hpp"
 #include "blr/tuning/clean_factor.hpp"
@@ -180,22 +180,22 @@ CentredData<T> centre_factor(ConstTriangleView<T> factor, const RowCounts<T>& ro
   return data;
 }
 
-/// The columns are not scaled. `input_epsilon` is for inputs of a narrower type than Scalar. O(D²).
-template <Real Scalar, FeatureMap Map, Real T = Wide<Scalar>>
-CentredData<T> centre(const char* function, const Summary<Scalar, Map>& summary,
-                      double input_epsilon = 0) {
+/// The columns are not scaled. O(D²).
+template <Real Scalar, Real T = Wide<Scalar>>
+CentredData<T> centre(const char* function, const SummaryState<Scalar, Dynamic>& summary,
+                      const FeatureTraits& features) {
   constexpr T epsilon = epsilon_v<Scalar>;
-  const ConstTriangleView<T> factor = state_of(summary).triangle();
-  const RowCounts<T>& row_counts = state_of(summary).row_counts();
-  require_rows_to_fit(function, row_counts, intercepts<Map>);
-  const Index slopes = varying_count(summary.feature_map());
-  auto [lengths, wholes] = FactorLengths<T>(factor, intercepts<Map>);
-  const T total_weight = total_weight_of<Map>(row_counts, factor.pivots()[0]);
+  const ConstTriangleView<T> factor = summary.triangle();
+  const RowCounts<T>& row_counts = summary.row_counts();
+  require_rows_to_fit(function, row_counts, features.intercepts);
+  const Index slopes = summary.size() - features.intercepts;
+  auto [lengths, wholes] = FactorLengths<T>(factor, features.intercepts);
+  const T total_weight = features.total_weight(row_counts, factor.pivots()[0]);
   const RoundingLevel<T> level(row_counts, slopes, total_weight);
   ColumnSizes<T> columns{lengths.head(slopes), wholes.head(slopes), total_weight,
-                         level.of_features(epsilon), carries_units(summary.feature_map())};
-  columns.find_constants(function, level.of_features(std::max<T>(epsilon, input_epsilon)),
-                         KeepsInputs<Map>);
+                         level.of_features(epsilon), features.has_units};
+  columns.find_constants(function, level.of_features(std::max<T>(epsilon, features.input_epsilon)),
+                         features.keeps_inputs);
   lengths.head(slopes) = columns.lengths;
   Vector<T> rounding = columns.rounding * wholes;
   rounding(slopes) = level.of_target(epsilon) * wholes(slopes);

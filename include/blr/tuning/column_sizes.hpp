@@ -132,11 +132,24 @@ struct ColumnSizes {
   }
 };
 
-/// With no intercept the sum of the weights is not kept, so their geometric mean stands in.
-template <FeatureMap Map, Real T>
-T total_weight_of(const RowCounts<T>& row_counts, T intercept_pivot) {
-  return has_intercept<Map> ? intercept_pivot
-                            : typical_weight(row_counts) * row_counts.effective_count();
+/// All that tuning needs to know of a map and its inputs.
+struct FeatureTraits {
+  Index intercepts;
+  Flags has_units;  ///< for each slope
+  bool keeps_inputs;
+  double input_epsilon;  ///< for inputs of a narrower type than the model's
+
+  /// With no intercept the sum of the weights is not kept, so their geometric mean stands in.
+  template <Real T>
+  [[nodiscard]] T total_weight(const RowCounts<T>& row_counts, T intercept_pivot) const {
+    return intercepts == 1 ? intercept_pivot
+                           : typical_weight(row_counts) * row_counts.effective_count();
+  }
+};
+
+template <FeatureMap Map>
+FeatureTraits traits_of(const Map& map, double input_epsilon = 0) {
+  return {intercepts<Map>, carries_units(map), KeepsInputs<Map>, input_epsilon};
 }
 
 }  // namespace blr::detail

@@ -114,24 +114,22 @@ class Standardized {
 namespace detail {
 
 /// The mean and standard deviation of each column, merged block by block with nothing squared.
+template <Real T>
 class ColumnMoments {
  public:
   explicit ColumnMoments(Index columns)
-      : origin_(columns),
-        mean_(Vector<double>::Zero(columns)),
-        centred_norm_(mean_),
-        reach_(mean_) {}
+      : origin_(columns), mean_(Vector<T>::Zero(columns)), centred_norm_(mean_), reach_(mean_) {}
 
   /// Overwrites the block.
-  void add(Block<double> block) {
+  void add(Block<T> block) {
     // Measured from the first row, a constant column is exactly 0.
     if (rows_ == 0) origin_ = block.row(0).transpose();
-    const auto added = static_cast<double>(block.rows());
-    const double share = added / (rows_ + added);
+    const auto added = static_cast<T>(block.rows());
+    const T share = added / (rows_ + added);
     for (Index j = 0; j < block.cols(); ++j) {
       block.col(j).array() -= origin_(j);
       reach_(j) = std::max(reach_(j), block.col(j).cwiseAbs().maxCoeff());
-      const double mean = block.col(j).mean();
+      const T mean = block.col(j).mean();
       block.col(j).array() -= mean;
       centred_norm_(j) = std::hypot(centred_norm_(j), block.col(j).stableNorm(),
                                     std::sqrt(rows_ * share) * (mean - mean_(j)));
@@ -140,18 +138,18 @@ class ColumnMoments {
     rows_ += added;
   }
 
-  [[nodiscard]] Vector<double> mean() const { return origin_ + mean_; }
+  [[nodiscard]] Vector<T> mean() const { return origin_ + mean_; }
 
   /// The standard deviation, unless the rounding of inputs with this ε could explain it. Then the
   /// column's size, or 1 for zeros and for a bounded basis.
-  [[nodiscard]] Vector<double> scale(const Flags& has_units, double epsilon) const {
-    constexpr double own_epsilon = detail::epsilon_v<double>;
-    const double rounding = std::max(16 * own_epsilon, 2 * epsilon);
+  [[nodiscard]] Vector<T> scale(const Flags& has_units, T epsilon) const {
+    constexpr T own_epsilon = detail::epsilon_v<T>;
+    const T rounding = std::max(16 * own_epsilon, 2 * epsilon);
     // A wave multiplies its input's rounding by the number of cycles, which may cost most digits.
-    const double least_reach = 4 * std::pow(std::max(own_epsilon, epsilon), 0.25);
-    Vector<double> scales = centred_norm_ / std::sqrt(rows_);
+    const T least_reach = 4 * std::pow(std::max(own_epsilon, epsilon), T{0.25});
+    Vector<T> scales = centred_norm_ / std::sqrt(rows_);
     for (Index j = 0; j < scales.size(); ++j) {
-      const double size = std::abs(origin_(j) + mean_(j));
+      const T size = std::abs(origin_(j) + mean_(j));
       if (!has_units(j) && reach_(j) <= least_reach) {
         scales(j) = 1;
       } else if (scales(j) <= rounding * size) {
@@ -162,11 +160,11 @@ class ColumnMoments {
   }
 
  private:
-  Vector<double> origin_;
-  Vector<double> mean_;
-  Vector<double> centred_norm_;
-  Vector<double> reach_;  // the greatest distance from the origin
-  double rows_ = 0;
+  Vector<T> origin_;
+  Vector<T> mean_;
+  Vector<T> centred_norm_;
+  Vector<T> reach_;  // the greatest distance from the origin
+  T rows_ = 0;
 };
 
 }  // namespace detail
@@ -184,7 +182,7 @@ template <FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, double>>
   const Index size = feature_count(map);
   const Index block_rows = std::min(detail::rows_per_read, reader.rows());
   Matrix<double> memory(block_rows, size);
-  detail::ColumnMoments moments(detail::varying_count(map));
+  detail::ColumnMoments<double> moments(detail::varying_count(map));
   for (Index first = 0; first < reader.rows(); first += block_rows) {
     const Index rows = std::min(block_rows, reader.rows() - first);
     const Block<double> block = detail::block_at(memory.data(), rows, size, block_rows);

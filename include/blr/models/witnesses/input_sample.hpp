@@ -216,8 +216,9 @@ class InputSample {
 };
 
 /// Leaves out each column that has the bits of an earlier one.
-inline Matrix<double> distinct_columns(Matrix<double> all) {
-  const std::size_t bytes = sizeof(double) * static_cast<std::size_t>(all.rows());
+template <Real T>
+Matrix<T> distinct_columns(Matrix<T> all) {
+  const std::size_t bytes = sizeof(T) * static_cast<std::size_t>(all.rows());
   Index kept = 0;
   for (Index i = 0; i < all.cols(); ++i) {
     Index k = 0;

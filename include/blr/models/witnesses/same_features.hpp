@@ -9,6 +9,7 @@
 #include <exception>
 #include <limits>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "blr/core/error.hpp"
@@ -32,14 +33,15 @@ void features_or_nan(double* features, Index size, const Evaluate& evaluate) {
 
 /// How far two values of one feature may lie apart: five digits, or four if it is computed in
 /// float.
+template <Real T>
 class FeatureTolerance {
  public:
   /// From the finite values that both maps gave.
-  explicit FeatureTolerance(std::vector<double>& values, double range) {
-    const bool is_float = std::ranges::all_of(
-        values, [](double value) { return static_cast<float>(value) == value; });
+  explicit FeatureTolerance(std::vector<T>& values, T range) {
+    const bool is_float =
+        std::ranges::all_of(values, [](T value) { return static_cast<float>(value) == value; });
     share_ = is_float ? 1e-4 : 1e-5;
-    for (double& value : values) value = std::abs(value);
+    for (T& value : values) value = std::abs(value);
     std::erase(values, 0.0);
     if (values.empty()) return;
     std::ranges::sort(values);
@@ -48,22 +50,22 @@ class FeatureTolerance {
     // quartile, so that one huge input hides nothing.
     floor_ = share_ * values[(values.size() - 1) * 3 / 4] + 1e-10 * largest_;
     // Nor may a large offset, as of a timestamp, hide the feature's variation.
-    const double rounding = (is_float ? 1e-6 : 1e-12) * largest_;
+    const T rounding = (is_float ? 1e-6 : 1e-12) * largest_;
     if (range > rounding) ceiling_ = std::max(range / 100, rounding);
   }
 
-  [[nodiscard]] double largest() const { return largest_; }
+  [[nodiscard]] T largest() const { return largest_; }
 
-  [[nodiscard]] bool allows(double a, double b) const {
+  [[nodiscard]] bool allows(T a, T b) const {
     if (!std::isfinite(a) || !std::isfinite(b)) return std::isfinite(a) == std::isfinite(b);
     return std::abs(a - b) <= std::min(share_ * std::abs(a) + floor_, ceiling_);
   }
 
  private:
-  double share_ = 0;
-  double largest_ = 0;
-  double floor_ = 0;
-  double ceiling_ = std::numeric_limits<double>::infinity();
+  T share_ = 0;
+  T largest_ = 0;
+  T floor_ = 0;
+  T ceiling_ = std::numeric_limits<T>::infinity();
 };
 
 struct FeatureDifference {
@@ -78,11 +80,12 @@ struct FeatureDifference {
 
 /// Both have a column for each input. A feature that stays below its entry in `noise`, if that is
 /// given, is all rounding.
-BLR_COLD inline std::optional<FeatureDifference> find_difference(const Matrix<double>& before,
-                                                                 const Matrix<double>& now,
-                                                                 const Vector<double>& noise = {}) {
-  std::vector<double> values;
-  const auto gather = [&](const Matrix<double>& features, Index j) {
+template <Real T>
+BLR_COLD std::optional<FeatureDifference> find_difference(
+    const Matrix<T>& before, const Matrix<T>& now,
+    const std::type_identity_t<Vector<T>>& noise = {}) {
+  std::vector<T> values;
+  const auto gather = [&](const Matrix<T>& features, Index j) {
     const std::ptrdiff_t start = std::ssize(values);
     for (Index k = 0; k < features.cols(); ++k) {
       if (std::isfinite(features(j, k))) values.push_back(features(j, k));
@@ -93,8 +96,8 @@ BLR_COLD inline std::optional<FeatureDifference> find_difference(const Matrix<do
   for (Index j = 0; j < before.rows(); ++j) {
     if (before.row(j) == now.row(j)) continue;
     values.clear();
-    const double range = gather(before, j);
-    const FeatureTolerance tolerance(values, std::min(range, gather(now, j)));
+    const T range = gather(before, j);
+    const FeatureTolerance<T> tolerance(values, std::min(range, gather(now, j)));
     if (j < noise.size() && tolerance.largest() > 0 && tolerance.largest() < noise(j)) continue;
     for (Index k = 0; k < before.cols(); ++k) {
       if (!tolerance.allows(before(j, k), now(j, k))) return {{j, before(j, k), now(j, k)}};

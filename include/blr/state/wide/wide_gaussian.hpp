@@ -77,9 +77,9 @@ class WideGaussian {
   /// Leaves the fitted value in `row.work()`.
   [[nodiscard]] MaybeFault project(Row& row, T& quadratic_form) const {
     const Matrix<T> features = Eigen::Map<const Matrix<T>>(row.values(), 1, size());
-    return project_each(MatrixSource<T>(features), [&](Index /*point*/, T mean, T value) {
+    return project_each(MatrixSource<T>(features), [&](Index /*point*/, T mean, T result) {
       row.work()[0] = mean;
-      quadratic_form = value;
+      quadratic_form = result;
     });
   }
 

@@ -88,78 +88,125 @@ FitStatus status_of(const ArdProblem<T>& problem, const ArdAscent<T>& ascent) {
 }
 
 /// Widens the Student-t of a search's model. The prior variances are left for the caller to report.
-template <class Model, Real T>
-auto report_search(const char* function, Model model, const ArdProblem<T>& problem,
-                   const ArdAscent<T>& ascent) {
-  using Scalar = typename Model::ScalarType;
+template <Real Scalar, ModelState State, Real T>
+FitResult<State, Scalar> report_search(const char* function, State state,
+                                       const ArdProblem<T>& problem, const ArdAscent<T>& ascent) {
   const Index slopes = problem.slopes();
-  Matrix<T> rows = Matrix<T>::Zero(problem.rows.rows(), model.size());
+  Matrix<T> rows = Matrix<T>::Zero(problem.rows.rows(), state.size());
   rows.rightCols(slopes) =
       problem.rows.leftCols(slopes) * problem.multipliers.head(slopes).cwiseInverse().asDiagonal();
-  const T freedom = leverages_of<T>(state_of(model).factor().triangle(), rows).sum();
-  const T noise_variance = finish_noise(function, model, used_degrees(problem, ascent, freedom));
-  const T log_evidence = reported_evidence(model, ascent.log_evidence());
-  return FitResult<Model, Scalar>{std::move(model),
-                                  static_cast<Scalar>(noise_variance),
-                                  0,
-                                  static_cast<Scalar>(freedom),
-                                  static_cast<Scalar>(log_evidence),
-                                  status_of(problem, ascent)};
+  const T freedom = leverages_of<T>(state.factor().triangle(), rows).sum();
+  const T noise_variance =
+      finish_noise<Scalar>(function, state, used_degrees(problem, ascent, freedom));
+  const T log_evidence = reported_evidence(state, ascent.log_evidence());
+  return {std::move(state),
+          static_cast<Scalar>(noise_variance),
+          0,
+          static_cast<Scalar>(freedom),
+          static_cast<Scalar>(log_evidence),
+          status_of(problem, ascent)};
+}
+
+inline constexpr const char* fit_ard_name = "fit_ard";
+
+/// An ArdFit, before its state has a map.
+template <Real Scalar, NoiseModel Noise>
+struct ArdStateFit : FitResult<TunedState<Scalar, Noise>, Scalar, Vector<Scalar>> {
+  std::vector<Index> kept;
+  ArdSelection selection;
+};
+
+/// `is_kept` is for the slopes, which follow `first` intercepts.
+template <Real Scalar, NoiseModel Noise>
+ArdStateFit<Scalar, Noise> report_ard(FitResult<TunedState<Scalar, Noise>, Scalar> fitted,
+                                      Index first, const Flags& is_kept, ArdSelection selection) {
+  using T = Wide<Scalar>;
+  Vector<Scalar> variances =
+      Vector<Scalar>::Constant(fitted.model.size(), std::numeric_limits<Scalar>::infinity());
+  for (Index j = first; j < variances.size(); ++j) {
+    const T ratio = 1 / fitted.model.prior_factor().pivots()[j];
+    variances(j) =
+        fitted.status == FitStatus::constant_target
+            ? static_cast<Scalar>(ratio * fitted.noise_variance)
+            : reported_prior_variance<Scalar>(fit_ard_name, ratio, T{fitted.noise_variance});
+  }
+  std::vector<Index> kept;
+  for (Index j = 0; j < is_kept.size(); ++j) {
+    if (is_kept(j)) kept.push_back(first + j);
+  }
+  return {{std::move(fitted.model), fitted.noise_variance, std::move(variances),
+           fitted.effective_parameters, fitted.log_evidence, fitted.status},
+          std::move(kept),
+          selection};
+}
+
+template <Real Scalar, NoiseModel Noise>
+ArdStateFit<Scalar, Noise> fit_ard_state(const SummaryState<Scalar, Dynamic>& summary,
+                                         const FeatureTraits& features, const Noise& noise,
+                                         ArdOptions options) {
+  constexpr const char* function = fit_ard_name;
+  using T = Wide<Scalar>;
+  require(function,
+          check_count("max_steps", options.max_steps, 1, std::numeric_limits<Index>::max()));
+  const std::optional<T> known_noise = known_variance<T>(function, noise);
+  const CentredData<T> data = centre(function, summary, features);
+  const auto cleaned = without_constants(summary, data.columns.lengths);
+  const Tuning<T> shared = tune_shared<Scalar>(data, known_noise, {});
+  const auto report = [&](FitResult<TunedState<Scalar, Noise>, Scalar> fitted, const Flags& is_kept,
+                          ArdSelection selection) {
+    return report_ard(std::move(fitted), features.intercepts, is_kept, selection);
+  };
+  const auto fit_shared = [&] {
+    return report_fit<Scalar>(function, tuned_state(function, cleaned, shared.ratios, noise),
+                              shared);
+  };
+
+  const ArdProblem<T> problem(data, shared.standardized, known_noise);
+  if (data.has_constant_target()) return report(fit_shared(), Flags(), ArdSelection::shared);
+  const Flags varies = data.columns.lengths.array() > 0;
+  if (!problem.is_candidate.any()) return report(fit_shared(), varies, ArdSelection::shared);
+
+  const bool thins = options.guard_few_rows;
+  const ArdSearch<T> search(problem, options.max_steps, thins);
+  const ArdAscent<T>& ascent = search.ascent();
+  const bool has_won = thins ? beats_shared(problem, ascent, shared)
+                             : ascent.log_evidence() > shared.log_evidence || ascent.is_exact();
+  if (!has_won && !ascent.ran_out()) return report(fit_shared(), varies, ArdSelection::shared);
+
+  const Vector<T>& found = ascent.tableau().ratios();
+  const ArdSelection selection = thins ? ArdSelection::thinned : ArdSelection::evidence;
+  const Vector<T> ratios =
+      thins ? data.columns.slope_ratios(1, ArdPrior<T>(problem, ascent).ratios().cwiseSqrt())
+            : found.cwiseProduct(problem.multipliers.head(found.size()).cwiseAbs2());
+  auto state = tuned_state(function, cleaned, ratios, noise);
+  // With almost no noise, rounding error may dominate so broad a prior; `fit` prevents that.
+  if (state.check_posterior()) return report(fit_shared(), varies, ArdSelection::shared);
+
+  auto sparse = report_search<Scalar>(function, std::move(state), problem, ascent);
+  // A small lead may vanish once other subsets are allowed for, and any lead through rounding.
+  const bool is_close = sparse.log_evidence < shared.log_evidence + 1 ||
+                        is_noise_free(shared.status) ||
+                        shared.curve.rank() < std::min(varies.count(), data.max_rank);
+  if (is_close && !ascent.ran_out()) {
+    auto rival = fit_shared();
+    rival.status = sparse.status;
+    if (rival.log_evidence > sparse.log_evidence) sparse = std::move(rival);
+  }
+  return report(std::move(sparse), found.array() > 0, selection);
 }
 
 struct FitArd {
   using Options = ArdOptions;
-  static constexpr const char* function = "fit_ard";
+  static constexpr const char* function = fit_ard_name;
 
   template <Real Scalar, FeatureMap Map, NoiseModel Noise>
   static ArdFit<Scalar, Map, Noise> from_summary(const Summary<Scalar, Map>& summary,
                                                  const Noise& noise, Options options,
                                                  double input_epsilon = 0) {
-    using T = Wide<Scalar>;
-    require(function,
-            check_count("max_steps", options.max_steps, 1, std::numeric_limits<Index>::max()));
-    const std::optional<T> known_noise = known_variance<T>(function, noise);
-    const CentredData<T> data = centre(function, summary, input_epsilon);
-    const CleanedSummary<Scalar, Map> cleaned(summary, data.columns.lengths);
-    const Tuning<T> shared = tune_shared<Scalar>(data, known_noise, {});
-    const auto fit_shared = [&] {
-      return report_fit<Fit<Scalar, Map, Noise>>(
-          function, tuned_model<Scalar, Map>(function, cleaned, shared.ratios, noise), shared);
-    };
-
-    const ArdProblem<T> problem(data, shared.standardized, known_noise);
-    if (data.has_constant_target()) return report(fit_shared(), Flags(), ArdSelection::shared);
-    const Flags varies = data.columns.lengths.array() > 0;
-    if (!problem.is_candidate.any()) return report(fit_shared(), varies, ArdSelection::shared);
-
-    const bool thins = options.guard_few_rows;
-    const ArdSearch<T> search(problem, options.max_steps, thins);
-    const ArdAscent<T>& ascent = search.ascent();
-    const bool has_won = thins ? beats_shared(problem, ascent, shared)
-                               : ascent.log_evidence() > shared.log_evidence || ascent.is_exact();
-    if (!has_won && !ascent.ran_out()) return report(fit_shared(), varies, ArdSelection::shared);
-
-    const Vector<T>& found = ascent.tableau().ratios();
-    const ArdSelection selection = thins ? ArdSelection::thinned : ArdSelection::evidence;
-    const Vector<T> ratios =
-        thins ? data.columns.slope_ratios(1, ArdPrior<T>(problem, ascent).ratios().cwiseSqrt())
-              : found.cwiseProduct(problem.multipliers.head(found.size()).cwiseAbs2());
-    auto model = unchecked_tuned_model<Scalar, Map>(function, cleaned, ratios, noise);
-    // With almost no noise, rounding error may dominate so broad a prior; `fit` prevents that.
-    if (state_of(model).check_posterior())
-      return report(fit_shared(), varies, ArdSelection::shared);
-
-    auto sparse = report_search(function, std::move(model), problem, ascent);
-    // A small lead may vanish once other subsets are allowed for, and any lead through rounding.
-    const bool is_close = sparse.log_evidence < shared.log_evidence + 1 ||
-                          is_noise_free(shared.status) ||
-                          shared.curve.rank() < std::min(varies.count(), data.max_rank);
-    if (is_close && !ascent.ran_out()) {
-      auto rival = fit_shared();
-      rival.status = sparse.status;
-      if (rival.log_evidence > sparse.log_evidence) sparse = std::move(rival);
-    }
-    return report(std::move(sparse), found.array() > 0, selection);
+    auto fitted = fit_ard_state(of_dynamic_size(state_of(summary)),
+                                traits_of(summary.feature_map(), input_epsilon), noise, options);
+    const bool converged = fitted.status != FitStatus::not_converged;
+    return {with_map(summary, fitted), std::move(fitted.kept), fitted.selection, converged};
   }
 
   template <FeatureMap Map, BatchFor<Map> X, Numbers Y, class W, NoiseModel Noise>
@@ -168,32 +215,6 @@ struct FitArd {
     require(function, check_not_wide(as_eigen(targets).size(), feature_count(map)));
     return from_summary(Summarizer::read(function, std::move(map), inputs, targets, weights), noise,
                         options, input_epsilon<X>());
-  }
-
- private:
-  template <Real Scalar, FeatureMap Map, NoiseModel Noise>
-  static ArdFit<Scalar, Map, Noise> report(
-      FitResult<BayesianLinearRegression<Scalar, Map, Noise>, Scalar> fitted, const Flags& is_kept,
-      ArdSelection selection) {
-    using T = Wide<Scalar>;
-    Vector<Scalar> variances =
-        Vector<Scalar>::Constant(fitted.model.size(), std::numeric_limits<Scalar>::infinity());
-    for (Index j = intercepts<Map>; j < variances.size(); ++j) {
-      const T ratio = 1 / state_of(fitted.model).prior_factor().pivots()[j];
-      variances(j) =
-          fitted.status == FitStatus::constant_target
-              ? static_cast<Scalar>(ratio * fitted.noise_variance)
-              : reported_prior_variance<Scalar>(function, ratio, T{fitted.noise_variance});
-    }
-    std::vector<Index> kept;
-    for (Index j = 0; j < is_kept.size(); ++j) {
-      if (is_kept(j)) kept.push_back(intercepts<Map> + j);
-    }
-    return {{std::move(fitted.model), fitted.noise_variance, std::move(variances),
-             fitted.effective_parameters, fitted.log_evidence, fitted.status},
-            std::move(kept),
-            selection,
-            fitted.status != FitStatus::not_converged};
   }
 };
 

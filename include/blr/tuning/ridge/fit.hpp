@@ -13,7 +13,6 @@
 #include "blr/core/checks.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
 #include "blr/tuning/centred_data.hpp"
-#include "blr/tuning/clean_factor.hpp"
 #include "blr/tuning/fit_result.hpp"
 #include "blr/tuning/fitter.hpp"
 #include "blr/tuning/ridge/evidence_curve.hpp"
@@ -32,46 +31,43 @@ struct Fit : FitResult<BayesianLinearRegression<Scalar, Map, Noise>, Scalar> {
 
 namespace detail {
 
-template <class Result, class Model, Real T>
-Result report_fit(const char* function, Model model, Tuning<T> tuning) {
-  using Scalar = typename Model::ScalarType;
-  const T noise_variance = finish_noise(function, model, tuning.discount);
-  const T log_evidence = reported_evidence(model, tuning.log_evidence);
+/// A Fit or a WideFit, before its state has a map.
+template <Real Scalar, ModelState State>
+struct StateFit : FitResult<State, Scalar> {
+  EvidenceCurve<Wide<Scalar>> curve;
+  bool standardized;
+};
+
+template <Real Scalar, ModelState State, Real T>
+StateFit<Scalar, State> report_fit(const char* function, State state, Tuning<T> tuning) {
+  const T noise_variance = finish_noise<Scalar>(function, state, tuning.discount);
+  const T log_evidence = reported_evidence(state, tuning.log_evidence);
   const Scalar prior_variance =
       tuning.status == FitStatus::constant_target
           ? static_cast<Scalar>(tuning.ratio * noise_variance)
           : reported_prior_variance<Scalar>(function, tuning.ratio, noise_variance);
   const auto freedom = static_cast<Scalar>(tuning.curve.best().effective_parameters);
-  return {{std::move(model), static_cast<Scalar>(noise_variance), prior_variance, freedom,
+  return {{std::move(state), static_cast<Scalar>(noise_variance), prior_variance, freedom,
            static_cast<Scalar>(log_evidence), tuning.status},
           std::move(tuning.curve),
           tuning.standardized};
 }
 
-/// A summary without the rounding error of its constant columns, which under their broad prior
-/// would act as data.
-template <Real Scalar, FeatureMap Map>
-struct CleanedSummary : Summary<Scalar, Map> {
-  CleanedSummary(const Summary<Scalar, Map>& summary, const Vector<Wide<Scalar>>& lengths)
-      : Summary<Scalar, Map>(summary) {
-    clear_constant_columns(this->state().triangle(), intercepts<Map>, lengths);
-  }
-};
-
-/// `fit`, with errors in the name of `function`.
-template <Real Scalar, FeatureMap Map, NoiseModel Noise>
-Fit<Scalar, Map, Noise> fit_summary(const char* function, const Summary<Scalar, Map>& summary,
-                                    const Noise& noise, FitOptions options,
-                                    double input_epsilon = 0) {
+template <Real Scalar, NoiseModel Noise>
+StateFit<Scalar, TunedState<Scalar, Noise>> fit_state(const char* function,
+                                                      const SummaryState<Scalar, Dynamic>& summary,
+                                                      const FeatureTraits& features,
+                                                      const Noise& noise, FitOptions options) {
   using T = Wide<Scalar>;
   const std::optional<T> known_noise = known_variance<T>(function, noise);
-  CentredData<T> data = centre(function, summary, input_epsilon);
-  std::optional<CleanedSummary<Scalar, Map>> cleaned;
-  if (data.columns.varying() < data.slopes()) cleaned.emplace(summary, data.columns.lengths);
+  CentredData<T> data = centre(function, summary, features);
+  std::optional<SummaryState<Scalar, Dynamic>> cleaned;
+  if (data.columns.varying() < data.slopes()) {
+    cleaned = without_constants(summary, data.columns.lengths);
+  }
   Tuning<T> tuning = tune_shared<Scalar>(std::move(data), known_noise, options);
-  auto model = tuned_model<Scalar, Map>(function, cleaned ? std::as_const(*cleaned) : summary,
-                                        tuning.ratios, noise);
-  return report_fit<Fit<Scalar, Map, Noise>>(function, std::move(model), std::move(tuning));
+  auto state = tuned_state(function, cleaned ? *cleaned : summary, tuning.ratios, noise);
+  return report_fit<Scalar>(function, std::move(state), std::move(tuning));
 }
 
 /// Refuses data that are too wide for D x D matrices to be a sensible way.
@@ -90,8 +86,11 @@ struct FitRidge {
 
   template <Real Scalar, FeatureMap Map, NoiseModel Noise>
   static Fit<Scalar, Map, Noise> from_summary(const Summary<Scalar, Map>& summary,
-                                              const Noise& noise, Options options) {
-    return fit_summary(function, summary, noise, options);
+                                              const Noise& noise, Options options,
+                                              double input_epsilon = 0) {
+    auto fitted = fit_state(function, of_dynamic_size(state_of(summary)),
+                            traits_of(summary.feature_map(), input_epsilon), noise, options);
+    return {with_map(summary, fitted), std::move(fitted.curve), fitted.standardized};
   }
 
   template <FeatureMap Map, BatchFor<Map> X, Numbers Y, class W, NoiseModel Noise>
@@ -99,7 +98,7 @@ struct FitRidge {
                         const PrecisionWeight<W>& weights, const Noise& noise, Options options) {
     require(function, check_not_wide(as_eigen(targets).size(), feature_count(map)));
     const auto summary = Summarizer::read(function, std::move(map), inputs, targets, weights);
-    return fit_summary(function, summary, noise, options, input_epsilon<X>());
+    return from_summary(summary, noise, options, input_epsilon<X>());
   }
 };
 

@@ -44,6 +44,11 @@ struct ColumnStatistics {
     }
   }
 
+  /// About zero.
+  [[nodiscard]] Vector<T> whole_squares() const {
+    return squares + total_weight * means.cwiseAbs2();
+  }
+
  private:
   void add(const Eigen::Map<Vector<T>>& row, T weight, bool centre) {
     if (weight == 0) return;
@@ -126,6 +131,40 @@ struct WideTuner {
   }
 };
 
+/// The rows have been checked, and have these statistics.
+template <Real Scalar, NoiseModel Noise, Real T = Wide<Scalar>>
+StateFit<Scalar, WideState<Scalar, Noise>> fit_wide_state(const RowSource<T>& source,
+                                                          const RowCounts<T>& row_counts,
+                                                          const ColumnStatistics<T>& statistics,
+                                                          const FeatureTraits& features,
+                                                          const Noise& noise, FitOptions options) {
+  constexpr const char* function = "fit_wide";
+  constexpr T epsilon = epsilon_v<Scalar>;
+  const std::optional<T> known_noise = known_variance<T>(function, noise);
+  const Index first = features.intercepts;
+  const Index slopes = statistics.squares.size() - first;
+  const T total_weight = features.total_weight(row_counts, statistics.total_weight);
+  const RoundingLevel<T> level(row_counts, slopes, total_weight);
+  ColumnSizes<T> columns{
+      statistics.squares.tail(slopes).cwiseSqrt(),
+      statistics.whole_squares().cwiseSqrt().cwiseMax(statistics.largest).tail(slopes),
+      total_weight, level.of_features(epsilon), features.has_units};
+  columns.find_constants(function, level.of_features(std::max<T>(epsilon, features.input_epsilon)),
+                         features.keeps_inputs);
+
+  WideTuning<Scalar> tuning =
+      choose_scaling(columns, rank_allowed_by(row_counts, first), options.standardize,
+                     WideTuner<Scalar, T>{source, row_counts, columns, first, known_noise,
+                                          options.evidence_maximum},
+                     [](T /*needed*/) { return true; });
+  require(function, check_ratio(tuning.ratio, known_noise.value_or(1)));
+  require(function, tuning.mixing);
+  WideState<Scalar, Noise> state(std::move(tuning.whitening), std::move(tuning.space), noise,
+                                 function);
+  require(function, state.inner.learn(tuning.factor));
+  return report_fit<Scalar>(function, std::move(state), std::move(static_cast<Tuning<T>&>(tuning)));
+}
+
 struct FitWide {
   using Options = FitOptions;
   static constexpr const char* function = "fit_wide";
@@ -136,43 +175,23 @@ struct FitWide {
     using Scalar = DataScalar<X, Y>;
     using T = Wide<Scalar>;
     constexpr Index first = intercepts<Map>;
-    constexpr T epsilon = detail::epsilon_v<Scalar>;
-    const std::optional<T> known_noise = known_variance<T>(function, noise);
     const Index size = feature_count(map);
     require(function, check_count("the number of features", size, 1, max_wide_dimension));
-    const Index slopes = size - first;
     const auto source = training_source<Scalar>(function, map, inputs, targets, weights.value);
     require(function, check_room(size, 0, source.rows()));
     const RowCounts<T> row_counts = source.row_counts();
     require_rows_to_fit(function, row_counts, first);
 
     const ColumnStatistics<T> statistics(source, size, first == 1);
-    const Vector<T> squares =
-        statistics.squares + statistics.total_weight * statistics.means.cwiseAbs2();
-    if (!(squares.sum() + statistics.target_squares <= max_trace<T>)) source.blame();
-    const T total_weight = total_weight_of<Map>(row_counts, statistics.total_weight);
-    const RoundingLevel<T> level(row_counts, slopes, total_weight);
-    ColumnSizes<T> columns{statistics.squares.tail(slopes).cwiseSqrt(),
-                           squares.cwiseSqrt().cwiseMax(statistics.largest).tail(slopes),
-                           total_weight, level.of_features(epsilon), carries_units(map)};
-    columns.find_constants(function, level.of_features(std::max<T>(epsilon, input_epsilon<X>())),
-                           KeepsInputs<Map>);
-
-    WideTuning<Scalar> tuning =
-        choose_scaling(columns, rank_allowed_by(row_counts, first), options.standardize,
-                       WideTuner<Scalar, T>{source, row_counts, columns, first, known_noise,
-                                            options.evidence_maximum},
-                       [](T /*needed*/) { return true; });
-    require(function, check_ratio(tuning.ratio, known_noise.value_or(1)));
-    require(function, tuning.mixing);
-    WideState<Scalar, Noise> state(std::move(tuning.whitening), std::move(tuning.space), noise,
-                                   function);
-    require(function, state.inner.learn(tuning.factor));
-    require(function, state.check_posterior());
-    auto model = Access::make<WideRegression<Scalar, Map, Noise>>(std::move(map), std::move(state));
+    if (!(statistics.whole_squares().sum() + statistics.target_squares <= max_trace<T>))
+      source.blame();
+    auto fitted = fit_wide_state<Scalar, Noise>(source, row_counts, statistics,
+                                                traits_of(map, input_epsilon<X>()), noise, options);
+    auto model =
+        Access::make<WideRegression<Scalar, Map, Noise>>(std::move(map), std::move(fitted.model));
     witnesses_of(model).add_batch(model.feature_map(), inputs, weights.value);
-    return report_fit<WideFit<Scalar, Map, Noise>>(function, std::move(model),
-                                                   std::move(static_cast<Tuning<T>&>(tuning)));
+    return WideFit<Scalar, Map, Noise>{with_model(std::move(model), fitted),
+                                       std::move(fitted.curve), fitted.standardized};
   }
 };
 
