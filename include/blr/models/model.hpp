@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "blr/distributions/batch.hpp"
+#include "blr/distributions/inverse_gamma.hpp"
 #include "blr/distributions/weights.hpp"
 #include "blr/models/function.hpp"
 #include "blr/models/kernel.hpp"
@@ -33,6 +34,8 @@ class Model : public Learner<Scalar, Map, State> {
   using T = Wide<Scalar>;
   using Base = Learner<Scalar, Map, State>;
   friend Access;
+  template <Windowable>
+  friend class blr::SlidingWindow;
   using S = typename State::S;
   using One = BracedInput<Map, Scalar>;
   using Many = BracedBatch<Map, Scalar>;
@@ -225,7 +228,7 @@ class Model : public Learner<Scalar, Map, State> {
   template <ModelState Any>
   static auto determined(const char* function, const Any& any) {
     require(function, any.check_determined());
-    return any.posterior().gaussian;
+    return any.gaussian();
   }
 
  private:

@@ -27,13 +27,14 @@ concept LearningState = Real<T> && std::is_copy_constructible_v<State> &&
 };
 
 /// It holds a prior and a noise model too, so it answers queries. Each answer has a check that must
-/// pass first: `check_determined` for the Gaussian of `posterior`, and `check_posterior` for its
-/// scale and shape too. `prior` throws if it is improper.
+/// pass first: `check_determined` for `gaussian`, and `check_posterior` for `posterior`, which adds
+/// the scale and the shape. `prior` throws if it is improper.
 /// With unknown noise it also needs `noise_posterior` and `discount`.
 template <class State>
 concept ModelState = LearningState<State> && GaussianView<typename State::Gaussian> &&
     requires(const State state, Index target, bool has_intercept) {
   { state.check_determined() } -> std::same_as<MaybeFault>;
+  { state.gaussian() } -> std::same_as<typename State::Gaussian>;
   { state.check_posterior(target) } -> std::same_as<MaybeFault>;
   {
     state.posterior(target)

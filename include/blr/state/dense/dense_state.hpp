@@ -83,10 +83,13 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
     return check_negligible(noise_.variance(seen), target);
   }
 
+  [[nodiscard]] BLR_INLINE Gaussian gaussian() const {
+    return Gaussian(factor().triangle(), this->targets());
+  }
+
   [[nodiscard]] BLR_INLINE ScaledGaussian<Gaussian, S> posterior(Index target = 0) const {
     const Residuals<T> seen = residuals(target);
-    return {Gaussian(factor().triangle(), this->targets()), noise_.variance(seen),
-            noise_.shape(seen)};
+    return {gaussian(), noise_.variance(seen), noise_.shape(seen)};
   }
 
   [[nodiscard]] ScaledGaussian<Gaussian, S> prior(const char* function) const {

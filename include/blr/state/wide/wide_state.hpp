@@ -96,6 +96,7 @@ struct WideState {
     return std::nullopt;
   }
 
+  [[nodiscard]] Gaussian gaussian() const { return {whitening, space, inner.gaussian()}; }
   [[nodiscard]] ScaledGaussian<Gaussian, S> posterior(Index /*target*/ = 0) const {
     return lifted(inner.posterior());
   }
