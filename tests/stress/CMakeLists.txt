@@ -1,7 +1,6 @@
 # The oracle's arithmetic would be far too slow unoptimised, and it includes none of blr's
 # numerical code.
 add_library(stress_oracle OBJECT expected.cpp householder.cpp oracle.cpp)
-set_target_properties(stress_oracle PROPERTIES UNITY_BUILD ON)
 target_link_libraries(stress_oracle PRIVATE blr_test_support)
 
 blr_add_test_folder(stress)
