@@ -50,6 +50,32 @@ TEST_CASE("Rounding never passes for data under a broad prior") {
   }
 }
 
+TEST_CASE("A large row does not hide the rounding of smaller ones") {
+  for (const double large : {1e5, 1e9, 1e13}) {
+    for (int multiple = 1; multiple <= 12; ++multiple) {
+      CAPTURE(large, multiple);
+      Plane model(blr::prior::isotropic_variance(1e40), blr::noise::variance(1),
+                  blr::Identity<>(2));
+      for (const double x : {large * multiple, 1.0, 5.0, 7.0}) model.update({x, 3 * x}, 0);
+      double variance = 0;
+      try {
+        variance = model.posterior().variance()(0);
+      } catch (const blr::Error& error) {
+        CHECK(error.code() == Status::digits_lost);
+        continue;
+      }
+      CHECK(variance == Catch::Approx(0.9e40).epsilon(0.02));
+    }
+  }
+}
+
+TEST_CASE("A prior far broader than rounding answers while the rows are independent") {
+  Plane model(blr::prior::isotropic_variance(1e50), blr::noise::variance(1), blr::Identity<>(3));
+  model.update({1, 2, 3}, 1);
+  model.update({4, 5, 6}, 1);
+  CHECK(model.latent({1, -2, 1}).variance() == Catch::Approx(6e50));
+}
+
 TEST_CASE("The refusal comes and goes with the rows, whatever the units of other columns") {
   for (const double target : {1.0, 1e60}) {
     Plane model(blr::prior::isotropic_variance(1), blr::noise::variance(1), blr::Identity<>(3));

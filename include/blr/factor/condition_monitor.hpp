@@ -10,6 +10,7 @@
 #include "blr/core/scratch.hpp"
 #include "blr/core/types.hpp"
 #include "blr/factor/conditioning.hpp"
+#include "blr/factor/solve.hpp"
 #include "blr/factor/triangle.hpp"
 
 namespace blr::inline BLR_ABI::detail {
@@ -23,7 +24,7 @@ class ConditionMonitor {
   explicit ConditionMonitor(Index features) { inverse_diagonal_.setZero(features); }
 
   /// Whether the precision in every direction is distinguishable from the rounding of these rows.
-  [[nodiscard]] bool test(ConstTriangleView<T> factor, Index rows) {
+  [[nodiscard]] bool test(ConstTriangleView<T> factor, ConstTriangleView<T> prior, Index rows) {
     const Index size = inverse_diagonal_.size();
     if (size == 0) return true;
     // The column norms are written where their inverse squares then go.
@@ -33,7 +34,7 @@ class ConditionMonitor {
     growth_left_ = found / (32 * least_independence(most_rounded_rows));
     trusted_trace_ = growth_left_ < 1 ? -1 : growth_left_ / inverse_diagonal_.maxCoeff();
     const T most = least_independence(rows + size);
-    return found > most || (found < least_rounding && !has_pivot_of_rounding(factor, most) &&
+    return found > most || (found < least_rounding && !has_pivot_of_rounding(factor, prior, most) &&
                             !has_weight_of_rounding(factor));
   }
 
@@ -63,22 +64,41 @@ class ConditionMonitor {
   }
 
  private:
-  // A pivot far below the rounding level is not rounding, as beside one row of a huge weight.
+  // In squares: the least that a row's own rounding leaves in a pivot.
   static constexpr T least_rounding = epsilon_v<T> * epsilon_v<T> / (1 << 20);
 
-  // Rows of different sizes each leave their own rounding, so a pivot is compared with each term
-  // of its diagonal entry.
-  [[nodiscard]] bool has_pivot_of_rounding(ConstTriangleView<T> factor, T most) const {
+  // Lighter rows leave less. Only a row 1 / ε times their size is taken for a constraint.
+  static constexpr T least_light_rounding = least_rounding * epsilon_v<T> * epsilon_v<T>;
+
+  // A pivot is compared with each term of its diagonal entry. A term shows only its heaviest rows,
+  // so a pivot below their rounding may still be that of lighter ones, unless the prior gave it.
+  [[nodiscard]] bool has_pivot_of_rounding(ConstTriangleView<T> factor, ConstTriangleView<T> prior,
+                                           T most) const {
     const Index size = inverse_diagonal_.size();
+    Scratch<T, max_inline_size> memory(size);
+    Eigen::Map<Vector<T>> step(memory.data(), size);
+    step.setZero();
     for (Index i = 0; i < size; ++i) {
       if (factor.is_exact(i)) continue;
       for (Index j = i + 1; j < size; ++j) {
         const T part = factor.pivots()[i] * factor.row(i)[j] * factor.row(i)[j];
         const T pivot = factor.pivots()[j];
-        if (pivot <= most * part && pivot >= least_rounding * part) return true;
+        if (pivot > most * part || pivot < least_light_rounding * part) continue;
+        if (pivot >= least_rounding * part) return true;
+        if (step(j) == 0) step(j) = 1 / std::sqrt(pivot);
       }
     }
-    return false;
+    // Each doubtful pivot adds 1 to the precision along U⁻¹ step. What is not the prior's is data.
+    constexpr T most_data = 0.01;
+    auto data = static_cast<T>((step.array() != 0).count());
+    solve_backward(factor, step.data(), size);
+    for (Index i = 0; i < size; ++i) {
+      if (prior.is_exact(i)) continue;
+      const auto row = prior.tail(i, size);
+      const T along = step(i) + row.dot(step.tail(row.size()));
+      data -= prior.pivots()[i] * along * along;
+    }
+    return !(data <= most_data);
   }
 
   // Equal columns cancel exactly, so their pivot escapes rounding, but their entries in the rows

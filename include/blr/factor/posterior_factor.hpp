@@ -133,7 +133,8 @@ class PosteriorFactor {
   // Adding rows never lowers the rank, so only removal or forgetting can make A rank-deficient.
   BLR_NOINLINE void review() {
     if (status_ == Status::undetermined && !has_full_rank()) return monitor_.expire();
-    status_ = monitor_.test(factor_.triangle(), rounded_rows()) ? Status::ok : Status::digits_lost;
+    const bool is_clear = monitor_.test(factor_.triangle(), prior_factor(), rounded_rows());
+    status_ = is_clear ? Status::ok : Status::digits_lost;
   }
 
   void review_loss(T kept) {
