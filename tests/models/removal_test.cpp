@@ -43,6 +43,21 @@ TEST_CASE("A removal that would lose its digits is refused") {
   CHECK(stairs.try_remove({1e4}, 0) == Status::digits_lost);
 }
 
+TEST_CASE("A removal that would magnify the targets' rounding past the residual is refused") {
+  for (const double offset : {0.0, 3e15, 1e17, 2e17, 7e17}) {
+    blr::BayesianLinearRegression<double, blr::Affine<>> model(
+        blr::prior::isotropic_variance(1).with_flat_intercept(), blr::noise::variance(1),
+        blr::Affine<>(1));
+    model.update({0}, offset, precision_weight(1e4));
+    model.update({16}, offset + 1.6e7);
+    const Status status = model.try_remove({0}, offset, precision_weight(1e4));
+    const double slope = model.posterior().mean()(1);
+    CAPTURE(offset, slope);
+    // One row says nothing of the slope, whose prior is N(0, 1).
+    CHECK((status == Status::digits_lost || std::abs(slope) < 0.1));
+  }
+}
+
 TEMPLATE_TEST_CASE("Removing rows, down to the fewest, gives the fit of the others", "", Model<>,
                    StudentModel) {
   for (const PriorKind kind :

@@ -155,7 +155,12 @@ Removal<T> remove_row(TriangleView<T> factor, const T* row, T weight,
     peak = old_peak;
     floor += explained + pivots[last] - weight * row[last] * row[last];
   }
-  if ((std::max(residual, T{0}) + floor) * limits.max_loss < peak) return {digits_lost};
+  const T left = std::max(residual, T{0}) + floor;
+  if (left * limits.max_loss < peak) return {digits_lost};
+  // Leverage magnifies the targets' rounding in z, so `drop` errs by about √(drop · magnified). An
+  // exact fit has no residual to lose.
+  const T magnified = epsilon_v<T> * epsilon_v<T> * explained / kept;
+  if (pivots[last] > rounding && drop * (magnified / left) > left) return {digits_lost};
 
   for (Index i = 0; i < last; ++i) peaks[i] = std::max(peaks[i], pivots[i]);
   peaks[last] = peak;
