@@ -147,6 +147,23 @@ TEST_CASE("the wide model keeps its digits") {
   }
 }
 
+TEST_CASE("weights that the rows pin down keep their correlations") {
+  std::mt19937_64 rng(1);
+  Problem problem = plain_problem(rng);
+  problem.prior_mean.setZero();
+  problem.noise_variance = 1e-24;
+  problem.inputs.row(7).setZero();
+  problem.inputs.row(9) = VectorXd::Unit(hard_inputs, 3);
+  const kernel_form::Posterior exact(problem);
+  const MatrixXd covariance = learned(problem, false, false).posterior().covariance();
+  const MatrixXd units = MatrixXd::Identity(hard_inputs + 1, hard_inputs + 1);
+  for (const Index j : {0, 1, 4, 5, 9}) {
+    CAPTURE(j);
+    CHECK(std::abs(covariance(4, j) - exact.covariance(units.col(4), units.col(j))) <
+          1e-10 * std::sqrt(covariance(4, 4) * covariance(j, j)));
+  }
+}
+
 TEST_CASE("a row of huge weight costs the others nothing") {
   std::mt19937_64 rng(1);
   Problem problem = plain_problem(rng);

@@ -77,9 +77,9 @@ class WideGaussian {
   /// Leaves the fitted value in `row.work()`.
   [[nodiscard]] MaybeFault project(Row& row, T& quadratic_form) const {
     const Matrix<T> features = Eigen::Map<const Matrix<T>>(row.values(), 1, size());
-    return project_each(MatrixSource<T>(features), [&](Index /*point*/, T mean, T result) {
-      row.work()[0] = mean;
-      quadratic_form = result;
+    return project_each(MatrixSource<T>(features), [&](const Point& point) {
+      row.work()[0] = point.mean;
+      quadratic_form = point.quadratic_form;
     });
   }
 
@@ -97,8 +97,8 @@ class WideGaussian {
 
   template <Real Result>
   [[nodiscard]] MaybeFault project(const RowSource<T>& rows, BatchMoments<Result>& result) const {
-    const MaybeFault fault = project_each(rows, [&](Index point, T mean, T quadratic_form) {
-      result.write(0, point, 1, &mean, ConstValues<T>(&quadratic_form, 1));
+    const MaybeFault fault = project_each(rows, [&](const Point& point) {
+      result.write(0, point.index, 1, &point.mean, ConstValues<T>(&point.quadratic_form, 1));
     });
     return fault ? fault : result.check();
   }
@@ -131,25 +131,29 @@ class WideGaussian {
   /// A weight's coordinates are a row of the basis, and their length gives that of its remainder.
   /// That subtraction cancels for at most about N weights of high leverage, which are recomputed.
   [[nodiscard]] Vector<T> variances(const char* function, T squared_scale) const {
-    constexpr T least_share = T{1} / 64;
+    const Matrix<T> rounding = rounding_variances();
     Vector<T> quadratic_forms(size());
     std::vector<Index> high_leverage;
     for (Index first = 0; first < size(); first += panel_rows<T>) {
       const Index count = std::min(panel_rows<T>, size() - first);
       Matrix<T> rows = Matrix<T>::Zero(count, inner_.size());
       rows.rightCols(space_->rank()) = space_->vectors().middleRows(first, count);
-      const Vector<T> inside = inner_root(rows, 1).rowwise().squaredNorm();
+      const Matrix<T> root = inner_root(rows, 1);
+      const Vector<T> inside = root.rowwise().squaredNorm();
       const Vector<T> covered = rows.rowwise().squaredNorm();
       for (Index i = 0, j = first; i < count; ++i, ++j) {
         const T scale = whitening_->scales(j);
-        quadratic_forms(j) = scale * scale * (inside(i) + (1 - covered(i)) / whitening_->ridge);
-        if (1 - covered(i) < least_share || j < whitening_->intercepts())
+        const T outside = (1 - covered(i)) / whitening_->ridge;
+        quadratic_forms(j) = scale * scale * (inside(i) + outside);
+        if (has_high_leverage(j, covered(i))) {
           high_leverage.push_back(j);
+        } else if (rounding.size() > 0) {
+          require(function, check_resolved<T>(j, root.row(i), outside, 0, rounding));
+        }
       }
     }
-    require(function,
-            project_each(UnitRows<T>(high_leverage), [&](Index i, T /*mean*/, T quadratic_form) {
-              quadratic_forms(high_leverage.data()[i]) = quadratic_form;
+    require(function, project_each(UnitRows<T>(high_leverage), [&](const Point& point) {
+              quadratic_forms(high_leverage.data()[point.index]) = point.quadratic_form;
             }));
     return quadratic_forms * squared_scale;
   }
@@ -159,22 +163,14 @@ class WideGaussian {
     std::iota(all.begin(), all.end(), Index{0});
     Matrix<T> sums(size(), size());
     Matrix<T> inner_rows(size(), inner_.size());
-    const T outside = squared_scale / whitening_->ridge;
-    const auto take = [&](LongRowReader<T>& reader, const Matrix<T>& rows,
-                          const Vector<T>& /*expected*/) {
-      inner_rows.middleRows(reader.first(), reader.count()) = rows;
-      for (Index i = 0, j = reader.first(); i < reader.count(); ++i, ++j) {
-        sums.col(j) = outside * whitening_->unwhiten(reader.vectors()[i], 0);
-        sums(j, j) = outside * reader.vectors()[i].squaredNorm();
-      }
-    };
-    if (!split_rows<T>(*whitening_, *space_, UnitRows<T>(std::move(all)), take)) {
-      raise(function, result_overflow);
-    }
-    sums += gram_matrix(inner_root(inner_rows, std::sqrt(squared_scale)).transpose());
-    for (Index j = 0; j < size(); ++j) {
-      for (Index i = j + 1; i < size(); ++i) sums(j, i) = sums(i, j);
-    }
+    require(function, project_each(UnitRows<T>(std::move(all)), [&](const Point& point) {
+              inner_rows.row(point.index) = point.root.transpose();
+              sums.col(point.index) = point.remainder;
+            }));
+    multiply_remainders(sums);
+    sums *= squared_scale / whitening_->ridge;
+    inner_rows *= std::sqrt(squared_scale);
+    sums += gram_matrix(inner_rows.transpose());
     return sums;
   }
 
@@ -201,7 +197,47 @@ class WideGaussian {
   }
 
  private:
+  struct Point {
+    Index index;
+    T mean;
+    T quadratic_form;
+    const Vector<T>& root;  ///< of the part in the span
+    Eigen::Map<Vector<T>> remainder;
+  };
+
   [[nodiscard]] Index slopes() const { return size() - whitening_->intercepts(); }
+
+  /// Whether weight j may have little outside the span, given its square inside it.
+  [[nodiscard]] bool has_high_leverage(Index j, T covered) const {
+    constexpr T least_share = T{1} / 64;
+    return 1 - covered < least_share || j < whitening_->intercepts();
+  }
+
+  /// Replaces the weights' remainders, one in each column, by their products with each other. The
+  /// product of remainder j with that of weight i is its entry i, times that weight's scale. That
+  /// would be mere rounding for a weight of high leverage, so those few are multiplied out.
+  void multiply_remainders(Matrix<T>& remainders) const {
+    std::vector<Index> high_leverage;
+    for (Index j = 0; j < size(); ++j) {
+      if (has_high_leverage(j, space_->vectors().row(j).squaredNorm())) high_leverage.push_back(j);
+    }
+    Matrix<T> columns(size(), std::ssize(high_leverage));
+    for (Index k = 0; const Index j : high_leverage) columns.col(k++) = remainders.col(j);
+    for (Index j = 0; j < size(); ++j) {
+      const T square = remainders.col(j).squaredNorm();
+      remainders.col(j).array() *= whitening_->scales.array();
+      remainders(j, j) = square;
+      for (Index i = 0; i < j; ++i) remainders(i, j) = remainders(j, i);
+    }
+    if (high_leverage.empty()) return;
+    const Matrix<T> products = gram_matrix(columns);
+    columns.array().colwise() *= whitening_->scales.array();
+    for (Index k = 0; const Index j : high_leverage) columns.row(j) = products.row(k++);
+    for (Index k = 0; const Index j : high_leverage) {
+      remainders.col(j) = columns.col(k);
+      remainders.row(j) = columns.col(k++).transpose();
+    }
+  }
 
   [[nodiscard]] Matrix<T> inner_root(const Matrix<T>& rows, T scale) const {
     return detail::project_jointly(inner_.factor(), MatrixSource<T>(rows), scale).root;
@@ -219,7 +255,7 @@ class WideGaussian {
     return whitening_->mean + whitening_->unwhiten(std::move(u), at_origin);
   }
 
-  /// Calls `take(point, mean, quadratic_form)` for each row, in O(N D).
+  /// Calls `take(point)` for each row, in O(N D).
   template <Class Take>
   [[nodiscard]] MaybeFault project_each(const RowSource<T>& source, const Take& take) const {
     const Matrix<T> rounding = rounding_variances();
@@ -234,7 +270,8 @@ class WideGaussian {
         fault = check_resolved(reader.first() + i, root, outside,
                                reader.dropped()(i) / whitening_->ridge, rounding);
         if (!std::isfinite(quadratic_form)) fault = result_overflow;
-        take(reader.first() + i, expected(i) + inside.mean(i), quadratic_form);
+        take(Point{reader.first() + i, expected(i) + inside.mean(i), quadratic_form, root,
+                   reader.vectors()[i]});
       }
     };
     const T negligible = whitening_->negligible_share(inner_.factor().trace());
