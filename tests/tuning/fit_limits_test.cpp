@@ -118,6 +118,17 @@ TEST_CASE("Many copies of a few rows are an exact fit") {
   CHECK(fit_affine(x, 2 * x).status == FitStatus::exact_fit);
 }
 
+TEST_CASE("fit_ard answers when forgetting has left less than one row for the noise") {
+  std::mt19937 rng(3);
+  for (int trial = 0; trial < 20; ++trial) {
+    const MatrixXd X = gaussian(12, 1 + trial % 3, rng);
+    Summary summary = summary_of(X, VectorXd(X.col(0) + gaussian(12, 1, rng)));
+    summary.forget(0.1);
+    const double freedom = blr::fit_ard(summary).model.posterior().degrees_of_freedom();
+    CHECK((freedom > 0 && freedom < 0.201));
+  }
+}
+
 TEST_CASE("Fits work from the effective count, and say when forgetting has left too little") {
   const double kept = GENERATE(0.95, 0.9, 0.7);
   std::mt19937 rng(2);

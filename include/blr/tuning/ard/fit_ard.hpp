@@ -88,23 +88,26 @@ FitStatus status_of(const ArdProblem<T>& problem, const ArdAscent<T>& ascent) {
 }
 
 /// Widens the Student-t of a search's model. The prior variances are left for the caller to report.
+/// Empty if γ leaves the noise no degree of freedom, as it may after forgetting.
 template <Real Scalar, ModelState State, Real T>
-FitResult<State, Scalar> report_search(const char* function, State state,
-                                       const ArdProblem<T>& problem, const ArdAscent<T>& ascent) {
+std::optional<FitResult<State, Scalar>> report_search(const char* function, State state,
+                                                      const ArdProblem<T>& problem,
+                                                      const ArdAscent<T>& ascent) {
   const Index slopes = problem.slopes();
   Matrix<T> rows = Matrix<T>::Zero(problem.rows.rows(), state.size());
   rows.rightCols(slopes) =
       problem.rows.leftCols(slopes) * problem.multipliers.head(slopes).cwiseInverse().asDiagonal();
   const T freedom = leverages_of<T>(state.factor().triangle(), rows).sum();
+  if (!problem.known_noise && freedom >= problem.count()) return std::nullopt;
   const T noise_variance =
       finish_noise<Scalar>(function, state, used_degrees(problem, ascent, freedom));
   const T log_evidence = reported_evidence(state, ascent.log_evidence());
-  return {std::move(state),
-          static_cast<Scalar>(noise_variance),
-          0,
-          static_cast<Scalar>(freedom),
-          static_cast<Scalar>(log_evidence),
-          status_of(problem, ascent)};
+  return FitResult<State, Scalar>{std::move(state),
+                                  static_cast<Scalar>(noise_variance),
+                                  0,
+                                  static_cast<Scalar>(freedom),
+                                  static_cast<Scalar>(log_evidence),
+                                  status_of(problem, ascent)};
 }
 
 inline constexpr const char* fit_ard_name = "fit_ard";
@@ -183,16 +186,17 @@ ArdStateFit<Scalar, Noise> fit_ard_state(const SummaryState<Scalar, Dynamic>& su
   if (state.check_posterior()) return report(fit_shared(), varies, ArdSelection::shared);
 
   auto sparse = report_search<Scalar>(function, std::move(state), problem, ascent);
+  if (!sparse) return report(fit_shared(), varies, ArdSelection::shared);
   // A small lead may vanish once other subsets are allowed for, and any lead through rounding.
-  const bool is_close = sparse.log_evidence < shared.log_evidence + 1 ||
+  const bool is_close = sparse->log_evidence < shared.log_evidence + 1 ||
                         is_noise_free(shared.status) ||
                         shared.curve.rank() < std::min(varies.count(), data.max_rank);
   if (is_close && !ascent.ran_out()) {
     auto rival = fit_shared();
-    rival.status = sparse.status;
-    if (rival.log_evidence > sparse.log_evidence) sparse = std::move(rival);
+    rival.status = sparse->status;
+    if (rival.log_evidence > sparse->log_evidence) sparse = std::move(rival);
   }
-  return report(std::move(sparse), found.array() > 0, selection);
+  return report(std::move(*sparse), found.array() > 0, selection);
 }
 
 struct FitArd {
