@@ -77,6 +77,10 @@ class Examiner {
         is_.check_mean("a weight", units.col(j), posterior.mean()(j));
         check("marginal", units.col(j), 0, posterior.marginal(j));
       }
+      const auto scales = posterior.scale();
+      for (Index j = 0; j < world_.size; ++j) {
+        is_.check_spread("a weight's scale", units.col(j), units.col(j), 0, square(scales(j)));
+      }
       if (world_.random.chance(0.2)) {
         check_covariance("the weights' covariance", units, 0, posterior.covariance());
       }

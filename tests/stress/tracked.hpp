@@ -184,12 +184,14 @@ struct Tracked {
   void add_batch(Index count) {
     note(text("update_batch of ", count));
     const Rows rows = world.rows(count);
+    const bool is_first = learner.count() == 0;
     give_batch(rows);
     record(rows);
     // The Gram route squares the condition number, within limits that the manual gives.
     for (Oracle& oracle : oracles) {
       if (count > 240 && world.is_float) oracle.narrow();
       if (count > 240) oracle.promise_only(world.is_float ? 1.5e-5 : 2e-11);
+      if (is_first && world.size >= 6 && 2 * count >= 3 * world.size) oracle.promise_only(2.2e-13);
     }
   }
 
