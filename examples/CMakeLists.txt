@@ -1,6 +1,6 @@
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(blr_example_support STATIC ${support_sources})
-target_link_libraries(blr_example_support PUBLIC blr::compiled blr_warnings)
+target_link_libraries(blr_example_support PUBLIC blr::compiled blr_warnings PRIVATE blr_unoptimized)
 target_include_directories(blr_example_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(blr_example_support
   PUBLIC BLR_EXAMPLE_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
@@ -22,7 +22,10 @@ foreach(source IN LISTS sources)
   if(name STREQUAL "last_layer" AND TARGET blr::mpi)
     target_link_libraries(example_${name} PRIVATE blr::mpi)
     target_compile_definitions(example_${name} PRIVATE BLR_EXAMPLE_MPI)
-  else()
+  endif()
+  # Most do their heavy work in blr::compiled, and would take longer to optimise than to run.
+  if(NOT name MATCHES "last_layer|thompson_bandit")
+    target_link_libraries(example_${name} PRIVATE blr_unoptimized)
     target_precompile_headers(example_${name} REUSE_FROM blr_example_support)
   endif()
   # In the C locale, gnuplot warns that it has no degree sign.

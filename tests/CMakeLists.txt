@@ -8,8 +8,8 @@ set(BLR_TEST_FILTER "." CACHE STRING "Build only the files of tests/ that match 
 
 include("${PROJECT_SOURCE_DIR}/cmake/test_programs.cmake")
 
-# These instantiate kernels of their own, and must cover the optimised code.
-set(optimized_folders simd batch/dense distributions)
+# These must cover the optimised code of kernels that they instantiate, or run long simulations.
+set(optimized_folders simd batch/dense distributions tuning/ridge)
 
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
   */*_test.cpp */*/*_test.cpp */CMakeLists.txt)

@@ -1,6 +1,10 @@
 // Data on which ΦΦᵀ loses every digit in double, against the same formulas in 100 digits.
 
+#include <algorithm>
+#include <cmath>
 #include <random>
+#include <utility>
+#include <vector>
 
 #include "blr/tuning/ridge/fit_wide.hpp"
 #include "state/wide/kernel_form.hpp"
@@ -234,4 +238,24 @@ TEST_CASE("an outlying cell costs a batch nothing, in whichever row it stands") 
   CHECK(gap(model.latent_batch(points).variance()(0), exact.covariance(features, features)) <
         1e-10);
   CHECK(gap(model.log_evidence(), exact.log_evidence()) < 1e-10);
+}
+
+TEST_CASE("repeated rows with tiny noise usually keep 8 digits of a wide model's mean") {
+  std::mt19937_64 rng(2);
+  std::vector<double> errors;
+  for (int trial = 0; trial < 101; ++trial) {
+    Problem copies = plain_problem(rng);
+    copies.noise_variance = 1e-16;
+    copies.inputs.row(5) = copies.inputs.row(0);
+    copies.targets(5) = copies.targets(0) + 1e-8;
+    // Copies act as one row with their total weight and their mean target.
+    Problem merged = copies;
+    merged.weights(0) += std::exchange(merged.weights(5), 0);
+    merged.targets(0) += 1e-8 * copies.weights(5) / merged.weights(0);
+    const VectorXd x = copies.inputs.row(3).cwiseMax(copies.inputs.row(4));
+    errors.push_back(std::abs(learned(copies, true, false).latent(x).mean() -
+                              learned(merged, true, false).latent(x).mean()));
+  }
+  std::sort(errors.begin(), errors.end());
+  CHECK(errors[50] < 1e-8);
 }

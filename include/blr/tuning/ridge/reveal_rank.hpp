@@ -46,6 +46,12 @@ RevealedRank reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_ra
       if (lengths(j) > lengths(pivot)) pivot = j;
     }
     if (lengths(pivot) == 0) return {rank, std::move(order)};
+    // Dependent columns tie, as an end time and a duration do once the start is taken. The one with
+    // less rounding error keeps more digits.
+    const T tie = lengths(pivot) * 63 / 64;
+    for (Index j = rank; j < last; ++j) {
+      if (lengths(j) >= tie && 2 * rounding(j) < rounding(pivot)) pivot = j;
+    }
     if (pivot != rank) std::swap_ranges(rest(rank) - rank, rest(rank) + height, rest(pivot) - rank);
     std::swap(rounding(rank), rounding(pivot));
     std::swap(order.data()[rank], order.data()[pivot]);
