@@ -164,10 +164,12 @@ TEST_CASE("Only large calls use threads, and a map's first exception reaches the
   std::atomic<int> largest_team = 0;
   const auto map =
       blr::feature_map<double>(2, blr::thread_safe([&largest_team](double x) {
-                                 if (x < 0)
+                                 if (x < 0) {
                                    throw std::domain_error(std::to_string(static_cast<int>(x)));
-                                 if (omp_get_num_threads() > largest_team)
+                                 }
+                                 if (omp_get_num_threads() > largest_team) {
                                    largest_team = omp_get_num_threads();
+                                 }
                                  return Eigen::Vector2d(1, x);
                                }));
   blr::BayesianLinearRegression<double, std::remove_const_t<decltype(map)>> model(

@@ -151,6 +151,7 @@ TEST_CASE("The table of weights prints the textbook's posterior") {
 
 TEST_CASE("The table takes its decimal point from the stream, and from no global locale") {
   struct Comma : std::numpunct<char> {
+   protected:
     [[nodiscard]] char do_decimal_point() const override { return ','; }
   };
   const std::locale comma(std::locale::classic(), new Comma);

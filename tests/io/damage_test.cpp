@@ -205,7 +205,8 @@ TEST_CASE("The witnesses of a user's map are the documented ones, and damage to 
   CHECK_REFUSED(corrupt, "claims", loaded(""));
   CHECK_REFUSED(corrupt, "claims", loaded(integer(2) + matrix(1 << 20, 1 << 20, {})));
   for (const std::int64_t extremes : {-1, 0, 1, 3, 4}) {
-    CHECK_REFUSED(corrupt, "sample of learnt", loaded(integer(extremes) + inputs + features));
+    CHECK_REFUSED(corrupt, "sample of learnt",
+                  loaded(integer(extremes).append(inputs).append(features)));
   }
   CHECK_REFUSED(corrupt, "sample of learnt", loaded(integer(2) + matrix(0, 1 << 30, {}) + none));
   CHECK_REFUSED(corrupt, "sample of learnt",

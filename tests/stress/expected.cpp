@@ -194,8 +194,9 @@ Quantity Expected::mean(const VectorXd& x) const {
 // Σ |x(j)| sd(j), in units of σ.
 Exact Expected::reach(const VectorXd& x) const {
   Exact sum = 0;
-  for (Index j = 0; j < x.size(); ++j)
+  for (Index j = 0; j < x.size(); ++j) {
     sum += x(j) == 0 ? 0 : std::abs(x(j)) * truth_.root.row(j).norm();
+  }
   return sum;
 }
 

@@ -77,8 +77,8 @@ double downdate(MatrixXd& R, const VectorXd& x, double y) {
 
 }  // namespace
 
-HouseholderFit::HouseholderFit(const MatrixXd& prior_rows, std::uint64_t seed)
-    : prior_(prior_rows), seed_(seed) {}
+HouseholderFit::HouseholderFit(MatrixXd prior_rows, std::uint64_t seed)
+    : prior_(std::move(prior_rows)), seed_(seed) {}
 
 void HouseholderFit::add(const MatrixXd& rows) {
   parts_.push_back({std::make_shared<MatrixXd>(rows), 1, false});
@@ -164,8 +164,9 @@ MatrixXd HouseholderFit::triangularize(const MatrixXd& rows) const {
         std::ldexp(seed_ > 0 ? 1 + random.uniform() : 1, largest > 0 ? std::ilogb(largest) : 0);
     for (Index i = 0; const Index from : order) work(i++, j) = rows(from, j) / units(j);
   }
-  if (coarseness_ > 0)
+  if (coarseness_ > 0) {
     work += coarseness_ / 2 * work.cwiseProduct(random.matrix(work.rows(), work.cols()));
+  }
   return (is_float_ ? reflect<float>(work) : reflect<double>(work)) * units.asDiagonal();
 }
 

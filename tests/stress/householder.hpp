@@ -14,7 +14,7 @@ namespace stress {
 /// A row here is √w (φ, y).
 class HouseholderFit {
  public:
-  HouseholderFit(const MatrixXd& prior_rows, std::uint64_t seed);
+  HouseholderFit(MatrixXd prior_rows, std::uint64_t seed);
 
   void add(const MatrixXd& rows);
 

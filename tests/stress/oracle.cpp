@@ -193,8 +193,9 @@ Solution solution_of(const Symmetric& M, const std::shared_ptr<const Directions>
   result.whiten = [=](const VectorXd& x) {
     const Column point = column_of(x);
     Vec whitened(size);
-    for (Index j = 0; j < size; ++j)
+    for (Index j = 0; j < size; ++j) {
       whitened(j) = to_exact(point.dot(directions->at(j))) / roots(j);
+    }
     return whitened;
   };
   result.distance = [=](const VectorXd& weights) {

@@ -167,8 +167,9 @@ class Examiner {
         is_.check("information_gain_batch", model_.information_gain_batch(inputs_)(0), gain);
         const Quantity form = is_.form(point_, other);
         if (is_.form(point_, point_).truth() + is_.form(other, other).truth() >
-            range_of<Scalar>.most)
+            range_of<Scalar>.most) {
           return;
+        }
         is_.check("equivalent_kernel", model_.equivalent_kernel()(input_, other_input), form);
       });
       if (is_.freedom() < 3) return;

@@ -55,8 +55,9 @@ Score simulate(const Fitter& fitter, const Design& design) {
   for (int trial = 0; trial < design.trials; ++trial) {
     MatrixXd X = normals(design.rows + queries, design.columns, rng);
     const double fresh = std::sqrt(1 - design.correlation * design.correlation);
-    for (Index j = 1; j < X.cols(); ++j)
+    for (Index j = 1; j < X.cols(); ++j) {
       X.col(j) = design.correlation * X.col(j - 1) + fresh * X.col(j);
+    }
     const VectorXd slopes = normals(design.relevant, 1, rng);
     VectorXd f = VectorXd::Zero(X.rows());
     for (Index k = 0; k < slopes.size(); ++k) f += slopes(k) * X.col(k * X.cols() / slopes.size());

@@ -19,7 +19,6 @@ namespace {
 
 using blr::FitStatus;
 using blr::Index;
-using Catch::Matchers::WithinAbs;
 using Catch::Matchers::WithinRel;
 using Eigen::MatrixXd;
 using Eigen::VectorXd;

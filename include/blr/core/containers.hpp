@@ -131,11 +131,11 @@ BLR_INLINE void copy_vector(const T& values, To* to) {
       matrix.template cast<To>();
 }
 
-/// The values in another scalar, or the same object if they have that one.
+/// A temporary matrix in another scalar. It is moved if it has that one.
 template <Real Scalar, EigenDense Values>
-auto narrowed(Values values) {
+auto narrowed(Values&& values) {
   if constexpr (std::same_as<Scalar, typename Values::Scalar>) {
-    return values;
+    return std::forward<Values>(values);
   } else {
     return values.template cast<Scalar>().eval();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <initializer_list>
 #include <limits>
 #include <optional>
@@ -160,8 +161,10 @@ auto leave_one_out_of(const Model& model, const X& inputs, const Y& targets,
                                                               column, weights.value));
     };
     std::vector<decltype(score_column(0))> results;
+    results.reserve(static_cast<std::size_t>(state.targets()));
     for (Index k = 0; k < state.targets(); ++k) results.push_back(score_column(k));
     return results;
+    results.reserve(static_cast<std::size_t>(state.targets()));
   } else {
     return score_target(state, source);
   }

@@ -24,8 +24,9 @@ inline constexpr Fault singular_density{Status::not_positive_definite,
 template <Real Scalar, Real T>
 Matrix<Scalar> covariance_from_scale(Matrix<T> scale_matrix, T factor) {
   if (factor != 1) {
-    for (Index k = 0; k < scale_matrix.size(); ++k)
+    for (Index k = 0; k < scale_matrix.size(); ++k) {
       scale_matrix(k) = scale_keeping_zero(scale_matrix(k), factor);
+    }
   }
   return narrowed<Scalar>(std::move(scale_matrix));
 }

@@ -318,8 +318,9 @@ class Model : public Learner<Scalar, Map, State> {
     } else {
       const auto mean = static_cast<Scalar>(gaussian.fitted(row, 0));
       const T total_squared_scale = squared_scale * (quadratic_form + noise_share);
-      if (!std::isfinite(mean) || !std::isfinite(static_cast<Scalar>(total_squared_scale)))
+      if (!std::isfinite(mean) || !std::isfinite(static_cast<Scalar>(total_squared_scale))) {
         return result_overflow;
+      }
       result.emplace(mean, total_squared_scale, shape);
     }
     return std::nullopt;
@@ -339,8 +340,9 @@ class Model : public Learner<Scalar, Map, State> {
     require(function, check_posteriors());
     const QuerySourceOf<T, Map, X> rows(function, feature_map(), inputs);
     BatchMoments<Scalar> moments(rows.rows(), target_count(), noise_share);
-    for (Index k = 0; k < target_count(); ++k)
+    for (Index k = 0; k < target_count(); ++k) {
       moments.scale(k) = state().posterior(k).squared_scale;
+    }
     const auto posterior = state().posterior();
     require_projected(function, posterior.gaussian.project(rows, moments), rows);
     return per_index([&](Index k) {

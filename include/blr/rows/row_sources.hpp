@@ -88,8 +88,9 @@ class StackedSource final : public RowSource<T> {
       return block_at(&to(row, 0), count, to.cols(), to.outerStride());
     };
     if (above > 0) upper_.read(first, part(0, above), weights);
-    if (above < to.rows())
+    if (above < to.rows()) {
       lower_.read(first + above - upper_.rows(), part(above, to.rows() - above), weights);
+    }
   }
 
  private:

@@ -161,9 +161,10 @@ class NestedReader {
       const auto& element = std::ranges::begin(rows_)[first + i];
       const auto& row = as_eigen(element);
       MaybeFault fault = check_is_vector("X", row);
-      if (!fault)
+      if (!fault) {
         fault =
             check_size("the size of X", row.size(), "it must equal the size of X(0),", to.cols());
+      }
       if (fault) return fault->at(first + i);
       to.row(i) = row.reshaped(1, to.cols()).template cast<T>();
     }

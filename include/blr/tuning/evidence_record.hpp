@@ -108,8 +108,9 @@ EvidenceRecord record_of_state(const char* function, const DenseState<Scalar, Si
       .targets = {target_sums<Scalar, T>(after, before, has_intercept, rows)}};
   record.free_weights = -state.flat_count();
   for (Index i = 0; i < state.size(); ++i) record.free_weights += after.is_exact(i) ? 0 : 1;
-  if (log_evidence == std::numeric_limits<T>::infinity())
+  if (log_evidence == std::numeric_limits<T>::infinity()) {
     record.exact_parameters = record.free_weights;
+  }
   return record;
 }
 
@@ -138,8 +139,9 @@ EvidenceRecord record_of_state(const char* function, const WideState<Scalar, Noi
   if (record.exact_parameters) record.exact_parameters = record.free_weights;
   Vector<T> prior_mean = Vector<T>::Zero(inner.size());
   const Vector<T> whitened = whitening.mean.cwiseProduct(inverses_or_zeros(whitening.scales));
-  for (Index k = 0; k < space.rank(); ++k)
+  for (Index k = 0; k < space.rank(); ++k) {
     prior_mean(whitening.intercepts() + k) = space.vectors().col(k).dot(whitened);
+  }
   const auto with_guess = [&](ConstTriangleView<T> factor) {
     Triangle<T> shifted(factor);
     const Index size = prior_mean.size();

@@ -107,7 +107,7 @@ template <std::invocable<double> Make,
   const auto measure = [&](double place) {
     const double parameter = parameter_at(place);
     Result result = make(parameter);
-    const detail::EvidenceRecord record = detail::record_of(function, result);
+    detail::EvidenceRecord record = detail::record_of(function, result);
     if (best) detail::require(function, detail::check_comparable(best_record, record));
     curve.push_back({parameter, record.log_evidence});
     if (!best || record.beats(best_record)) {

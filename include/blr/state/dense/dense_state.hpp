@@ -158,9 +158,8 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   [[nodiscard]] BLR_INLINE Residuals<T> residuals(Index target) const {
     const T count = row_counts().effective_count() - static_cast<T>(flat_count());
     const T squares = factor().triangle().pivots()[size() + target];
-    if (HasDegreesOfFreedom<S> && squares < 2 * least_variance * static_cast<T>(max_count))
-        [[unlikely]] {
-      return {count, std::max(squares, underflow_floor(count, target))};
+    if (HasDegreesOfFreedom<S> && squares < 2 * least_variance * static_cast<T>(max_count)) {
+      [[unlikely]] { return {count, std::max(squares, underflow_floor(count, target))}; }
     }
     return {count, squares};
   }

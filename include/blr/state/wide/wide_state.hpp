@@ -87,8 +87,10 @@ struct WideState {
     Inner next = inner.appended(whitening.intercepts() + space.rank(), whitening.ridge);
     if (const MaybeFault fault = next.learn(rows->source(), counts)) return fault;
     if (const MaybeFault fault = check_mixing(*rows, whitening, space)) return fault;
-    if (const MaybeFault fault = check_dropped(*rows, whitening, space, next.row_counts().count()))
+    if (const MaybeFault fault =
+            check_dropped(*rows, whitening, space, next.row_counts().count())) {
       return fault;
+    }
     const RowRounding<T> rounding(whitening, space, next.factor().triangle());
     if (const MaybeFault fault = rounding.check_pivots()) return fault;
     inner = std::move(next);

@@ -100,8 +100,9 @@ class ArdSearch {
   bool start_from_least_squares() {
     constexpr T nearly_flat = 1e10;
     Vector<T> ratios(problem_.slopes());
-    for (Index j = 0; j < ratios.size(); ++j)
+    for (Index j = 0; j < ratios.size(); ++j) {
       ratios(j) = problem_.is_candidate(j) ? nearly_flat : 0;
+    }
     ascent_.reset(ratios);
     const T spare_rows = problem_.count() - static_cast<T>(ascent_.kept_count());
     const T noise =

@@ -183,8 +183,9 @@ struct FitWide {
     require_rows_to_fit(function, row_counts, first);
 
     const ColumnStatistics<T> statistics(source, size, first == 1);
-    if (!(statistics.whole_squares().sum() + statistics.target_squares <= max_trace<T>))
+    if (!(statistics.whole_squares().sum() + statistics.target_squares <= max_trace<T>)) {
       source.blame();
+    }
     auto fitted = fit_wide_state<Scalar, Noise>(source, row_counts, statistics,
                                                 traits_of(map, input_epsilon<X>()), noise, options);
     auto model =
