@@ -21,6 +21,7 @@ void run_twin_script(const std::string& arguments) {
 
 Contender<int> twin(const std::string& library) {
   return {library, [library](int /*no_data*/) {
+            run_twin_script("prepare " + library);
             return Task{[library] { run_twin_script("build " + library); },
                         [library] {
                           run_twin_script("run " + library);
@@ -33,9 +34,14 @@ Contender<int> twin(const std::string& library) {
 const Job compile_job([](Suite& suite) {
   if (suite.options().quick || !suite.uses_defaults()) return;
   const bool has_mlpack = !peers::mlpack_version().empty();
-  suite.add({"compile", {20000, 2}, Precision::full, {}, 1e-3}, [] { return 0; })
-      .blr("-O2", twin("blr").prepare)
-      .against("mlpack", has_mlpack ? Contenders<int>{twin("mlpack")} : Contenders<int>(), 1);
+  const auto add = [&](const char* job, const std::string& library, double target) {
+    suite.add({job, {20000, 2}, Precision::full, {}, 1e-3}, [] { return 0; })
+        .blr("-O2", twin(library).prepare)
+        .against("mlpack", has_mlpack ? Contenders<int>{twin("mlpack")} : Contenders<int>(),
+                 target);
+  };
+  add("compile", "blr", 1);
+  add("compile_with_library", "compiled", 2);
 });
 
 }  // namespace

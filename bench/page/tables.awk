@@ -20,7 +20,7 @@ function features(text) { sub(/.*[x=]/, "", text); return text }
 function with_micro(text) { sub(/us/, "µs", text); return text }
 
 function size_title(i, parts) {
-  if (job[i] == "compile") return "`" variant[i] "`"
+  if (job[i] ~ /^compile/) return "`" variant[i] "`"
   if (split(size[i], parts, "x") < 2) return "D = " features(size[i])
   if (parts[1] ~ /^[1-9]0000+$/) parts[1] = substr(parts[1], 1, 1) "e" (length(parts[1]) - 1)
   return parts[1] "×" parts[2]
