@@ -180,5 +180,34 @@ TEST_CASE("Models of several targets compare only on the same targets") {
                 blr::compare_models(first, rows.several()));
 }
 
+TEST_CASE("A target that is fitted exactly does not decide a comparison of several") {
+  Rows rows;
+  rows.targets.col(1).setConstant(0.3);
+  Several model(2, blr::prior::isotropic_variance(1).with_flat_intercept(), blr::noise::jeffreys(),
+                blr::Affine<>(Rows::inputs));
+  model.update_batch(rows.table, rows.targets);
+  CHECK_REFUSED(undetermined, "target(1) is fitted exactly", blr::compare_models(model, model));
+}
+
+TEST_CASE("A wide model knows its own rows when one is far longer than the others") {
+  Rows rows;
+  for (int trial = 0; trial < 5; ++trial) {
+    rows.table = dense::as<double>(rows.random.normal(Rows::count, Rows::inputs));
+    rows.table.row(2) *= 1e5;
+    const auto wide = rows.learnt<Wide>(blr::prior::isotropic_variance(1e8));
+    CHECK_NOTHROW(blr::leave_one_out(wide, rows.table, VectorXd(rows.targets.col(0)),
+                                     blr::precision_weight(rows.weights)));
+  }
+}
+
+TEST_CASE("An evidence below the scalar's range is an overflow") {
+  const Rows rows;
+  regression::Model<> model(blr::prior::isotropic_variance(1e-200), blr::noise::stddev(1e-100),
+                            blr::Affine<>(Rows::inputs));
+  model.update_batch(rows.table, VectorXd(1e100 * rows.targets.col(0)));
+  CHECK_REFUSED(overflow, "overflows", model.log_evidence());
+  CHECK_REFUSED(overflow, "overflows", blr::compare_models(model, model));
+}
+
 }  // namespace
 }  // namespace front_end

@@ -123,6 +123,37 @@ TEST_CASE("The unscaled prior is taken only where it has far more evidence") {
   }
 }
 
+TEST_CASE("One long column that matters does not hide a short one") {
+  std::mt19937 rng(6);
+  MatrixXd X = gaussian(50, 12, rng);
+  const VectorXd y = 100 * X.col(0) + X.col(1) + gaussian(50, 1, rng);
+  X.col(0) *= 300;
+  X.col(1) *= 0.01;
+  const auto scaled = fit_affine(X, y, {.standardize = true});
+  REQUIRE(fit_affine(X, y, {.standardize = false}).log_evidence > scaled.log_evidence + 7);
+  // The slope is 100, and its standard error about 100 / √38.
+  CHECK_THAT(slopes_of(fit_affine(X, y))(1), WithinAbs(100, 50));
+  CHECK_THAT(blr::fit_wide(blr::Affine<>(12), X, y).model.posterior().mean()(2),
+             WithinAbs(100, 50));
+}
+
+TEST_CASE("An exact fit is as unsure of an unseen group as a nearly exact one") {
+  constexpr Index rows = 600;
+  std::mt19937 rng(7);
+  MatrixXd X = MatrixXd::Zero(rows, 4);
+  VectorXd y(rows);
+  for (Index i = 0; i < rows; ++i) {
+    X(i, i % 3) = 1;
+    y(i) = 10 * static_cast<double>(i % 3);
+  }
+  const VectorXd unseen = VectorXd::Unit(4, 3);
+  const auto exact = fit_affine(X, y);
+  const auto noisy = fit_affine(X, VectorXd(y + 1e-3 * gaussian(rows, 1, rng)));
+  REQUIRE(exact.status == blr::FitStatus::exact_fit);
+  CHECK_THAT(exact.model.latent(unseen).scale() / noisy.model.latent(unseen).scale(),
+             WithinAbs(1, 0.2));
+}
+
 TEST_CASE("Constant and dependent timestamps leave the other slopes alone") {
   constexpr Index rows = 1000;
   std::mt19937 rng(4);

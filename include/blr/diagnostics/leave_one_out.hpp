@@ -82,7 +82,8 @@ const auto& dense_part(const WideState<Scalar, Noise>& state) {
 /// `source` has the state's rows, and `counts` their weights. Empty if a row is not finite.
 template <Real Scalar, int Size, NoiseModel Noise, Class Source, Real T = Wide<Scalar>>
 std::optional<HeldOut<T>> hold_out_each(const DenseState<Scalar, Size, Noise>& state,
-                                        const Source& source, const RowCounts<T>& counts) {
+                                        const Source& source, const RowCounts<T>& counts,
+                                        bool is_rotated = false) {
   const ConstTriangleView<T> factor = state.determined_factor(leave_one_out_name);
   HeldOut<T> rows = read_batch<T>(factor, source);
   if (!rows.residuals.allFinite() || !rows.quadratic_forms.allFinite()) return std::nullopt;
@@ -92,7 +93,7 @@ std::optional<HeldOut<T>> hold_out_each(const DenseState<Scalar, Size, Noise>& s
   const Triangle<T> others = refitter.without(state.prior_factor(), source, ill_conditioned);
   const Triangle<T> all = refitter.with(others.view(), IndexedSource<T>(source, ill_conditioned));
   const auto count = static_cast<T>(counts.count());
-  if (!hold_same_rows<Scalar, T>(factor, all.view(), count) ||
+  if (!hold_same_rows<Scalar, T>(factor, all.view(), count, is_rotated) ||
       !measured_log_weights<Scalar>(counts.log_weight_sum(), count)
            .matches(measured_log_weights<Scalar>(state.row_counts().log_weight_sum(), count))) {
     raise(leave_one_out_name,
@@ -119,7 +120,7 @@ std::optional<HeldOut<T>> hold_out_each(const WideState<Scalar, Noise>& state,
     }
   };
   if (!split_rows(state.whitening, state.space, source, take)) return std::nullopt;
-  auto held = hold_out_each(state.inner, inside.source(), counts);
+  auto held = hold_out_each(state.inner, inside.source(), counts, true);
   if (held) held->means += guesses;
   return held;
 }
@@ -164,7 +165,6 @@ auto leave_one_out_of(const Model& model, const X& inputs, const Y& targets,
     results.reserve(static_cast<std::size_t>(state.targets()));
     for (Index k = 0; k < state.targets(); ++k) results.push_back(score_column(k));
     return results;
-    results.reserve(static_cast<std::size_t>(state.targets()));
   } else {
     return score_target(state, source);
   }

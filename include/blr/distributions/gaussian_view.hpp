@@ -76,7 +76,8 @@ class BatchMoments {
 
 /// A fault of `overflow` means only that a result is not finite: the caller, which has the map,
 /// looks for the feature that caused it. `Copy` owns what the view refers to. All calls but `size`
-/// and `project` are for one target.
+/// and `project` are for one target. A view also has the template `project(rows, moments)`, which
+/// writes a batch to a BatchMoments.
 template <class G, class T = typename G::Scalar>
 concept GaussianView = Real<T> &&
     requires(const G view, const typename G::Copy copy, typename G::Row& row, T& result, T scale,

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <concepts>
+#include <limits>
 #include <optional>
 #include <random>
 #include <type_traits>
@@ -290,6 +291,10 @@ class Model : public Learner<Scalar, Map, State> {
     for (Index k = 0; k < target_count(); ++k) {
       if (const MaybeFault fault = state().check_evidence(has_intercept<Map>, k)) return fault;
       sum += state().log_evidence(k);
+    }
+    // An exact fit has infinite evidence, but no data are impossible.
+    if (!(static_cast<Scalar>(sum) > -std::numeric_limits<Scalar>::infinity())) {
+      return result_overflow;
     }
     result = static_cast<Scalar>(sum);
     return std::nullopt;

@@ -94,6 +94,7 @@ EvidenceRecord record_of_state(const char* function, const DenseState<Scalar, Si
   const T rows = state.row_counts().effective_count();
   require(function, state.check_evidence(has_intercept));
   const T log_evidence = state.log_evidence();
+  if (!(log_evidence > -std::numeric_limits<double>::max())) raise(function, result_overflow);
   const Measured<T> log_weights =
       measured_log_weights<Scalar>(state.row_counts().log_weight_sum(), rows);
   EvidenceRecord record{
@@ -119,6 +120,18 @@ EvidenceRecord record_of_state(const char* function,
                                const MultiTargetState<Scalar, Size, Noise>& state,
                                bool has_intercept) {
   EvidenceRecord record = record_of_state(function, state.target(0), has_intercept);
+  for (Index k = 0; record.has_jeffreys_noise && state.targets() > 1 && k < state.targets(); ++k) {
+    const auto target = state.target(k);
+    const auto factor = target.factor().triangle();
+    const auto residual =
+        measured<Scalar>(std::sqrt(factor.pivots()[state.size()]), target_length(factor, 0),
+                         state.row_counts().effective_count());
+    if (residual.value > residual.error) continue;
+    raise(function, Fault{Status::undetermined, "target", std::nullopt,
+                          " is fitted exactly, so its unbounded evidence would hide that of the "
+                          "others; leave it out, or use noise::inverse_gamma"}
+                        .at(k));
+  }
   for (Index k = 1; k < state.targets(); ++k) {
     const EvidenceRecord next = record_of_state(function, state.target(k), has_intercept);
     record.log_evidence += next.log_evidence;

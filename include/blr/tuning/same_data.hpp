@@ -46,7 +46,8 @@ Matrix<T> finite_root(ConstTriangleView<T> factor) {
 /// Compares each column's length, and the length and direction of the residual at the first
 /// factor's weights, which a large offset cannot hide. O(size²).
 template <Real Scalar, Real T>
-bool hold_same_rows(ConstTriangleView<T> first, ConstTriangleView<T> second, T rows) {
+bool hold_same_rows(ConstTriangleView<T> first, ConstTriangleView<T> second, T rows,
+                    bool is_rotated = false) {
   const Index last = first.size() - 1;
   const Matrix<T> root = finite_root(second);
   const Vector<T> lengths = finite_root(first).colwise().norm();
@@ -54,8 +55,10 @@ bool hold_same_rows(ConstTriangleView<T> first, ConstTriangleView<T> second, T r
   regress(first, last, weights.data(), last);
 
   const Vector<T> residual = root * weights;
-  const Measured<T> expected =
-      measured<Scalar>(std::sqrt(first.pivots()[last]), lengths.dot(weights.cwiseAbs()), rows);
+  // Each coordinate in a rotated basis carries the rounding of its whole row.
+  const T mixed = is_rotated ? lengths.head(last).norm() * weights.head(last).norm() : 0;
+  const T whole = lengths.dot(weights.cwiseAbs()) + mixed * (epsilon_v<T> / epsilon_v<Scalar>);
+  const Measured<T> expected = measured<Scalar>(std::sqrt(first.pivots()[last]), whole, rows);
   bool is_same = expected.matches({residual.norm(), expected.error});
   for (Index j = 0; j <= last; ++j) {
     const Measured<T> length = measured<Scalar>(lengths(j), lengths(j), rows);

@@ -154,14 +154,13 @@ ArdStateFit<Scalar, Noise> fit_ard_state(const SummaryState<Scalar, Dynamic>& su
   const std::optional<T> known_noise = known_variance<T>(function, noise);
   const CentredData<T> data = centre(function, summary, features);
   const auto cleaned = without_constants(summary, data.columns.lengths);
-  const Tuning<T> shared = tune_shared<Scalar>(data, known_noise, {});
+  const Tuning<T> shared = tune_shared(function, cleaned, data, noise, {});
   const auto report = [&](FitResult<TunedState<Scalar, Noise>, Scalar> fitted, const Flags& is_kept,
                           ArdSelection selection) {
     return report_ard(std::move(fitted), features.intercepts, is_kept, selection);
   };
   const auto fit_shared = [&] {
-    return report_fit<Scalar>(function, tuned_state(function, cleaned, shared.ratios, noise),
-                              shared);
+    return report_fit<Scalar>(function, tuned_state(function, cleaned, shared, noise), shared);
   };
 
   const ArdProblem<T> problem(data, shared.standardized, known_noise);

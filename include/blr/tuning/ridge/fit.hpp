@@ -59,14 +59,14 @@ StateFit<Scalar, TunedState<Scalar, Noise>> fit_state(const char* function,
                                                       const FeatureTraits& features,
                                                       const Noise& noise, FitOptions options) {
   using T = Wide<Scalar>;
-  const std::optional<T> known_noise = known_variance<T>(function, noise);
   CentredData<T> data = centre(function, summary, features);
   std::optional<SummaryState<Scalar, Dynamic>> cleaned;
   if (data.columns.varying() < data.slopes()) {
     cleaned = without_constants(summary, data.columns.lengths);
   }
-  Tuning<T> tuning = tune_shared<Scalar>(std::move(data), known_noise, options);
-  auto state = tuned_state(function, cleaned ? *cleaned : summary, tuning.ratios, noise);
+  const auto& rows = cleaned ? *cleaned : summary;
+  Tuning<T> tuning = tune_shared(function, rows, std::move(data), noise, options);
+  auto state = tuned_state(function, rows, tuning, noise);
   return report_fit<Scalar>(function, std::move(state), std::move(tuning));
 }
 

@@ -152,16 +152,21 @@ StateFit<Scalar, WideState<Scalar, Noise>> fit_wide_state(const RowSource<T>& so
   columns.find_constants(function, level.of_features(std::max<T>(epsilon, features.input_epsilon)),
                          features.keeps_inputs);
 
-  WideTuning<Scalar> tuning =
-      choose_scaling(columns, rank_allowed_by(row_counts, first), options.standardize,
-                     WideTuner<Scalar, T>{source, row_counts, columns, first, known_noise,
-                                          options.evidence_maximum},
-                     [](T /*needed*/) { return true; });
+  // It takes the basis, and leaves the Tuning.
+  const auto take_state = [&](WideTuning<Scalar>& from) {
+    WideState<Scalar, Noise> state(std::move(from.whitening), std::move(from.space), noise,
+                                   function);
+    require(function, state.inner.learn(with_squares(std::move(from.factor), from.added_squares)));
+    return state;
+  };
+  WideTuning<Scalar> tuning = choose_scaling(
+      function, columns, rank_allowed_by(row_counts, first), options.standardize,
+      WideTuner<Scalar, T>{source, row_counts, columns, first, known_noise,
+                           options.evidence_maximum},
+      [](T /*needed*/) { return true; }, [&](WideTuning<Scalar> copy) { return take_state(copy); });
   require(function, check_ratio(tuning.ratio, known_noise.value_or(1)));
   require(function, tuning.mixing);
-  WideState<Scalar, Noise> state(std::move(tuning.whitening), std::move(tuning.space), noise,
-                                 function);
-  require(function, state.inner.learn(tuning.factor));
+  auto state = take_state(tuning);
   return report_fit<Scalar>(function, std::move(state), std::move(static_cast<Tuning<T>&>(tuning)));
 }
 

@@ -44,7 +44,8 @@ struct Tuning {
   /// Of the degrees of freedom. To treat the tuned ratio as known would make intervals too narrow.
   T discount;
   T log_evidence;
-  bool is_in_range;  ///< a model can hold the ratio, and the result the prior variance
+  bool is_in_range;     ///< a model can hold the ratio, and the result the prior variance
+  T added_squares = 0;  ///< to the residual of an exact fit
   bool standardized = false;
   Vector<T> ratios{};  ///< for each slope, in its own units
 };
@@ -107,16 +108,50 @@ Tuning<T> tune(const CentredData<T>& data, std::optional<T> known_noise, bool ev
   const bool is_in_range =
       !check_ratio(ratio, known_noise.value_or(1)) &&
       std::isnormal(static_cast<Scalar>(ratio * objective.noise_variance(terms)));
-  return {{std::move(objective), best},       status,       ratio,
-          is_regularized ? 0 : terms.freedom, log_evidence, is_in_range};
+  // The residual of an exact fit is the prior's penalty. Only `rank` directions supply it, so to
+  // share it among all the rows would narrow the prior in the directions that the data leave open.
+  const auto rank = static_cast<T>(objective.problem.rank());
+  const bool has_open_directions = objective.problem.rank() < data.columns.lengths.size();
+  const T added_squares = status == FitStatus::exact_fit && has_open_directions
+                              ? terms.penalty * std::max(data.evidence.rows / rank - 1, T{0})
+                              : 0;
+  return {{std::move(objective), best},
+          status,
+          ratio,
+          is_regularized ? 0 : terms.freedom,
+          log_evidence,
+          is_in_range,
+          added_squares};
+}
+
+/// Whether the unscaled prior shrinks away a slope that the scaled one clearly shows. One long
+/// column that matters can win it the evidence, while a short one matters too. By Bonferroni's
+/// bound, chance does this in under 1% of fits.
+template <ModelState State>
+bool hides_a_slope(const char* function, const State& unscaled, const State& scaled) {
+  using T = typename State::T;
+  if (unscaled.check_posterior() || scaled.check_posterior()) return false;
+  const auto shrunk = unscaled.posterior();
+  const auto shown = scaled.posterior();
+  const Vector<T> shrunk_mean = shrunk.gaussian.mean();
+  const Vector<T> shown_mean = shown.gaussian.mean();
+  const Vector<T> shrunk_variances = shrunk.gaussian.variances(function, shrunk.squared_scale);
+  const Vector<T> shown_variances = shown.gaussian.variances(function, shown.squared_scale);
+  const T critical = shown.shape.half_width(1 - T{0.01} / static_cast<T>(scaled.size()));
+  for (Index j = 0; j < scaled.size(); ++j) {
+    const T excess = std::abs(shown_mean(j)) - std::abs(shrunk_mean(j));
+    if (excess > critical * std::sqrt(shown_variances(j) + shrunk_variances(j))) return true;
+  }
+  return false;
 }
 
 /// Calls `tune_at(multipliers, is_last)` for each scaling that is worth a try, and returns the one
 /// to keep: a Tuning, or a type derived from it. `may_reach` says whether the unscaled prior
-/// might have a given log evidence.
-template <Real T, std::invocable<Vector<T>, bool> TuneAt, std::predicate<T> MayReach>
-auto choose_scaling(const ColumnSizes<T>& columns, Index max_rank, std::optional<bool> standardize,
-                    const TuneAt& tune_at, const MayReach& may_reach) {
+/// might have a given log evidence, and `state_at` gives a tuning's posterior.
+template <Real T, std::invocable<Vector<T>, bool> TuneAt, std::predicate<T> MayReach, Class StateAt>
+auto choose_scaling(const char* function, const ColumnSizes<T>& columns, Index max_rank,
+                    std::optional<bool> standardize, const TuneAt& tune_at,
+                    const MayReach& may_reach, const StateAt& state_at) {
   const Vector<T> ones = Vector<T>::Ones(columns.lengths.size());
   if (!standardize.value_or(columns.has_units.any())) return tune_at(ones, true);
   const bool is_settled = standardize || columns.are_alike(max_rank);
@@ -126,7 +161,8 @@ auto choose_scaling(const ColumnSizes<T>& columns, Index max_rank, std::optional
   // With no noise the evidence is set by rounding error.
   if (is_settled || is_noise_free(scaled.status) || !may_reach(needed)) return scaled;
   auto plain = tune_at(ones, true);
-  const bool is_better = plain.is_in_range && plain.log_evidence > needed;
+  const bool is_better = plain.is_in_range && plain.log_evidence > needed &&
+                         !hides_a_slope(function, state_at(plain), state_at(scaled));
   return is_better ? std::move(plain) : std::move(scaled);
 }
 
@@ -151,9 +187,27 @@ void regularize_dependent_columns(CentredData<T>& data, Tuning<T>& tuning) {
   }
 }
 
-/// The whole rule, for unscaled data.
+/// The summary with more in its residual sum of squares.
 template <Real Scalar, Real T>
-Tuning<T> tune_shared(CentredData<T> data, std::optional<T> known_noise, FitOptions options) {
+SummaryState<Scalar, Dynamic> with_squares(SummaryState<Scalar, Dynamic> summary, T squares) {
+  summary.triangle().pivots()[summary.size()] += squares;
+  summary.triangle().trace() += squares;
+  return summary;
+}
+
+template <Real Scalar, NoiseModel Noise, Real T>
+TunedState<Scalar, Noise> tuned_state(const char* function,
+                                      const SummaryState<Scalar, Dynamic>& summary,
+                                      const Tuning<T>& tuning, const Noise& noise) {
+  if (tuning.added_squares == 0) return tuned_state(function, summary, tuning.ratios, noise);
+  return tuned_state(function, with_squares(summary, tuning.added_squares), tuning.ratios, noise);
+}
+
+/// The whole rule, for unscaled data.
+template <Real Scalar, NoiseModel Noise, Real T>
+Tuning<T> tune_shared(const char* function, const SummaryState<Scalar, Dynamic>& summary,
+                      CentredData<T> data, const Noise& noise, FitOptions options) {
+  const std::optional<T> known_noise = known_variance<T>(function, noise);
   const ColumnSizes<T> columns = data.columns;
   const auto tune_at = [&](const Vector<T>& multipliers, bool is_last) {
     CentredData<T> scaled = is_last ? std::move(data) : data;
@@ -170,7 +224,11 @@ Tuning<T> tune_shared(CentredData<T> data, std::optional<T> known_noise, FitOpti
     return (lengths.array() == 0 || mild * lengths.array() >= lengths.maxCoeff()).all() ||
            may_reach(data, known_noise, needed);
   };
-  return choose_scaling(columns, data.max_rank, options.standardize, tune_at, may_win);
+  const auto state_at = [&](const Tuning<T>& tuning) {
+    return tuned_state(function, summary, tuning, noise);
+  };
+  return choose_scaling(function, columns, data.max_rank, options.standardize, tune_at, may_win,
+                        state_at);
 }
 
 }  // namespace detail
