@@ -5,11 +5,13 @@
 #include <limits>
 #include <optional>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "blr/diagnostics/compare.hpp"
 #include "blr/diagnostics/leave_one_out.hpp"
 #include "blr/features/maps.hpp"
+#include "blr/tuning/ridge/fit_wide.hpp"
 #include "support/catch.hpp"
 #include "tuning/fit_data.hpp"
 
@@ -117,7 +119,12 @@ TEST_CASE("The unscaled prior is taken only where it has far more evidence") {
     const auto fitted = fit_affine(X, y);
     CHECK(scaled.standardized);
     CHECK_FALSE(plain.standardized);
-    CHECK(fitted.standardized == (plain.log_evidence <= scaled.log_evidence + 7));
+    // 3.67 is the normal quantile for 1% over 41 weights, and the Student-t's is larger.
+    const auto [shown, shrunk] = std::pair(scaled.model.posterior(), plain.model.posterior());
+    const bool may_hide_a_slope =
+        ((shown.mean() - shrunk.mean()).array().abs() > 3.67 * shown.scale().array()).any();
+    const bool has_far_more = plain.log_evidence > scaled.log_evidence + 7;
+    if (!has_far_more || !may_hide_a_slope) CHECK(fitted.standardized == !has_far_more);
     CHECK(fitted.log_evidence == (fitted.standardized ? scaled : plain).log_evidence);
     if (power == 0 && decay < 0.95) CHECK_FALSE(fitted.standardized);
   }

@@ -112,7 +112,7 @@ Tuning<T> tune(const CentredData<T>& data, std::optional<T> known_noise, bool ev
   // share it among all the rows would narrow the prior in the directions that the data leave open.
   const auto rank = static_cast<T>(objective.problem.rank());
   const bool has_open_directions = objective.problem.rank() < data.columns.lengths.size();
-  const T added_squares = status == FitStatus::exact_fit && has_open_directions
+  const T added_squares = status == FitStatus::exact_fit && has_open_directions && !evidence_maximum
                               ? terms.penalty * std::max(data.evidence.rows / rank - 1, T{0})
                               : 0;
   return {{std::move(objective), best},
