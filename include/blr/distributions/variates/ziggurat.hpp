@@ -46,8 +46,13 @@ inline constexpr auto ziggurat_widths = [] {
 
 template <std::uniform_random_bit_generator Rng>
 BLR_INLINE std::uint64_t random_bits(Rng& rng) {
-  GeneratorRef generator(rng);
-  return std::uniform_int_distribution<std::uint64_t>()(generator);
+  // The distribution would only pass these bits on, but a large unit does not inline it.
+  if constexpr (Rng::min() == 0 && Rng::max() == ~std::uint64_t{0}) {
+    return rng();
+  } else {
+    GeneratorRef generator(rng);
+    return std::uniform_int_distribution<std::uint64_t>()(generator);
+  }
 }
 
 /// In (0, 1].
