@@ -82,7 +82,7 @@ TEST_CASE("Every flipped bit is refused") {
 TEST_CASE("Another version, class, noise, scalar or map is refused by name") {
   using blr::Polynomial;
   const std::string data = Fields().record();
-  CHECK_REFUSED(unsupported, "version of the format is 3", from_span(records::header(0, 3)));
+  CHECK_REFUSED(unsupported, "version of the format is 4", from_span(records::header(0, 4)));
   CHECK_REFUSED(type_mismatch, "asked for, Summary", from_span<samples::CurveSummary>(data));
   CHECK_REFUSED(type_mismatch, "map is Polynomial; it must be the one asked for, Chebyshev",
                 from_span<samples::CurveModel>(data));

@@ -20,7 +20,7 @@
 namespace blr::inline BLR_ABI {
 
 /// The version of the format that `save` writes, and the newest that `load` reads.
-inline constexpr std::uint32_t file_format_version = 2;
+inline constexpr std::uint32_t file_format_version = 3;
 
 namespace detail {
 
