@@ -12,7 +12,7 @@
 #include "blr/models/sliding_window.hpp"
 #include "blr/models/wide_regression.hpp"
 #include "blr/tuning/ard/fit_ard.hpp"
-#include "blr/tuning/ridge/fit.hpp"
+#include "blr/tuning/fit.hpp"
 #include "blr/tuning/ridge/fit_wide.hpp"
 #include "blr/tuning/tune_parameter.hpp"
 

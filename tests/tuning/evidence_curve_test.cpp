@@ -5,7 +5,7 @@
 #include <random>
 #include <utility>
 
-#include "blr/tuning/ridge/fit.hpp"
+#include "blr/tuning/fit.hpp"
 #include "support/catch.hpp"
 #include "tuning/fit_data.hpp"
 

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "blr/features/bases/linear.hpp"
-#include "blr/tuning/ridge/fit.hpp"
+#include "blr/tuning/fit.hpp"
 
 namespace fit_data {
 

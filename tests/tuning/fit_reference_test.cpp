@@ -8,7 +8,7 @@
 #include <sstream>
 #include <string>
 
-#include "blr/tuning/ridge/fit.hpp"
+#include "blr/tuning/fit.hpp"
 #include "support/refusal.hpp"
 #include "tuning/fit_data.hpp"
 

@@ -1,4 +1,4 @@
-#include "blr/tuning/ridge/fit.hpp"
+#include "blr/tuning/fit.hpp"
 
 #include <cmath>
 #include <limits>

@@ -17,7 +17,7 @@
 #include "blr/core/checks.hpp"
 #include "blr/core/containers.hpp"
 #include "blr/tuning/evidence_record.hpp"
-#include "blr/tuning/ridge/fit.hpp"
+#include "blr/tuning/fit.hpp"
 
 namespace blr::inline BLR_ABI {
 

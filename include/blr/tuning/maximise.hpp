@@ -196,7 +196,8 @@ Maximum<T> maximise(const Objective<T>& objective, const Vector<T>& start,
     const T promised = step.dot(model.gradient - model.curvature.lazyProduct(step) / 2);
     previous = best.point;
     // If no part of an uphill step gains, the value is flat to within its rounding.
-    best.converged = !(promised > box.tolerance) || !search_line(objective, box, step, promised, best);
+    best.converged =
+        !(promised > box.tolerance) || !search_line(objective, box, step, promised, best);
   }
   return best;
 }

@@ -1,11 +1,8 @@
 #pragma once
 
-// A model with no hyper-parameters to guess. The slopes of the standardised features share the
-// prior N(0, τ²), an intercept has a flat one, and τ² / σ² is set to the global maximum of log
-// evidence + log γ, where γ is the effective number of parameters.
-//
-//   auto fitted = blr::fit(blr::Affine<>(X.cols()), X, y);
-//   auto [lower, upper] = fitted.model.predict_batch(Q).interval(0.95);
+// The usual method of `fit`. The slopes of the standardised features share the prior N(0, τ²), an
+// intercept has a flat one, and τ² / σ² is set to the global maximum of log evidence + log γ, where
+// γ is the effective number of parameters.
 
 #include <optional>
 #include <utility>
@@ -103,17 +100,4 @@ struct FitRidge {
 };
 
 }  // namespace detail
-
-/// `fit(map, X, y)` or `fit(summary)`, which return a Fit. Rows may be followed by
-/// `precision_weight(w)`; then either form by a known noise level, such as `noise::stddev(0.1)`,
-/// which makes the model Gaussian; and then by FitOptions.
-///
-/// The model's Student-t has n - γ degrees of freedom, where n is the effective count less one for
-/// an intercept; n if `interpolating`. From rows, it has the widest scalar of X and y, or double
-/// for integers. The cost is one pass of O(N D²), and then O(D³).
-///
-/// Errors: those of `update_batch`; n ≤ 0; variances outside the scalar's range; and more than
-/// 4,096 features with fewer than half as many rows, which is the work of `fit_wide`.
-inline constexpr detail::Fitter<detail::FitRidge> fit;
-
 }  // namespace blr
