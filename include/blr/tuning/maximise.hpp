@@ -10,6 +10,7 @@
 #include <functional>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "blr/core/types.hpp"
 
@@ -115,19 +116,43 @@ Vector<T> bounded_newton_step(const Derivatives<T>& model, const Vector<T>& leas
   }
 }
 
-/// Powell's damped BFGS update, which stays positive definite where the objective is not concave.
+/// Limited-memory BFGS. Log variances flatten as they near 0, so the plain form, which keeps its
+/// first scale, takes several times as many steps.
 template <Real T>
-void learn_curvature(Matrix<T>& curvature, const Vector<T>& step, Vector<T> fall) {
-  const T least_share = static_cast<T>(0.2);
-  const Vector<T> expected = curvature.lazyProduct(step);
-  const T bend = step.dot(expected);
-  if (!(bend > 0)) return;
-  if (const T seen = step.dot(fall); seen < least_share * bend) {
-    fall = expected + (1 - least_share) * bend / (bend - seen) * (fall - expected);
+class SecantCurvature {
+ public:
+  /// Call it with each point of the search in turn.
+  Matrix<T> at(const Vector<T>& point, const Vector<T>& gradient) {
+    if (point_.size() > 0 && (point - point_).dot(gradient_ - gradient) > 0) {
+      if (secants_.size() == memory) secants_.erase(secants_.begin());
+      secants_.push_back({point - point_, gradient_ - gradient});
+    }
+    point_ = point;
+    gradient_ = gradient;
+    Matrix<T> curvature = Matrix<T>::Identity(point.size(), point.size());
+    if (secants_.empty()) return curvature * gradient.norm();
+    const Secant& last = secants_.back();
+    curvature *= last.fall.squaredNorm() / last.step.dot(last.fall);
+    for (const auto& [step, fall] : secants_) {
+      const Vector<T> expected = curvature.lazyProduct(step);
+      if (!(step.dot(expected) > 0)) continue;
+      curvature += (fall / step.dot(fall)).lazyProduct(fall.transpose()) -
+                   (expected / step.dot(expected)).lazyProduct(expected.transpose());
+    }
+    return curvature;
   }
-  curvature += (fall / step.dot(fall)).lazyProduct(fall.transpose()) -
-               (expected / bend).lazyProduct(expected.transpose());
-}
+
+ private:
+  struct Secant {
+    Vector<T> step;
+    Vector<T> fall;  ///< of the gradient
+  };
+  static constexpr std::size_t memory = 30;
+
+  std::vector<Secant> secants_;
+  Vector<T> point_;
+  Vector<T> gradient_;
+};
 
 /// Moves along `step` to a higher point, which `value` then has seen last. A long step that gains
 /// more than promised is doubled, since a variance on its way to 0 leaves an exponential tail.
@@ -176,25 +201,18 @@ Maximum<T> maximise(const Objective<T>& objective, const Vector<T>& start,
   Maximum<T> best{start.cwiseMax(box.lower).cwiseMin(box.upper), 0};
   best.value = objective.value(best.point);
   best.converged = start.size() == 0;
-  Derivatives<T> model;
-  Vector<T> previous;
+  SecantCurvature<T> secants;
   for (; !best.converged && std::isfinite(best.value) && best.steps < box.max_steps; ++best.steps) {
     Derivatives<T> here = objective.derivatives
                               ? objective.derivatives(best.point)
                               : Derivatives<T>{central_differences(objective, best, box)};
     if (!here.gradient.allFinite() || !here.curvature.allFinite()) break;
-    if (here.curvature.size() == 0 && best.steps == 0) {
-      here.curvature = Matrix<T>::Identity(start.size(), start.size()) * here.gradient.norm();
-    } else if (here.curvature.size() == 0) {
-      here.curvature = std::move(model.curvature);
-      learn_curvature<T>(here.curvature, best.point - previous, model.gradient - here.gradient);
-    }
-    model = {here.gradient, made_definite(std::move(here.curvature), here.gradient, box)};
+    if (here.curvature.size() == 0) here.curvature = secants.at(best.point, here.gradient);
+    here.curvature = made_definite(std::move(here.curvature), here.gradient, box);
     const Vector<T> step =
-        bounded_newton_step<T>(model, (box.lower - best.point).cwiseMax(-box.trust_radius),
+        bounded_newton_step<T>(here, (box.lower - best.point).cwiseMax(-box.trust_radius),
                                (box.upper - best.point).cwiseMin(box.trust_radius));
-    const T promised = step.dot(model.gradient - model.curvature.lazyProduct(step) / 2);
-    previous = best.point;
+    const T promised = step.dot(here.gradient - here.curvature.lazyProduct(step) / 2);
     // If no part of an uphill step gains, the value is flat to within its rounding.
     best.converged =
         !(promised > box.tolerance) || !search_line(objective, box, step, promised, best);
