@@ -38,7 +38,7 @@ set_target_properties(blr_bench_peers PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(blr_bench_peers PUBLIC include peers)
 # For blr's normal variates alone: linking blr::blr would bring its Eigen.
-set_source_files_properties(peers/eigen_thompson.cpp PROPERTIES
+set_source_files_properties(peers/eigen_thompson.cpp peers/cholmod.cpp PROPERTIES
   INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/include")
 target_compile_features(blr_bench_peers PUBLIC cxx_std_20)
 target_compile_definitions(blr_bench_peers PRIVATE NDEBUG)
@@ -71,7 +71,14 @@ else()
 endif()
 target_compile_definitions(blr_bench_peers PRIVATE
   "BLR_PEER_PYTHON=\"$<$<BOOL:${BLR_PEER_PREFIX}>:${BLR_PEER_PREFIX}/bin/>python3\""
-  "BLR_PEER_SCRIPT=\"${CMAKE_CURRENT_SOURCE_DIR}/peers/python_peers.py\"")
+  "BLR_PEER_SCRIPTS=\"${CMAKE_CURRENT_SOURCE_DIR}/peers\"")
+find_path(cholmod_folder cholmod.h PATH_SUFFIXES suitesparse NO_CACHE)
+find_library(cholmod cholmod NO_CACHE)
+if(cholmod_folder AND cholmod)
+  set_source_files_properties(peers/cholmod.cpp PROPERTIES
+    COMPILE_DEFINITIONS BLR_HAS_CHOLMOD COMPILE_OPTIONS "-isystem;${cholmod_folder}")
+  target_link_libraries(blr_bench_peers PRIVATE "${cholmod}")
+endif()
 if(dlib_FOUND)
   target_link_libraries(blr_bench_peers PRIVATE dlib::dlib)
   target_compile_definitions(blr_bench_peers PRIVATE "BLR_DLIB_VERSION=\"${dlib_VERSION}\"")

@@ -89,10 +89,12 @@ void add_beside_numpy(Suite& suite, const std::string& name, Size size, const au
       return peers::RowMajorView{m.data(), m.rows(), m.cols()};
     };
     const RowMajorMatrix x = rows.first;
-    return peers::python_task(job, {view(x), view(rows.second), view(first), view(second)});
+    return peers::script_task(peers::Script::scikit_learn, job,
+                              {view(x), view(rows.second), view(first), view(second)});
   };
   Contenders<Rows> numpy;
-  if (!peers::python_versions().empty()) numpy.push_back({"numpy", with_numpy});
+  if (!peers::script_versions(peers::Script::scikit_learn).empty())
+    numpy.push_back({"numpy", with_numpy});
   Spec spec = batch_spec<double>(name, size);
   spec.cost.bytes = 0;
   spec.tolerance = 1e-7;  // Overlapping features cost the normal equations some digits.

@@ -1,8 +1,8 @@
 // fit and fit_ard, from the rows to the posterior mean of the slopes, and the fitted predictions.
 
-#include <memory>
 #include <random>
 
+#include "answer_task.hpp"
 #include "blr/bench/eigen_views.hpp"
 #include "blr/bench/model_tasks.hpp"
 #include "blr/blr.hpp"
@@ -16,21 +16,13 @@ namespace {
 /// What the peers compute.
 constexpr FitOptions textbook{.standardize = false, .evidence_maximum = true};
 
-/// Returns `make_task(features)` with the features in this order.
-Task with_features(const Regression<double>& data, Order order, const auto& make_task) {
-  return order == Order::row_major ? make_task(features_of<Order::row_major>(data))
-                                   : make_task(features_of<Order::column_major>(data));
-}
-
 /// A pass calls `tune(map, X, y)`.
 Task tuning_task(const Regression<double>& data, Order order, auto tune) {
   return with_features(data, order, [&](auto x) {
-    const auto slopes = std::make_shared<Answer>();
-    return Task{[x, y = targets_of(data), tune, slopes] {
-                  const auto fitted = tune(Affine<>(x.cols()), x, y);
-                  *slopes = to_answer(fitted.model.posterior().mean().tail(x.cols()).eval());
-                },
-                [slopes] { return *slopes; }};
+    return answer_task([x, y = targets_of(data), tune] {
+      const auto fitted = tune(Affine<>(x.cols()), x, y);
+      return fitted.model.posterior().mean().tail(x.cols()).eval();
+    });
   });
 }
 
@@ -57,7 +49,8 @@ Regression<double> with_weights(Regression<double> data, const Eigen::VectorXd& 
 
 /// Beyond this size, scikit-learn's fits would add most of a minute to a run.
 Contenders<Regression<double>> scikit_learn_if_small(const char* job, Size size) {
-  return size.features <= 512 ? peers::scikit_learn(job) : Contenders<Regression<double>>();
+  return size.features <= 512 ? peers::scripted(peers::Script::scikit_learn, job)
+                              : Contenders<Regression<double>>();
 }
 
 const Job fit_job([](Suite& suite) {
@@ -89,7 +82,7 @@ const Job ard_job([](Suite& suite) {
       return with_weights(make_regression<double>(size), weights);
     };
     in_both_orders(suite.add(spec, make_data), ard_task)
-        .against("scikit-learn", peers::scikit_learn("ard"), 3);
+        .against("scikit-learn", peers::scripted(peers::Script::scikit_learn, "ard"), 3);
   }
 });
 
@@ -112,7 +105,7 @@ const Job wide_job([](Suite& suite) {
     spec.cost.flops = one_pass<double>({size.features, size.rows}).flops;
     spec.tolerance = 5e-2;  // Here blr puts a weak prior on the ratio of the two variances.
     in_both_orders(suite.add(spec, [=] { return wide_data(size); }), wide_task)
-        .against("scikit-learn", peers::scikit_learn("bayesian_ridge"),
+        .against("scikit-learn", peers::scripted(peers::Script::scikit_learn, "bayesian_ridge"),
                  size.features >= 8000 ? Target(50) : Target());
   }
 });

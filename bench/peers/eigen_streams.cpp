@@ -1,7 +1,9 @@
-// The two usual ways to add one row on Eigen, at dynamic and at fixed size.
+// The usual ways to add one row on Eigen, with and without drift, at dynamic and at fixed size.
 
 #include <Eigen/Cholesky>
 #include <Eigen/Core>
+#include <Eigen/QR>
+#include <cmath>
 #include <concepts>
 #include <memory>
 #include <string>
@@ -64,6 +66,8 @@ class ShermanMorrison {
     }
   }
 
+  void add_variance(Scalar variance) { covariance_.diagonal().array() += variance; }
+
   [[nodiscard]] const Vector& mean() const { return mean_; }
 
  private:
@@ -75,6 +79,59 @@ class ShermanMorrison {
 
 template <class Scalar, int Features>
 using FullShermanMorrison = ShermanMorrison<Scalar, Features, false>;
+
+template <class Scalar, int Features>
+struct KalmanFilter : FullShermanMorrison<Scalar, Features> {
+  using Base = FullShermanMorrison<Scalar, Features>;
+  using Base::Base;
+
+  void update(const auto& x, Scalar y) {
+    this->add_variance(stream_drift);
+    Base::update(x, y);
+  }
+};
+
+/// The covariance is RᵀR. Time goes by one QR of [R; √Q], and a row by Potter's update.
+template <class Scalar, int Features>
+class SquareRootFilter {
+  using Vector = Eigen::Vector<Scalar, Features>;
+  using Stack =
+      Eigen::Matrix<Scalar, Features == Eigen::Dynamic ? Features : 2 * Features, Features>;
+
+ public:
+  SquareRootFilter(Index features, Scalar prior_precision)
+      : stack_(Stack::Identity(2 * features, features) / std::sqrt(prior_precision)),
+        qr_(2 * features, features),
+        mean_(Vector::Zero(features)),
+        spread_(mean_),
+        gain_(mean_) {
+    stack_.bottomRows(features).diagonal().setConstant(std::sqrt(stream_drift));
+  }
+
+  void update(const auto& x, Scalar y) {
+    const Index size = mean_.size();
+    auto root = stack_.template topRows<Features>(size);
+    root = qr_.compute(stack_)
+               .matrixQR()
+               .template topRows<Features>(size)
+               .template triangularView<Eigen::Upper>();
+    spread_.noalias() = root * x;
+    gain_.noalias() = root.transpose() * spread_;
+    const Scalar variance = 1 + spread_.squaredNorm();
+    mean_ += (y - x.dot(mean_)) / variance * gain_;
+    spread_ /= variance + std::sqrt(variance);
+    root.noalias() -= spread_ * gain_.transpose();
+  }
+
+  [[nodiscard]] const Vector& mean() const { return mean_; }
+
+ private:
+  Stack stack_;
+  Eigen::HouseholderQR<Stack> qr_;
+  Vector mean_;
+  Vector spread_;
+  Vector gain_;
+};
 
 template <class Scalar, int Features, class State>
 Task stream(const Regression<Scalar>& data) {
@@ -116,6 +173,14 @@ Contenders<Regression<Scalar>> sherman_morrison(int fixed_size) {
   all.push_back({"sherman-morrison-half",
                  stream<Scalar, Eigen::Dynamic, ShermanMorrison<Scalar, Eigen::Dynamic, true>>});
   return all;
+}
+
+Contenders<Regression<double>> square_root_filter(int fixed_size) {
+  return streams<double, SquareRootFilter>("eigen-qr", fixed_size, FixedFilterSizes{});
+}
+
+Contenders<Regression<double>> kalman_filter(int fixed_size) {
+  return streams<double, KalmanFilter>("kalman", fixed_size, FixedFilterSizes{});
 }
 
 template Contenders<Regression<float>> cholesky_update(int);

@@ -39,6 +39,12 @@ BLR_PEER Contenders<Regression<Scalar>> sherman_morrison(int fixed_size);
 /// Empty without dlib. A factor below 1 forgets the data but not the prior, as is dlib's default.
 BLR_PEER Contenders<Regression<double>> dlib_rls(double forgetting = 1);
 
+/// In these filters, each weight gains the variance `stream_drift` before each row.
+inline constexpr double stream_drift = 1e-4;
+using FixedFilterSizes = std::integer_sequence<int, 3, 8>;
+BLR_PEER Contenders<Regression<double>> square_root_filter(int fixed_size);
+BLR_PEER Contenders<Regression<double>> kalman_filter(int fixed_size);
+
 /// The pass of thompson.hpp, with a new Cholesky factor for each draw.
 BLR_PEER Contenders<Regression<double>> refactoring_thompson(Index features);
 
@@ -55,12 +61,28 @@ struct RowMajorView {
   Index columns;
 };
 
-BLR_PEER std::string python_versions();
+/// python_peers.py, statsmodels_peer.py and r_peers.R.
+enum class Script { scikit_learn, statsmodels, r };
 
-/// The function `job` of python_peers.py, on copies of the matrices. Only the latest task works.
-BLR_PEER Task python_task(const std::string& job, const std::vector<RowMajorView>& matrices);
+BLR_PEER std::string script_versions(Script script);
+
+/// The script's function `job`, on copies of the matrices. Only its latest task works.
+BLR_PEER Task script_task(Script script, const std::string& job,
+                          const std::vector<RowMajorView>& matrices);
 
 /// Such a job on the features and the targets.
-BLR_PEER Contenders<Regression<double>> scikit_learn(const std::string& job);
+BLR_PEER Contenders<Regression<double>> scripted(Script script, const std::string& job);
+
+/// Rows of ones at the given columns, of which each row has as many, in ascending order.
+struct SparseRows {
+  Size size;
+  std::vector<int> columns;
+  std::vector<double> targets;
+};
+
+/// A pass forms the precision I + XᵀX of the features that occur, factors it, and solves for the
+/// mean and for a draw. The answer is the mean at the rows.
+BLR_PEER std::string cholmod_version();
+BLR_PEER Contenders<SparseRows> cholmod();
 
 }  // namespace blr::bench::peers

@@ -1,22 +1,12 @@
-"""scikit-learn and NumPy as peers. python.cpp starts this program and times its replies.
+"""scikit-learn and NumPy as peers."""
 
-Each request is a line: "prepare JOB COUNT" followed by that many matrices, "run" or "answer". A
-matrix is the line "ROWS COLUMNS" and then its doubles, row by row. Each reply starts with a line,
-which is "ok" or an error message.
-"""
-
-import sys
 from collections.abc import Callable
-from typing import BinaryIO
 
 import numpy as np
 import sklearn
-from numpy.typing import NDArray
+from peer_protocol import Array, Pass, serve
 from sklearn.linear_model import ARDRegression, BayesianRidge
 from threadpoolctl import threadpool_limits
-
-Array = NDArray[np.float64]
-Pass = Callable[[], Array]
 
 
 def bayesian_ridge(x: Array, y: Array) -> Pass:
@@ -77,33 +67,6 @@ JOBS: dict[str, Callable[..., Pass]] = {
 }
 
 
-def read_matrix(source: BinaryIO) -> Array:
-    rows, columns = map(int, source.readline().split())
-    return np.frombuffer(source.read(8 * rows * columns)).reshape(rows, columns).copy()
-
-
-def serve(source: BinaryIO, sink: BinaryIO) -> None:
-    sink.write(f"scikit-learn {sklearn.__version__}; NumPy {np.__version__}\n".encode())
-    sink.flush()
-    answer: Array = np.empty(0)
-    one_pass: Pass = answer.copy
-    for line in source:
-        reply = b"ok\n"
-        try:
-            match line.decode().split():
-                case ["prepare", job, count]:
-                    matrices = [read_matrix(source) for _ in range(int(count))]
-                    one_pass = JOBS[job](*matrices)
-                case ["run"]:
-                    answer = one_pass()
-                case ["answer"]:
-                    reply += f"{answer.size}\n".encode() + answer.tobytes()
-        except (ValueError, MemoryError) as error:
-            reply = f"{error!r}\n".encode()
-        sink.write(reply)
-        sink.flush()
-
-
 if __name__ == "__main__":
     with threadpool_limits(1):
-        serve(sys.stdin.buffer, sys.stdout.buffer)
+        serve(f"scikit-learn {sklearn.__version__}; NumPy {np.__version__}", JOBS)

@@ -36,7 +36,10 @@ std::string versions() {
   add("dlib", "");
 #endif
   add("mlpack", mlpack_version());
-  add("scikit-learn and NumPy", python_versions());
+  add("CHOLMOD", cholmod_version());
+  add("scikit-learn and NumPy", script_versions(Script::scikit_learn));
+  add("statsmodels", script_versions(Script::statsmodels));
+  add("R with mgcv, lme4, nlme and MASS", script_versions(Script::r));
   return missing.empty() ? text : text + ". Missing, so not timed:" + missing.substr(1);
 }
 

@@ -1,5 +1,6 @@
-// Runs python_peers.py as a child process. A pass is one request and its reply, which adds some
-// tens of microseconds to passes that take many milliseconds.
+// Runs the peers in Python and R as child processes. A pass is one request and its reply, which
+// adds some tens of microseconds to passes that take milliseconds. peer_protocol.py gives the
+// requests.
 
 #include <spawn.h>
 #include <sys/socket.h>
@@ -19,7 +20,7 @@ namespace {
 /// The child ends when this process closes its end of the channel, by exiting.
 class Interpreter {
  public:
-  Interpreter() {
+  Interpreter(const char* program, const char* script) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
     channel_ = ends[0];
@@ -27,15 +28,17 @@ class Interpreter {
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    std::array<std::string, 2> words{BLR_PEER_PYTHON, BLR_PEER_SCRIPT};
-    const std::array<char*, 3> arguments{words[0].data(), words[1].data(), nullptr};
+    std::array<std::string, 5> words{"env", "OPENBLAS_NUM_THREADS=1", "PYTHONDONTWRITEBYTECODE=1",
+                                     program, std::string(BLR_PEER_SCRIPTS "/") + script};
+    std::array<char*, 6> arguments{};
+    for (std::size_t i = 0; i < words.size(); ++i) arguments[i] = words[i].data();
     posix_spawnp(nullptr, arguments[0], &actions, nullptr, arguments.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     versions_ = read_line();
   }
 
-  /// Empty if Python or one of its modules is missing.
+  /// Empty if the program or one of its packages is missing.
   [[nodiscard]] const std::string& versions() const { return versions_; }
 
   void request(const std::string& line, const std::vector<RowMajorView>& matrices = {}) const {
@@ -57,7 +60,7 @@ class Interpreter {
   }
 
  private:
-  static constexpr const char* stopped = "Python has stopped";
+  static constexpr const char* stopped = "the peer's process has stopped";
 
   void write(const void* bytes, std::size_t count) const {
     for (const auto* next = static_cast<const char*>(bytes); count > 0;) {
@@ -80,26 +83,36 @@ class Interpreter {
   std::string versions_;
 };
 
-const Interpreter& interpreter() {
-  static const Interpreter only;
-  return only;
+const Interpreter& interpreter(Script script) {
+  if (script == Script::r) {
+    static const Interpreter r("Rscript", "r_peers.R");
+    return r;
+  }
+  if (script == Script::statsmodels) {
+    static const Interpreter statsmodels(BLR_PEER_PYTHON, "statsmodels_peer.py");
+    return statsmodels;
+  }
+  static const Interpreter python(BLR_PEER_PYTHON, "python_peers.py");
+  return python;
 }
 
 }  // namespace
 
-std::string python_versions() { return interpreter().versions(); }
+std::string script_versions(Script script) { return interpreter(script).versions(); }
 
-Task python_task(const std::string& job, const std::vector<RowMajorView>& matrices) {
-  interpreter().request("prepare " + job + " " + std::to_string(matrices.size()), matrices);
-  return {[] { interpreter().request("run"); }, [] { return interpreter().answer(); }};
+Task script_task(Script script, const std::string& job, const std::vector<RowMajorView>& matrices) {
+  const Interpreter* const child = &interpreter(script);
+  child->request("prepare " + job + " " + std::to_string(matrices.size()), matrices);
+  return {[child] { child->request("run"); }, [child] { return child->answer(); }};
 }
 
-Contenders<Regression<double>> scikit_learn(const std::string& job) {
-  if (python_versions().empty()) return {};
-  return {{"scikit-learn", [job](const Regression<double>& data) {
+Contenders<Regression<double>> scripted(Script script, const std::string& job) {
+  if (script_versions(script).empty()) return {};
+  return {{job, [script, job](const Regression<double>& data) {
              const auto [rows, features] = data.size;
-             return python_task(
-                 job, {{data.row_major.data(), rows, features}, {data.targets.data(), rows, 1}});
+             return script_task(
+                 script, job,
+                 {{data.row_major.data(), rows, features}, {data.targets.data(), rows, 1}});
            }}};
 }
 
