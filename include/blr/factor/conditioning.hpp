@@ -36,7 +36,7 @@ T independence(ConstTriangleView<T> factor, Index first, Index end, T* column_no
       norms(i) = x(i) = 0;
       continue;
     }
-    const auto row = factor.tail(i, end);
+    const auto row = i < factor.height() ? factor.tail(i, end) : ConstValues<T>(pivots, 0);
     const T root = std::sqrt(pivots[i]);
     least = std::min(least, pivots[i] / (norms(i) + pivots[i]));
     norms(i) = std::sqrt(norms(i) + pivots[i]);
@@ -47,7 +47,10 @@ T independence(ConstTriangleView<T> factor, Index first, Index end, T* column_no
     x(i) = z / pivots[i];
   }
   if (forward == 0) return 1;
-  solve_backward(factor, x.data(), end);
+  const Index height = std::min(end, factor.height());
+  for (Index i = 0; i < height && height < end; ++i)
+    x(i) -= dot(factor.row(i) + height, &x(height), end - height);
+  solve_backward(factor, x.data(), height);
   x = x.cwiseProduct(norms);
   const T estimate = forward / dot(&x(first), &x(first), end - first);
   return estimate >= 0 ? std::min(least, estimate) : 0;

@@ -62,6 +62,7 @@ void flush_decayed(TriangleView<T> factor) {
   for (Index i = 0; i < factor.size(); ++i) {
     const bool is_gone = factor.pivots()[i] < min_reliable<T>;
     if (is_gone) factor.pivots()[i] = 0;
+    if (i >= factor.height()) continue;
     T* const row = factor.row(i);
     const T least = is_gone ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::min();
     constexpr Index chunk = 4;  // A fixed count, which compilers vectorise.

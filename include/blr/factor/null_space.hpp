@@ -77,7 +77,7 @@ class NullSpace {
  private:
   // det NᵀN = det V Vᵀ for the rows V of U at the positive pivots, which needs no heap.
   [[nodiscard]] BLR_COLD T log_row_volume(ConstTriangleView<T> prior) const {
-    Triangle<T, add_sizes(Size, 1)> products(prior.size());
+    Triangle<T, add_sizes(Size, 1)> products(Size == Dynamic ? columns_ + 1 : prior.size());
     RowBuffer<T, add_sizes(Size, 1)> column(prior.size());
     std::fill_n(column.values(), prior.size(), T{0});
     for (Index j = 0; j < columns_; ++j) {

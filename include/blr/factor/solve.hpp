@@ -88,7 +88,8 @@ struct BlockSolution {
 template <Packed P, Real T>
 BLR_INLINE void substitute_forward(ConstTriangleView<T> factor, T* x) {
   const Index size = factor.size();
-  for (Index i = 0; i + 1 < size; i += P::lanes) {
+  const Index end = std::min(size - 1, factor.height());
+  for (Index i = 0; i < end; i += P::lanes) {
     const T* rows = factor.row(i);
     const Index stride = factor.stride(i);
     const BlockSolution<P> block(rows + i, stride, P::load(x + i));

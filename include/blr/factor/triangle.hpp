@@ -3,10 +3,15 @@
 // The root-free Cholesky factor A = Uᵀ diag(d) U of a sum of outer products of rows: U is upper
 // triangular with a unit diagonal, and the pivots d are not negative. A zero pivot, whose row of
 // U is zero too, is a direction with no information. An infinite pivot fixes its weight exactly.
+//
+// With several targets, the products between their residuals are not needed. So U may stop after
+// `height` rows, and each later column keeps only its pivot. Time and memory are then linear in the
+// number of those rowless columns.
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <type_traits>
 #include <vector>
@@ -23,6 +28,11 @@ inline constexpr Index row_group = 8;
 
 constexpr Index padded_size(Index size) { return (size + row_group - 1) & -row_group; }
 
+/// The height of a factor of these columns: its size, or else whole groups.
+constexpr Index height_for(Index features, Index targets) {
+  return targets == 1 ? features + 1 : std::min(features + targets, padded_size(features));
+}
+
 /// No product that a kernel forms can overflow while the trace of A stays below this.
 template <Real T>
 inline constexpr T max_trace = std::numeric_limits<T>::max() / (1 << 20);
@@ -37,17 +47,23 @@ class TriangleView {
   using T = std::remove_const_t<Value>;
 
  public:
-  BLR_INLINE TriangleView(Value* data, Index size) : data_(data), size_(size) {}
+  BLR_INLINE TriangleView(Value* data, Index size, Index rowless = 0)
+      : data_(data),
+        size_(static_cast<std::int32_t>(size)),
+        rowless_(static_cast<std::int32_t>(rowless)) {}
 
   // NOLINTNEXTLINE(google-explicit-constructor)
-  BLR_INLINE operator TriangleView<const T>() const { return {data_, size_}; }
+  BLR_INLINE operator TriangleView<const T>() const { return {data_, size_, rowless_}; }
 
-  static constexpr Index storage(Index size) {
+  static constexpr Index storage(Index size, Index rowless = 0) {
     const Index padded = padded_size(size);
-    return row_group + padded + padded * (padded + row_group) / 2;
+    const Index rows = padded_size(size - rowless);
+    return row_group + padded + rows * (padded - rows / 2 + row_group / 2);
   }
 
   [[nodiscard]] BLR_INLINE Index size() const { return size_; }
+  [[nodiscard]] BLR_INLINE Index rowless() const { return rowless_; }
+  [[nodiscard]] BLR_INLINE Index height() const { return size_ - rowless_; }
   [[nodiscard]] BLR_INLINE Value* data() const { return data_; }
 
   /// Of A, without the infinite pivots, or a bound above it.
@@ -61,8 +77,8 @@ class TriangleView {
     return padded_size(size_) - (i & -row_group);
   }
 
-  /// row(i)[j] is U(i, j) for j > i. It is zero from the start of i's group to i, and in the
-  /// padding.
+  /// row(i)[j] is U(i, j) for j > i, and i is below the height. It is zero from the start of i's
+  /// group to i, and in the padding.
   [[nodiscard]] BLR_INLINE Value* row(Index i) const {
     const Index padded = padded_size(size_);
     const Index group = i & -row_group;
@@ -80,7 +96,8 @@ class TriangleView {
 
  private:
   Value* data_;
-  Index size_;
+  std::int32_t size_;  // Narrow, so that a view is passed in two registers.
+  std::int32_t rowless_;
 };
 
 template <Real T>
@@ -93,15 +110,21 @@ class Triangle {
   static constexpr std::size_t inline_count = TriangleView<T>::storage(is_inline ? Size : 0);
 
  public:
-  explicit Triangle(Index size) : size_(size) {
+  explicit Triangle(Index size) : Triangle(size, size) {}
+
+  /// At a fixed size, the height is the size.
+  Triangle(Index size, Index height)
+      : size_(static_cast<std::int32_t>(size)), rowless_(static_cast<std::int32_t>(size - height)) {
     if constexpr (!is_inline) {
-      values_.resize(static_cast<std::size_t>(TriangleView<T>::storage(size)));
+      values_.resize(static_cast<std::size_t>(TriangleView<T>::storage(size, rowless_)));
     }
     std::fill(view().pivots() + size, view().pivots() + padded_size(size), T{1});
   }
 
-  explicit Triangle(ConstTriangleView<T> other) : size_(other.size()) {
-    const Index count = TriangleView<T>::storage(size_);
+  explicit Triangle(ConstTriangleView<T> other)
+      : size_(static_cast<std::int32_t>(other.size())),
+        rowless_(static_cast<std::int32_t>(other.rowless())) {
+    const Index count = TriangleView<T>::storage(size_, rowless_);
     if constexpr (is_inline) {
       std::copy_n(other.data(), count, values_.data());
     } else {
@@ -110,20 +133,33 @@ class Triangle {
   }
 
   [[nodiscard]] BLR_INLINE Index size() const { return Size == Dynamic ? size_ : Size; }
-  [[nodiscard]] BLR_INLINE TriangleView<T> view() { return {values_.data(), size()}; }
-  [[nodiscard]] BLR_INLINE ConstTriangleView<T> view() const { return {values_.data(), size()}; }
+  [[nodiscard]] BLR_INLINE TriangleView<T> view() { return {values_.data(), size(), rowless()}; }
+  [[nodiscard]] BLR_INLINE ConstTriangleView<T> view() const {
+    return {values_.data(), size(), rowless()};
+  }
 
  private:
+  [[nodiscard]] BLR_INLINE Index rowless() const { return Size == Dynamic ? rowless_ : 0; }
+
   using Storage =
       std::conditional_t<is_inline, std::array<T, inline_count>, std::vector<T, LineAllocator<T>>>;
 
   alignas(is_inline ? cache_line : alignof(Storage)) Storage values_{};
-  Index size_;
+  std::int32_t size_;
+  std::int32_t rowless_;
 };
 
 template <Real T>
 void copy_triangle(std::type_identity_t<ConstTriangleView<T>> from, TriangleView<T> to) {
-  std::copy_n(from.data(), TriangleView<T>::storage(to.size()), to.data());
+  std::copy_n(from.data(), TriangleView<T>::storage(to.size(), to.rowless()), to.data());
+}
+
+/// What A += scale · B does to the rowless columns, once the rows of B are in.
+template <Real T>
+void add_rowless_pivots(TriangleView<T> factor, std::type_identity_t<ConstTriangleView<T>> other,
+                        T scale) {
+  for (Index j = factor.height(); j < factor.size(); ++j)
+    factor.pivots()[j] += scale * other.pivots()[j];
 }
 
 template <Real T>
@@ -149,7 +185,9 @@ template <Real T>
   for (Index i = 0; i < factor.size(); ++i) {
     if (factor.is_exact(i)) continue;
     const T pivot = factor.pivots()[i];
-    trace += pivot + (std::sqrt(pivot) * factor.tail(i, factor.size())).squaredNorm();
+    trace += pivot + (i < factor.height()
+                          ? (std::sqrt(pivot) * factor.tail(i, factor.size())).squaredNorm()
+                          : 0);
   }
   factor.trace() = trace;
   return trace <= max_trace<T>;

@@ -64,7 +64,7 @@ struct Layout {
     // The number of targets is part of the object's shape.
     [[maybe_unused]] auto& [triangle, targets, rows, means, peaks] = factor;
     row_counts(archive, rows);
-    transfer_triangle(archive, triangle.view());
+    transfer_triangle(archive, triangle.view(), 0, factor.targets());
 
     auto& [is_compensated, remainders] = means;
     archive.field(is_compensated);
@@ -103,10 +103,10 @@ struct Layout {
       status = is_determined ? Status::digits_lost : Status::undetermined;
       if (is_resolved) status = Status::ok;
       monitor.expire();
-      if (has_history) history.emplace(prior.size());
+      if (has_history) history.emplace(prior.size(), prior.view().height());
     }
     if (has_history) {
-      transfer_triangle(archive, history->view());
+      transfer_triangle(archive, history->view(), 0, state.targets());
       archive.require(check_exact_pivots(history->view(), before));
     }
     archive.require(check_exact_pivots(prior.view(), before));

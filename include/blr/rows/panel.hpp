@@ -54,7 +54,8 @@ concept ColumnSet = requires(const C columns) {
 template <Real T>
 Chunks chunks_of_panels(Index first, Index end, Index columns, Index shortest = 0) {
   // Reading a row costs about as much as sixteen more columns do.
-  const Index work_per_row = (columns + 16) * (columns + 16) / 2;
+  const Index width = std::min(columns, max_dimension) + 16;  // so that its square fits an Index
+  const Index work_per_row = width * width / 2;
   if (end - first <= panel_rows<T>) return {first, end};
   return {first, end, std::max(shortest, least_shared_work / work_per_row), panel_rows<T>};
 }

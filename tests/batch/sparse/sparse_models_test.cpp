@@ -74,13 +74,13 @@ TEST_CASE("A flat prior sees that sparse one-hot columns are collinear") {
 TEST_CASE("Several targets, one a copy of another, share a sparse batch") {
   const MatrixXd X = scattered();
   const ByRows sparse = X.sparseView();
-  MatrixXd Y(rows, 3);
-  Y << targets_for(X), targets_for(X, 2, -some_slopes()), targets_for(X);
+  MatrixXd Y = targets_for(X).replicate(1, 11);
+  Y.col(1) = Y.col(9) = targets_for(X, 2, -some_slopes());
   blr::MultiOutputRegression<double, blr::Affine<>> all(
-      3, blr::prior::isotropic_variance(4), blr::noise::stddev(0.3), blr::Affine<>(inputs));
+      11, blr::prior::isotropic_variance(4), blr::noise::stddev(0.3), blr::Affine<>(inputs));
   all.update_batch(sparse, Y);
   const auto predictions = all.predict_batch(sparse);
-  for (const Index k : {1, 2}) {
+  for (const Index k : {1, 2, 9, 10}) {
     Model expected = empty_model();
     expected.update_batch(X, VectorXd(Y.col(k)));
     check_same_posterior(all.output(k), expected);

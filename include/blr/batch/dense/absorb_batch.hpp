@@ -67,7 +67,7 @@ template <KernelBackend Backend, Real T, Real Scalar>
   const Index rows = source.rows();
   PanelReader<T, Scalar> reader(source, size);
   // A short first row range estimates the slopes and the conditioning, if the batch is long.
-  Index length = round_up(2 * size, panel_rows<T>);
+  Index length = round_up(2 * factor.height(), panel_rows<T>);
   if (rows < 4 * length) length = rows;
   bool rows_are_alike = targets == 1;
   for (Index first = 0; first < rows;) {
@@ -76,7 +76,7 @@ template <KernelBackend Backend, Real T, Real Scalar>
     if (end - first <= panel_rows<T>) {
       if (!absorb_short<Backend>(factor, reader, first, end, targets)) return false;
       done = true;
-    } else if (size > targets && end - first > size) {
+    } else if (size > targets && end - first > factor.height()) {
       done = try_gram_routes<Backend>(factor, reader, first, end, targets);
       // The first row range gives the preconditioner, unless it is rank-deficient. One failure
       // shows that the distribution of the rows drifts.
@@ -92,7 +92,7 @@ template <KernelBackend Backend, Real T, Real Scalar>
 }
 
 /// Returns false if a value is not finite or the trace would pass its limit. Then, and if the
-/// source throws, A is unchanged. Memory is O(size²) for any number of rows. The last columns are
+/// source throws, A is unchanged. Memory does not grow with the rows. The last columns are
 /// `targets`: only the product of each one's residual with itself is kept.
 template <KernelBackend Backend = Fastest, Real T, Real Scalar>
 [[nodiscard]] bool absorb_batch(TriangleView<T> factor, const RowSource<Scalar>& source,
@@ -102,7 +102,7 @@ template <KernelBackend Backend = Fastest, Real T, Real Scalar>
   }
   if (has_exact_pivot<T>(factor)) {
     // Only rotations can pass an infinite pivot.
-    Triangle<T> alone(factor.size());
+    Triangle<T> alone(factor.size(), factor.height());
     return absorb_ranges<Backend>(alone.view(), source, targets) &&
            absorb_triangle<Backend>(factor, alone.view());
   }

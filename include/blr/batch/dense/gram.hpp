@@ -35,17 +35,20 @@ BLR_INLINE void diagonal_tile(ColumnList<T> a, Sum* to, Index to_stride, Prefetc
   }
 }
 
-/// Adds the products of `count` columns to the upper triangle of the row-major `to`.
+/// Adds the products of `count` columns to the first `height` rows of the upper triangle of the
+/// row-major `to`.
 template <Packed P, Real T, Real Sum>
-BLR_INLINE void add_gram(ColumnList<T> a, Index count, Sum* to, Index to_stride, Prefetcher ahead) {
-  ahead.pace(count * (count + tile_width) / (2 * tile_width * tile_height<P>)+1, a.rows / P::lanes);
+BLR_INLINE void add_gram(ColumnList<T> a, Index height, Index count, Sum* to, Index to_stride,
+                         Prefetcher ahead) {
+  ahead.pace(height * (2 * count - height + tile_width) / (2 * tile_width * tile_height<P>)+1,
+             a.rows / P::lanes);
   // The odd columns come first, where they need one small tile and no more.
-  const Index odd = count % tile_width;
+  const Index odd = height % tile_width;
   unrolled<tile_width - 1>([&](auto width) BLR_INLINE_LAMBDA {
     if (odd == width + 1) diagonal_tile<P, width + 1>(a, to, to_stride, ahead);
   });
-  for (Index first = 0; first < count;) {
-    const Index end = std::min(count, std::max(first, odd) + cached_columns);
+  for (Index first = 0; first < height;) {
+    const Index end = std::min(height, std::max(first, odd) + cached_columns);
     for (Index j = std::max(first, odd); j < count; j += tile_width) {
       dot_tiles<P>(a.from(first), std::min(j, end) - first, a.from(j), to + first * to_stride + j,
                    to_stride, ahead);
@@ -57,20 +60,24 @@ BLR_INLINE void add_gram(ColumnList<T> a, Index count, Sum* to, Index to_stride,
   }
 }
 
+/// The squares of the later columns go to the next row.
 template <KernelBackend Backend, Real Scalar, Real Sum>
-void add_products(ColumnList<Scalar> a, Index count, Sum* to, Index to_stride,
+void add_products(ColumnList<Scalar> a, Index height, Index count, Sum* to, Index to_stride,
                   const Prefetcher& ahead) {
   Backend::template run<Scalar>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-    add_gram<P>(a, count, to, to_stride, ahead);
+    add_gram<P>(a, height, count, to, to_stride, ahead);
   });
+  add_squares(a, height, count, to + height * to_stride);
 }
 
 template <KernelBackend Backend, Real Scalar, Real Sum>
-void add_products(Columns<Scalar> a, Index count, Sum* to, Index to_stride,
+void add_products(Columns<Scalar> a, Index height, Index count, Sum* to, Index to_stride,
                   const Prefetcher& ahead) {
-  std::vector<const Scalar*> starts(static_cast<std::size_t>(count));
-  for (Index j = 0; j < count; ++j) starts.data()[j] = a[j];
-  add_products<Backend>(ColumnList<Scalar>{starts.data(), a.rows}, count, to, to_stride, ahead);
+  std::vector<const Scalar*> starts(
+      static_cast<std::size_t>(height + round_up(count - height, tile_width)));
+  for (Index j = 0; j < std::ssize(starts); ++j) starts.data()[j] = a[j];
+  add_products<Backend>(ColumnList<Scalar>{starts.data(), a.rows}, height, count, to, to_stride,
+                        ahead);
 }
 
 /// XᵀX, whole and exactly symmetric.
@@ -83,7 +90,7 @@ Matrix<T> gram_matrix(const Eigen::MatrixBase<Derived>& X) {
   for (Index first = 0; first < X.rows(); first += panel_rows<T>) {
     const Index count = std::min(X.rows() - first, panel_rows<T>);
     panel.start(count) = X.middleRows(first, count);
-    add_products<Fastest>(panel.columns(), size, sums.data(), room, Prefetcher());
+    add_products<Fastest>(panel.columns(), size, size, sums.data(), room, Prefetcher());
   }
   for (Index strip = 0; strip < size; strip += row_group) {
     for (Index j = strip + 1; j < size; ++j) {
@@ -94,21 +101,30 @@ Matrix<T> gram_matrix(const Eigen::MatrixBase<Derived>& X) {
   return sums.topLeftCorner(size, size);
 }
 
-/// Only the upper triangle has a meaning.
+/// Only the upper triangle has a meaning. As in a factor, the rows from `height` on may be left
+/// out, and then they share one row for their diagonal.
 template <Real T, KernelBackend Backend>
 class Gram {
  public:
-  explicit Gram(Index size)
+  explicit Gram(Index size) : Gram(size, size) {}
+  Gram(Index size, Index height)
       : size_(size),
+        height_(height),
         stride_(padded_size(size + tile_width) | row_group),
-        values_(static_cast<std::size_t>(stride_ * padded_size(size))) {}
+        values_(
+            static_cast<std::size_t>(stride_ * (height < size ? height + 1 : padded_size(size)))) {}
 
   [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] Index height() const { return height_; }
   [[nodiscard]] T* row(Index i) { return values_.data() + i * stride_; }
+  [[nodiscard]] T& diagonal(Index i) { return row(std::min(i, height_))[i]; }
+
+  /// Zero, and of the same shape.
+  [[nodiscard]] Gram blank() const { return {size_, height_}; }
 
   /// Adds `other`, and leaves it zero.
   void drain(Gram& other) {
-    for (Index i = 0; i < size_; ++i) {
+    for (Index i = 0; i < std::min(size_, height_ + 1); ++i) {
       add_scaled(row(i) + i, T{1}, other.row(i) + i, size_ - i);
       std::fill_n(other.row(i) + i, size_ - i, T{0});
     }
@@ -117,12 +133,13 @@ class Gram {
   /// Adds the rows of a panel whose columns before `first` are zero.
   template <Real Scalar>
   void add(Columns<Scalar> panel, Index first, const Prefetcher& ahead) {
-    add_products<Backend>(panel.from(first), size_ - first, row(first) + first, stride_, ahead);
+    add_products<Backend>(panel.from(first), height_ - first, size_ - first, row(first) + first,
+                          stride_, ahead);
   }
 
   template <Real Scalar>
   void add(ColumnList<Scalar> panel, const Prefetcher& ahead) {
-    add_products<Backend>(panel, size_, row(0), stride_, ahead);
+    add_products<Backend>(panel, height_, size_, row(0), stride_, ahead);
   }
 
   /// Factors the matrix, which this destroys. False unless every pivot is positive. The
@@ -143,7 +160,7 @@ class Gram {
       subtract_combinations<Backend>(rows, depth, coefficients.data(), row(tile) + start);
     };
     const auto finish = [&](Index tile) {
-      for (Index i = tile; i < std::min(tile + tile_width, size_) && positive; ++i) {
+      for (Index i = tile; i < std::min(tile + tile_width, height_) && positive; ++i) {
         for (Index k = tile; k < i; ++k) {
           add_scaled(row(i) + i, -pivots[k] * row(k)[i], row(k) + i, size_ - i);
         }
@@ -154,12 +171,18 @@ class Gram {
         std::copy_n(u, size_ - i - 1, factor.row(i) + i + 1);
       }
     };
-    sweep_tiles(size_, subtract, finish, /*share=*/true);
+    sweep_tiles(height_, subtract, finish, /*share=*/true);
+    for (Index j = height_; j < size_ && positive; ++j) {
+      pivots[j] = diagonal(j);
+      for (Index k = 0; k < features; ++k) pivots[j] -= pivots[k] * row(k)[j] * row(k)[j];
+      positive = pivots[j] >= min_reliable<T>;
+    }
     return positive;
   }
 
  private:
   Index size_;
+  Index height_;
   Index stride_;
   std::vector<T, LineAllocator<T>> values_;
 };
@@ -171,7 +194,9 @@ class LastProducts {
   explicit LastProducts(Index size) : size_(size), values_(Vector<T>::Zero(padded_size(size))) {}
 
   [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] Index height() const { return size_; }
   [[nodiscard]] T* data() { return values_.data(); }
+  [[nodiscard]] LastProducts blank() const { return LastProducts(size_); }
 
   void drain(LastProducts& other) {
     add_scaled(data(), T{1}, other.data(), size_);

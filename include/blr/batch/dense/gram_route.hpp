@@ -39,8 +39,8 @@ void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor, Index featu
     const T* const u = factor.row(i);
     return i < features && std::any_of(u + i + 1, u + features, [](T entry) { return entry != 0; });
   };
-  for (Index first = 0; first < size; first += panel_rows<T>) {
-    const Index end = std::min(first + panel_rows<T>, size);
+  for (Index first = 0; first < factor.height(); first += panel_rows<T>) {
+    const Index end = std::min(first + panel_rows<T>, factor.height());
     Index linked = first;
     while (linked < end && !links_features(linked)) ++linked;
     if (linked < end) {
@@ -56,10 +56,11 @@ void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor, Index featu
       gram.row(i)[i] += pivot;
       for (Index j = std::max(features, i + 1); j < size; ++j) {
         gram.row(i)[j] += pivot * u[j];
-        gram.row(j)[j] += pivot * u[j] * u[j];
+        gram.diagonal(j) += pivot * u[j] * u[j];
       }
     }
   }
+  for (Index j = factor.height(); j < size; ++j) gram.diagonal(j) += factor.pivots()[j];
 }
 
 /// Rows `first` to `end` - 1 of a source, to be read in panels of Work.
@@ -78,7 +79,7 @@ struct RowRange {
     };
     // Adding up two Gram matrices costs as much as some tens of rows, so chunks are long unless
     // that leaves fewer than four.
-    const Index shortest = std::clamp((end - first) / 4, total.size(), 8 * total.size());
+    const Index shortest = std::clamp((end - first) / 4, total.height(), 8 * total.height());
     const Chunks chunks = chunks_of_panels<Work>(first, end, total.size(), shortest);
     run_in_order(
         chunks.count(),
@@ -86,7 +87,7 @@ struct RowRange {
           return Worker{{source, total.size()}, std::nullopt};
         },
         [&](Worker& worker, Index chunk) {
-          if (chunk > 0 && !worker.sums) worker.sums.emplace(total.size());
+          if (chunk > 0 && !worker.sums) worker.sums.emplace(total.blank());
           const Index stop = chunks.end(chunk);
           for (Index next = chunks.first(chunk); next < stop; next += panel_rows<Work>) {
             Prefetcher ahead = worker.reader.upcoming(next + panel_rows<Work>);
@@ -115,11 +116,11 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T, Class Change>
 [[nodiscard]] bool factor_changed(TriangleView<T> outcome, const RowRange<Work, Scalar>& rows,
                                   Index features, const Change& change) {
   change.apply(outcome);
-  Gram<T, Backend> gram(outcome.size());
+  Gram<T, Backend> gram(outcome.size(), outcome.height());
   add_factor<T>(gram, outcome, features);
   rows.add_to(gram, change);
   for (Index i = 0; i < outcome.size(); ++i) {
-    if (!rows.is_sound(gram.row(i)[i])) return false;
+    if (!rows.is_sound(gram.diagonal(i))) return false;
   }
   static_cast<void>(gram.factor_into(outcome, features));
   return true;

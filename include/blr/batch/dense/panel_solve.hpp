@@ -64,11 +64,17 @@ void solve_panel(ConstTriangleView<T> factor, Panel<T>& panel, Index count, T* q
     }
     subtract_combinations<Backend>(columns.from(first), depth, coefficients.data(), columns[tile]);
   };
-  sweep_tiles(factor.size(), subtract, [&](Index tile) {
+  const Index height = factor.height();
+  sweep_tiles(height, subtract, [&](Index tile) {
     Backend::template run<T>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       finish_solved_tile<P>(factor, columns, tile, count, quadratic_forms);
     });
   });
+  for (Index first = 0; first < count; first += cached_columns) {
+    for (Index tile = height; tile < factor.size(); tile += tile_width) {
+      subtract(first, std::min(cached_columns, count - first), tile);
+    }
+  }
 }
 
 }  // namespace blr::detail

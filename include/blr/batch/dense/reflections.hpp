@@ -150,9 +150,11 @@ template <Packed P, Real T>
 BLR_INLINE Index reflect_columns(TriangleView<T> factor, Columns<T> panel, Index first,
                                  Prefetcher ahead) {
   const Index size = factor.size();
-  ahead.pace(size + size * (size - row_group) / (2 * tile_width * tile_height<P>),
-             panel.rows / P::lanes);
-  for (; first < size; first += row_group) {
+  const Index height = factor.height();
+  ahead.pace(
+      height + height * (size + factor.rowless() - row_group) / (2 * tile_width * tile_height<P>),
+      panel.rows / P::lanes);
+  for (; first < height; first += row_group) {
     const Index width = std::min(row_group, size - first);
     const Columns<T> group = panel.from(first);
     Reflections<T> reflections;
@@ -178,12 +180,12 @@ void absorb_counted_panel(TriangleView<T> factor, Panel<T>& panel, T* row, const
     const Index stop = Backend::template run<T>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       return reflect_columns<P>(factor, columns, first, ahead);
     });
-    if (stop == size) return;
+    if (stop == size) return add_squares(columns, factor.height(), size, factor.pivots());
     // Rotate enough rows to fill the factor, and try again with the rest.
     first = stop & -row_group;
     std::fill(columns[first], columns[stop], T{0});
-    for (const Index end = std::min(panel.rows(), rotated + size + row_group); rotated < end;
-         ++rotated) {
+    for (const Index end = std::min(panel.rows(), rotated + factor.height() + row_group);
+         rotated < end; ++rotated) {
       for (Index j = first; j < padded_size(size); ++j) {
         row[j] = std::exchange(columns[j][rotated], 0);
       }

@@ -63,8 +63,9 @@ template <KernelBackend Backend = Fastest, Real T>
 [[nodiscard]] bool merge_triangles(TriangleView<T> factor,
                                    std::type_identity_t<ConstTriangleView<T>> other) {
   const Index size = factor.size();
+  const Index height = factor.height();
   const T trace = factor.trace() + other.trace();
-  if (size <= 2 * panel_rows<T> || has_exact_pivot<T>(factor) || !(trace <= max_trace<T>)) {
+  if (height <= 2 * panel_rows<T> || has_exact_pivot<T>(factor) || !(trace <= max_trace<T>)) {
     return absorb_triangle<Backend>(factor, other);
   }
   // Reflections need pivots that grow little, so the lighter factor goes into the heavier.
@@ -74,10 +75,11 @@ template <KernelBackend Backend = Fastest, Real T>
   Scratch<T> row(padded_size(size));
   if (!is_heavier) copy_triangle(other, factor);
   factor.trace() = trace;
-  for (Index first = 0; first < size; first += panel_rows<T>) {
-    write_root_rows(lighter.view(), first, panel.start(std::min(panel_rows<T>, size - first)));
+  for (Index first = 0; first < height; first += panel_rows<T>) {
+    write_root_rows(lighter.view(), first, panel.start(std::min(panel_rows<T>, height - first)));
     absorb_counted_panel<Backend>(factor, panel, row.data(), Prefetcher(), first);
   }
+  add_rowless_pivots(factor, lighter.view(), T{1});
   return true;
 }
 
@@ -91,9 +93,10 @@ template <KernelBackend Backend, Real T, Real Scalar>
     std::optional<Triangle<T>> part;
     bool is_finite;
   };
-  // Filling an empty factor, and merging it, each cost about as much as `size` rows.
+  // Filling an empty factor, and merging it, each cost about as much as `height` rows.
   const Index size = factor.size();
-  const Chunks chunks = chunks_of_panels<T>(first, end, size, 64 * std::max<Index>(size, 128));
+  const Index height = factor.height();
+  const Chunks chunks = chunks_of_panels<T>(first, end, size, 64 * std::max<Index>(height, 128));
   bool is_finite = true;
   run_in_order(
       chunks.count(),
@@ -101,7 +104,7 @@ template <KernelBackend Backend, Real T, Real Scalar>
         return Worker{{source, size}, std::nullopt, true};
       },
       [&](Worker& worker, Index chunk) {
-        const TriangleView<T> to = chunk > 0 ? worker.part.emplace(size).view() : factor;
+        const TriangleView<T> to = chunk > 0 ? worker.part.emplace(size, height).view() : factor;
         for (Index next = chunks.first(chunk); next < chunks.end(chunk) && worker.is_finite;) {
           next += worker.reader.read(next, chunks.end(chunk));
           worker.reader.apply_weights();

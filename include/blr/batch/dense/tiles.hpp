@@ -104,6 +104,12 @@ BLR_INLINE void dot_tiles(C a, Index count, C b, Sum* to, Index to_stride, Prefe
   }
 }
 
+/// to[j] += a[j] · a[j], for j from `first` to `end` - 1.
+template <ColumnSet C, Real Sum>
+void add_squares(C a, Index first, Index end, Sum* to) {
+  for (Index j = first; j < end; ++j) to[j] += dot(a[j], a[j], a.rows);
+}
+
 /// to[j] -= Σ_k a[k] · coefficients(k, j), for `Height` packs of rows from `row` on.
 template <Packed P, int Height, Real T>
 BLR_INLINE void combine_tile(Columns<T> a, Index depth, const T* coefficients, T* to, Index row) {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <utility>
+
+#include "blr/models/multi_output_learner.hpp"
+
+namespace blr::inline BLR_ABI {
+namespace detail {
+struct FitTargets;
+}  // namespace detail
+
+/// A Summary of K targets on the same inputs, in O(D² + D K) memory. Give it to `fit_targets`, or
+/// to the `update` of a MultiOutputRegression.
+template <Real Scalar, FeatureMap Map>
+class MultiOutputSummary
+    : public detail::MultiOutputLearner<
+          detail::Learner<Scalar, Map, detail::MultiTargetSummaryState<Scalar>>> {
+ public:
+  explicit MultiOutputSummary(Index targets, Map map = Map())
+      : MultiOutputSummary("MultiOutputSummary", targets, std::move(map)) {}
+
+  /// As Summary::merge, in O(D³ + D² K). The numbers of targets must be equal.
+  void merge(const MultiOutputSummary& other) {
+    if (&other == this) return merge(MultiOutputSummary(other));
+    this->learn_targets_of("merge", other);
+  }
+
+ private:
+  friend detail::FitTargets;
+
+  MultiOutputSummary(const char* function, Index targets, Map map)
+      : MultiOutputSummary::MultiOutputLearner(function, std::move(map), function, targets) {}
+};
+
+}  // namespace blr
