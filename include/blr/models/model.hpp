@@ -300,6 +300,15 @@ class Model : public Learner<Scalar, Map, State> {
     return std::nullopt;
   }
 
+  /// An observation has the tails of the noise too.
+  [[nodiscard]] BLR_INLINE S predictive_shape(const S& shape,
+                                              [[maybe_unused]] T noise_share) const {
+    if constexpr (requires { state().noise().observation_shape(shape); }) {
+      if (noise_share > 0) return state().noise().observation_shape(shape);
+    }
+    return shape;
+  }
+
   // `noise_share` is 1 for an observation and 0 for the function.
   template <InputFor<Map> X>
   BLR_INLINE MaybeFault at_one(const X& x, T noise_share, std::optional<Prediction>& result) const {
@@ -326,7 +335,7 @@ class Model : public Learner<Scalar, Map, State> {
       if (!std::isfinite(mean) || !std::isfinite(static_cast<Scalar>(total_squared_scale))) {
         return result_overflow;
       }
-      result.emplace(mean, total_squared_scale, shape);
+      result.emplace(mean, total_squared_scale, predictive_shape(shape, noise_share));
     }
     return std::nullopt;
   }
@@ -352,7 +361,7 @@ class Model : public Learner<Scalar, Map, State> {
     require_projected(function, posterior.gaussian.project(rows, moments), rows);
     return per_index([&](Index k) {
       return Batch<Scalar, S>(std::move(moments.means(k)), std::move(moments.squared_scales(k)),
-                              posterior.shape);
+                              predictive_shape(posterior.shape, noise_share));
     });
   }
 
@@ -367,7 +376,8 @@ class Model : public Learner<Scalar, Map, State> {
       Projection<T> projection;
       require_projected(function,
                         gaussian.project_jointly(rows, std::sqrt(squared_scale), projection), rows);
-      return Joint<Scalar, S>(std::move(projection), noise_share * squared_scale, shape);
+      return Joint<Scalar, S>(std::move(projection), noise_share * squared_scale,
+                              predictive_shape(shape, noise_share));
     });
   }
 };

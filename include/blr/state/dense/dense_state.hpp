@@ -56,6 +56,7 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   }
 
   [[nodiscard]] const NoisePosterior<T, Noise>& noise() const { return noise_; }
+  [[nodiscard]] NoisePosterior<T, Noise>& noise() { return noise_; }
 
   void forget(T kept) {
     if (row_counts().count() == 0) return;
