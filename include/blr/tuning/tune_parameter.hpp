@@ -1,31 +1,23 @@
 #pragma once
 
-// One continuous parameter, such as a basis function's width, chosen by evidence.
+// One continuous parameter, such as a basis function's width, chosen by evidence or by a score.
 //
 //   auto tuned = blr::tune_parameter(0.01, 10.0, [&](double width) {
 //     return blr::fit(blr::GaussianBasis<>(centres, width), x, y);
 //   });
 
 #include <algorithm>
-#include <cmath>
 #include <concepts>
 #include <numbers>
-#include <optional>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "blr/core/checks.hpp"
 #include "blr/features/parameters.hpp"
-#include "blr/tuning/evidence_record.hpp"
+#include "blr/tuning/tune_parameter_trials.hpp"
 
 namespace blr::inline BLR_ABI {
-
-struct TuneOptions {
-  /// The first scan's points, from 3 to a million. A maximum narrower than their spacing may be
-  /// missed, which matters for a period or a frequency.
-  Index grid_points = 25;
-};
 
 struct ParameterPoint {
   double parameter;
@@ -33,10 +25,10 @@ struct ParameterPoint {
 };
 
 /// What `tune_parameter` returns.
-template <ModelOrFit Result>
+template <Scored Result>
 struct TunedParameter {
   double parameter;
-  double log_evidence;
+  double log_evidence;                ///< or the plain score
   Result best;                        ///< what the callable returned for `parameter`
   bool at_boundary;                   ///< the best is an end of the range, so try a wider one
   std::vector<ParameterPoint> curve;  ///< every point tried, in ascending order
@@ -81,58 +73,42 @@ inline std::vector<std::size_t> highest_peaks(const std::vector<EvidenceRecord>&
 
 }  // namespace detail
 
-/// Maximises the evidence of `make(parameter)`, a model or a fit, from `lower` to `upper`. It scans
-/// a grid, in logarithms if `lower` is positive, and refines up to three peaks with 29 calls each.
-/// Errors: a range that is empty or not finite, and those of `make` and of `compare_models`.
+/// Maximises `make(parameter)`, a plain score or the evidence of a model or a fit, from `lower` to
+/// `upper`. It scans a grid, in logarithms if `lower` is positive, and refines up to three peaks
+/// with 29 calls each. Errors: a range that is empty or not finite; a scan whose every score is NaN
+/// or -∞; and those of `make` and of `compare_models`.
 template <std::invocable<double> Make,
-          ModelOrFit Result = std::remove_cvref_t<std::invoke_result_t<Make&, double>>>
+          Scored Result = std::remove_cvref_t<std::invoke_result_t<Make&, double>>>
 [[nodiscard]] TunedParameter<Result> tune_parameter(double lower, double upper, Make make,
                                                     TuneOptions options = {}) {
   constexpr const char* function = "tune_parameter";
   detail::require(function, detail::check_interval(lower, upper));
-  detail::require(function, detail::check_count("grid_points", options.grid_points, 3, 1'000'000));
+  detail::require(function, detail::check_options(options));
+  const detail::ParameterRange range{lower, upper};
   const auto last = static_cast<double>(options.grid_points - 1);
-  const auto parameter_at = [&](double place) {
-    if (place == 0 || place == last) return place == 0 ? lower : upper;
-    const double inside = lower > 0
-                              ? std::exp(std::lerp(std::log(lower), std::log(upper), place / last))
-                              : std::lerp(lower, upper, place / last);
-    return std::clamp(inside, lower, upper);
-  };
 
-  std::optional<Result> best;
-  double best_parameter = lower;
-  detail::EvidenceRecord best_record;
+  detail::Trials<Result> trials(function);
   std::vector<ParameterPoint> curve;
   const auto measure = [&](double place) {
-    const double parameter = parameter_at(place);
-    Result result = make(parameter);
-    detail::EvidenceRecord record = detail::record_of(function, result);
-    if (best) detail::require(function, detail::check_comparable(best_record, record));
+    const double parameter = range.at(place / last);
+    detail::EvidenceRecord record = trials.add({parameter}, make(parameter));
     curve.push_back({parameter, record.log_evidence});
-    if (!best || record.beats(best_record)) {
-      best.emplace(std::move(result));
-      best_parameter = parameter;
-      best_record = record;
-    }
     return record;
   };
 
   std::vector<detail::EvidenceRecord> scan;
   scan.reserve(static_cast<std::size_t>(options.grid_points));
   for (Index i = 0; i < options.grid_points; ++i) scan.push_back(measure(static_cast<double>(i)));
+  trials.require_a_score();
   for (const std::size_t peak : detail::highest_peaks(scan)) {
     const auto place = static_cast<double>(peak);
     detail::refine_by_sections(std::max(place - 1, 0.0), std::min(place + 1, last), measure);
   }
   std::sort(curve.begin(), curve.end(),
             [](ParameterPoint a, ParameterPoint b) { return a.parameter < b.parameter; });
-  // Rounding can lift a point just inside an end above the end itself.
-  constexpr double margin = 1e-3;
-  const bool at_boundary =
-      best_parameter <= parameter_at(margin) || best_parameter >= parameter_at(last - margin);
-  return {best_parameter, best_record.log_evidence, std::move(*best), at_boundary,
-          std::move(curve)};
+  const double parameter = trials.best().parameters.front();
+  return {parameter, trials.best().record.log_evidence, trials.take_result(),
+          range.is_end(parameter), std::move(curve)};
 }
 
 }  // namespace blr
