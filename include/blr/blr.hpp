@@ -15,6 +15,7 @@
 #include "blr/tuning/fit.hpp"
 #include "blr/tuning/ridge/fit_wide.hpp"
 #include "blr/tuning/tune_parameter.hpp"
+#include "blr/tuning/tune_parameters.hpp"
 
 // The CMake target blr::compiled puts this header on the path. It names the library's BLR_ABI.
 #if __has_include(<blr_compiled_abi.hpp>)
