@@ -19,7 +19,7 @@ namespace blr::inline BLR_ABI::detail {
 /// residual sum of squares and no solve mixes one target with another.
 template <Real T>
 void separate_targets(TriangleView<T> factor, Index features) {
-  for (Index i = factor.size() - 2; i >= features; --i) {
+  for (Index i = std::min(factor.size() - 2, factor.height() - 1); i >= features; --i) {
     auto row = factor.tail(i, factor.size());
     Eigen::Map<Vector<T>>(factor.pivots() + i + 1, row.size()) +=
         (factor.pivots()[i] * row).cwiseProduct(row);
@@ -48,7 +48,9 @@ class InformationFactor {
   using Row = RowBuffer<T, columns>;
 
   explicit InformationFactor(Index features, Index targets = 1)
-      : triangle_(features + targets), targets_(targets), means_(features) {
+      : triangle_(features + targets, height_for(features, targets)),
+        targets_(targets),
+        means_(features) {
     peaks_.setZero();
   }
 
@@ -116,6 +118,7 @@ class InformationFactor {
     if (other.peaks_.size() > 0) make_room_for_peaks();
     if (!add(triangle())) return false;
     means_.drop_remainders();
+    keep_targets_apart();
     if (other.peaks_.size() > 0) peaks_ += other.peaks_;
     row_counts_.add(other.row_counts_);
     return true;

@@ -67,7 +67,9 @@ class PosteriorFactor {
   /// The prior alone. `write(factor)` writes it for every target.
   template <std::invocable<TriangleView<T>> Write>
   PosteriorFactor(Index features, Index targets, const Write& write)
-      : monitor_(features), factor_(features, targets), prior_(features + targets) {
+      : monitor_(features),
+        factor_(features, targets),
+        prior_(features + targets, height_for(features, targets)) {
     write(prior_.view());
     null_space_ = {prior_.view(), features};
     factor_.restart(prior_.view());

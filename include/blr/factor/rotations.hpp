@@ -134,7 +134,7 @@ BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_we
   const Index last = factor.size() - 1;
   RowWeight<P> weight(start_weight);
   Index i = first;
-  for (; i < last; i += P::lanes) {
+  for (const Index end = std::min(last, factor.height()); i < end; i += P::lanes) {
     if (rotate_pack(factor, x, i, weight)) [[likely]] {
       continue;
     }
@@ -145,7 +145,13 @@ BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_we
     }
     weight = RowWeight<P>(remaining);
   }
-  if (i == last) factor.pivots()[i] += x[i] * weight.value[P::lanes - 1] * x[i];
+  const T left = weight.value[P::lanes - 1];
+  for (; i < last; i += P::lanes) {  // the rowless columns
+    const P rest = P::load(x + i);
+    add_product(P::load(factor.pivots() + i), rest * P::broadcast(left), rest)
+        .store(factor.pivots() + i);
+  }
+  if (i == last) factor.pivots()[i] += x[i] * left * x[i];
 }
 
 /// A += weight · x xᵀ for a positive weight. Returns false, with A unchanged, if x is not finite
@@ -183,7 +189,7 @@ void absorb_counted_triangle(TriangleView<T> factor,
   Scratch<T, padded_size(max_inline_size + 1)> memory(padded_size(size));
   T* const x = memory.data();
   run_for_row<Backend, T>(size, [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-    for (Index i = 0; i < size; ++i) {
+    for (Index i = 0; i < factor.height(); ++i) {
       if (other.pivots()[i] == 0 || other.is_exact(i)) continue;
       const Index first = i & -P::lanes;
       const T* const row = other.row(i);
@@ -193,6 +199,7 @@ void absorb_counted_triangle(TriangleView<T> factor,
       rotate_row<P>(factor, x, first, scale * other.pivots()[i]);
     }
   });
+  add_rowless_pivots(factor, other, scale);
 }
 
 /// A += B. Returns false, with A unchanged, if the trace would pass its limit.
