@@ -162,7 +162,8 @@ class Learner : public Witnessed<Map> {
     const auto source = training_source<Scalar, Read>(function, map_, inputs, targets,
                                                       weights.value, state_.targets());
     const RowCounts<T> row_counts = source.row_counts();
-    const RowSource<Read>& rows = source;
+    // A sparse state calls the source's `list_rows`, which is not virtual, so no other compiles it.
+    const std::conditional_t<IsSparseRow<Row>, decltype(source), RowSource<Read>>& rows = source;
     if (rows.rows() == 0) return;
     this->witness_batch(map_, inputs, weights.value, [&] {
       const MaybeFault fault = state_.learn(rows, row_counts);
@@ -206,13 +207,18 @@ class Learner : public Witnessed<Map> {
   BLR_INLINE MaybeFault load(const X& x, const Y& targets, T weight, Row& row) const {
     if (const MaybeFault fault = check_not_negative("the weight", weight)) return fault;
     if (weight == 0) return check_input_shape(map_, x);
-    copy_vector(targets, row.values() + size());
-    return evaluate_one(map_, x, row.values());
+    if constexpr (IsSparseRow<Row>) {
+      row.target = targets(0);
+      return list_one<Scalar>(map_, x, row);
+    } else {
+      copy_vector(targets, row.values() + size());
+      return evaluate_one(map_, x, row.values());
+    }
   }
 
   template <Numbers Y>
   BLR_COLD MaybeFault blame(Row& row, const Y& targets) const {
-    if (const MaybeFault fault = find_bad_feature<Map>(row.values(), size(), 1)) return fault;
+    if (const MaybeFault fault = find_bad_feature<Map>(row, size())) return fault;
     const auto values = as_eigen(targets).reshaped().template cast<long double>();
     const MaybeFault fault = check_all_finite("y", values);
     return fault && values.size() == 1 ? fault->at(-1) : fault;
@@ -220,10 +226,15 @@ class Learner : public Witnessed<Map> {
 
   /// A value that only the wider state can hold would make every later result overflow.
   BLR_INLINE bool is_in_range([[maybe_unused]] Row& row) const {
-    return std::same_as<T, Scalar> ||
-           std::none_of(row.values(), row.values() + row_size(), [](T value) {
-             return std::abs(value) > T{std::numeric_limits<Scalar>::max()};
-           });
+    const auto is_too_large = [](T value) {
+      return !std::same_as<T, Scalar> && std::abs(value) > T{std::numeric_limits<Scalar>::max()};
+    };
+    if constexpr (IsSparseRow<Row>) {
+      return !is_too_large(row.target);
+    } else {
+      return std::same_as<T, Scalar> ||
+             std::none_of(row.values(), row.values() + row_size(), is_too_large);
+    }
   }
 
   template <InputFor<Map> X>

@@ -16,9 +16,9 @@ namespace blr::inline BLR_ABI::detail {
 template <FeatureMap Map, GaussianView G, InputFor<Map> X>
 BLR_INLINE MaybeFault project_input(const Map& map, const G& gaussian, const X& x,
                                     typename G::Row& row, typename G::Scalar& quadratic_form) {
-  if (const MaybeFault fault = evaluate_one(map, x, row.values())) return fault;
+  if (const MaybeFault fault = fill_row(map, x, row)) return fault;
   if (const MaybeFault fault = gaussian.project(row, quadratic_form)) {
-    return find_bad_feature<Map>(row.values(), gaussian.size(), 1).value_or(*fault);
+    return find_bad_feature<Map>(row, gaussian.size()).value_or(*fault);
   }
   return std::nullopt;
 }
