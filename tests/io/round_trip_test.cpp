@@ -136,6 +136,23 @@ TEST_CASE("A file holds one triangle, and a second only for a dense prior") {
   CHECK(blr::to_bytes(model).size() < triangle + 4 * size * sizeof(double));
 }
 
+TEST_CASE("A file of several targets is linear in their number") {
+  constexpr blr::Index targets = 1000;
+  using Summary = blr::MultiOutputSummary<double, samples::Curve>;
+  Summary summary(targets, samples::curve());
+  summary.update_batch(Eigen::VectorXd::Random(15), Eigen::MatrixXd::Random(15, targets));
+  blr::MultiOutputRegression<double, samples::Curve, blr::UnknownNoise> model(
+      targets, blr::prior::isotropic_variance(4), blr::noise::inverse_gamma(2, 1),
+      samples::curve());
+  auto from_file = model;
+  model.update(summary);
+  from_file.update(reloaded(summary));
+  CHECK(reloaded(from_file).mean() == model.mean());
+  CHECK(reloaded(from_file).noise_variance() == model.noise_variance());
+  // Each target has ten weights, a residual and its peak.
+  CHECK(blr::to_bytes(model).size() < 12 * targets * sizeof(double) + 2000);
+}
+
 TEST_CASE("A long double is written as binary128, with no padding") {
   using Limits = std::numeric_limits<long double>;
   const auto encoded = [](long double value) {

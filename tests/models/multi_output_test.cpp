@@ -88,6 +88,81 @@ TEMPLATE_LIST_TEST_CASE("Several targets equal separate models, by rows and by b
   }
 }
 
+/// Each target against its own model, which has a whole triangle.
+template <class Feed>
+void check_many_targets(Index features, Index targets, const MatrixXd& values, const Feed& feed) {
+  using Map = blr::Affine<>;
+  const auto prior = blr::prior::isotropic_variance(3).with_flat_intercept();
+  blr::MultiOutputRegression<double, Map, blr::UnknownNoise> many(
+      targets, prior, blr::noise::jeffreys(), Map(features - 1));
+  feed(many, values);
+  const MatrixXd queries = MatrixXd::Random(11, features - 1);
+  const auto all = many.predict_batch(queries);
+  const auto first = many.predict(queries.row(0));
+  for (Index k = 0; k < targets; k += 1 + targets / 20) {
+    CAPTURE(features, targets, k);
+    blr::BayesianLinearRegression<double, Map, blr::UnknownNoise> one(prior, blr::noise::jeffreys(),
+                                                                      Map(features - 1));
+    feed(one, VectorXd(values.col(k)));
+    const auto expected = one.predict_batch(queries);
+    CHECK(all[static_cast<std::size_t>(k)].mean().isApprox(expected.mean(), 1e-10));
+    CHECK(all[static_cast<std::size_t>(k)].variance().isApprox(expected.variance(), 1e-9));
+    CHECK(error(first[k].mean(), expected[0].mean()) <= 1e-9);
+  }
+}
+
+TEST_CASE("Targets past the features' last group need no rows of their own") {
+  const auto shape = GENERATE(std::pair<Index, Index>{8, 2}, std::pair<Index, Index>{3, 14},
+                              std::pair<Index, Index>{21, 13}, std::pair<Index, Index>{104, 7});
+  const Index features = shape.first;
+  const Index targets = shape.second;
+  constexpr Index rows = 1400;
+  const MatrixXd X = MatrixXd::Random(rows, features - 1);
+  MatrixXd values = MatrixXd::Random(rows, targets);
+  values.col(targets - 1) *= 1e9;
+  // Equal residuals, a large offset and a zero target each close the Gram route.
+  if (GENERATE(false, true)) {
+    values.col(0) = 1e-3 * values.col(0).array() + 1e3 * X.col(0).array() + 1e3;
+    values.col(targets / 2).setZero();
+    values.col(1) = values.col(0);
+  }
+  check_many_targets(features, targets, values, [&](auto& model, const auto& Y) {
+    model.update_batch(X.topRows(5), Y.topRows(5));
+    for (Index i = 5; i < 30; ++i) {
+      if constexpr (requires { model.targets(); }) {
+        model.update(X.row(i), Y.row(i));
+      } else {
+        model.update(X.row(i), Y(i));
+      }
+    }
+    model.update_batch(X.middleRows(30, 70), Y.middleRows(30, 70));
+    model.forget(0.9);
+    model.update_batch(X.bottomRows(rows - 100), Y.bottomRows(rows - 100));
+  });
+}
+
+TEST_CASE("A hundred thousand targets fit in memory, and their summaries merge") {
+  constexpr Index targets = 100'000;
+  const MatrixXd X = MatrixXd::Random(16, 2);
+  const MatrixXd values = MatrixXd::Random(16, targets);
+  using Summary = blr::MultiOutputSummary<double, blr::Affine<>>;
+  check_many_targets(3, targets, values, [&](auto& model, const auto& Y) {
+    if constexpr (requires { model.targets(); }) {
+      Summary upper(targets, blr::Affine<>(2));
+      Summary lower = upper;
+      upper.update_batch(X.topRows(15), Y.topRows(15));
+      lower.update(X.row(15), Y.row(15));
+      lower.merge(upper);
+      model.update(lower);
+      CHECK_REFUSED(size_mismatch, "number of targets is 2",
+                    model.update(Summary(2, blr::Affine<>(2))));
+    } else {
+      model.update_batch(X, Y);
+    }
+  });
+  CHECK_REFUSED(too_large, "the limit is", Summary(1 << 21, blr::Affine<>(1000)));
+}
+
 TEST_CASE("A model of several targets refuses bad input, and changes nothing") {
   CHECK_REFUSED(out_of_range, "the number of targets is 0",
                 empty<Known::Many, false>(PriorKind::sparse, Index{0}));

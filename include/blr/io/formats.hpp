@@ -14,6 +14,7 @@
 #include "blr/io/saved_wide.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
 #include "blr/models/multi_output_regression.hpp"
+#include "blr/models/multi_output_summary.hpp"
 #include "blr/models/sliding_window.hpp"
 #include "blr/models/summary.hpp"
 #include "blr/models/wide_regression.hpp"
@@ -41,8 +42,8 @@ std::string with_noise(const std::string& name) {
 template <Real Scalar>
 void expect_factor(const Reader& reader, Index features, Index targets = 1) {
   Reader::require(check_count("the number of features", features, 1, max_dimension));
-  Reader::require(check_count("the number of targets", targets, 1, max_dimension));
-  reader.expect<Wide<Scalar>>(triangle_numbers(features + targets));
+  Reader::require(check_target_count(features, targets));
+  reader.expect<Wide<Scalar>>(triangle_numbers(features + targets, targets));
 }
 
 /// What most formats share. Each adds `name` and `blank`.
@@ -92,6 +93,17 @@ struct Format<MultiOutputRegression<Scalar, Map, Noise>>
     const auto targets = reader.read<Index>();
     expect_factor<Scalar>(reader, feature_count(map), targets);
     return {targets, prior::flat(), any_noise<Noise>(), std::move(map)};
+  }
+};
+
+template <Real Scalar, FeatureMap Map>
+struct Format<MultiOutputSummary<Scalar, Map>>
+    : MappedFormat<MultiOutputSummary<Scalar, Map>, Scalar, Map> {
+  static std::string name() { return "MultiOutputSummary"; }
+  static MultiOutputSummary<Scalar, Map> blank(Reader& reader, Map map) {
+    const auto targets = reader.read<Index>();
+    expect_factor<Scalar>(reader, feature_count(map), targets);
+    return MultiOutputSummary<Scalar, Map>(targets, std::move(map));
   }
 };
 
