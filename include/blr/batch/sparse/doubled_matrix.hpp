@@ -15,7 +15,7 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// A square matrix of doubled numbers, which starts at zero.
+/// The first `rows` rows of a square matrix of doubled numbers, which starts at zero.
 template <Real T>
 class DoubledMatrix {
   /// So many high parts are followed by their low parts: a pack of each, in one cache line.
@@ -55,11 +55,12 @@ class DoubledMatrix {
   };
 
   /// An odd number of lines for each row keeps the rows in different sets of the cache.
-  explicit DoubledMatrix(Index size)
+  explicit DoubledMatrix(Index size) : DoubledMatrix(size, size) {}
+  DoubledMatrix(Index size, Index rows)
       : size_(size),
         stride_(2 * (padded_size(size) + run)),
-        values_(LineAllocator<T>::allocate(static_cast<std::size_t>(size * stride_))) {
-    std::fill_n(values_.get(), size * stride_, T{0});
+        values_(LineAllocator<T>::allocate(static_cast<std::size_t>(rows * stride_))) {
+    std::fill_n(values_.get(), rows * stride_, T{0});
   }
 
   [[nodiscard]] Index size() const { return size_; }

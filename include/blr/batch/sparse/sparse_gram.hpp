@@ -24,8 +24,12 @@ class SparseGram {
   using Entry = typename SparsePanel<T>::Entry;
 
  public:
-  explicit SparseGram(Index size)
-      : sums_(size), counts_(Vector<T>::Zero(size)), exponents_(Vector<T>::Zero(size)) {}
+  /// For a factor of this size and height.
+  SparseGram(Index size, Index height)
+      : sums_(size, std::min(size, height + 1)),
+        height_(height),
+        counts_(Vector<T>::Zero(size)),
+        exponents_(Vector<T>::Zero(size)) {}
 
   void add(const SparsePanel<T>& panel) {
     rows_ += panel.rows();
@@ -34,7 +38,9 @@ class SparseGram {
         (roots.array() > 0).select(panel.weights(), lightest_).cwiseMin(lightest_).minCoeff();
     Fastest::run<T, 32>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       panel.for_each_by_column(
-          [&](Index j) BLR_INLINE_LAMBDA { sums_.prefetch(j); },
+          [&](Index j) BLR_INLINE_LAMBDA {
+            if (j < height_) sums_.prefetch(j);
+          },
           [&](const Entry& left, std::span<const Entry> rest)
               BLR_INLINE_LAMBDA { add_products(left, rest, roots.data()[left.row]); });
     });
@@ -54,15 +60,9 @@ class SparseGram {
     // A column has the rounding of the largest that is subtracted from it.
     Vector<T> largest = own;
     std::vector<Doubled<T>> pivots;
-    const auto multiple = [&](Index i, Index k) { return -(pivots.data()[k] * sums_[k][i]); };
     bool is_dominated = false;
     for (Index i = 0; i < size; ++i) {
-      const Index group = i & -row_group;
-      if (i == group) {
-        sums_.add_rows({i, std::min(i + row_group, size)}, {0, group}, group, multiple);
-      }
-      sums_.add_rows({i, i + 1}, {group, i}, group, multiple);
-      const Doubled<T> pivot = sums_[i][i];
+      const Doubled<T> pivot = eliminate(i, pivots);
       is_dominated = is_dominated || own(i) > most_dominance * typical_squares(i);
       if (is_dominated && pivot.high < small_pivot * rounding * largest(i)) return false;
 
@@ -93,11 +93,30 @@ class SparseGram {
     }
   }
 
+  /// The rowless columns share one row for their squares.
+  [[nodiscard]] BLR_INLINE auto row_of(Index i) const { return sums_[std::min(i, height_)]; }
+
+  /// Subtracts the rows above from row i, and returns its pivot.
+  Doubled<T> eliminate(Index i, const std::vector<Doubled<T>>& pivots) {
+    const auto multiple = [&](Index j, Index k) { return -(pivots.data()[k] * sums_[k][j]); };
+    if (i >= height_) {
+      Doubled<T> pivot = row_of(i)[i];
+      for (Index k = 0; k < height_; ++k) pivot = pivot + multiple(i, k) * sums_[k][i];
+      return pivot;
+    }
+    const Index group = i & -row_group;
+    if (i == group) {
+      sums_.add_rows({i, std::min(i + row_group, height_)}, {0, group}, group, multiple);
+    }
+    sums_.add_rows({i, i + 1}, {group, i}, group, multiple);
+    return sums_[i][i];
+  }
+
   BLR_INLINE void add_products(const Entry& left, std::span<const Entry> rest, T root) {
-    const auto sums = sums_[left.column];
+    const auto sums = row_of(left.column);
     const T value = root * left.value;
     sums.set(left.column, sums[left.column] + Doubled<T>::product(value, value));
-    for (const Entry& right : rest) {
+    for (const Entry& right : rest.first(left.column < height_ ? rest.size() : 0)) {
       sums.set(right.column, sums[right.column] + Doubled<T>::product(value, root * right.value));
     }
     if (root == 0) return;
@@ -106,7 +125,7 @@ class SparseGram {
   }
 
   [[nodiscard]] Vector<T> squares() const {
-    return Vector<T>::NullaryExpr(sums_.size(), [this](Index i) { return sums_[i][i].high; });
+    return Vector<T>::NullaryExpr(sums_.size(), [this](Index i) { return row_of(i)[i].high; });
   }
 
   /// The sum of squares if every entry were the column's geometric mean, with the least row weight.
@@ -125,6 +144,7 @@ class SparseGram {
   }
 
   DoubledMatrix<T> sums_;  // only the upper triangle has a meaning
+  Index height_;
   Vector<T> counts_;
   Vector<T> exponents_;
   T lightest_ = std::numeric_limits<T>::max();

@@ -18,11 +18,11 @@ template <Real T, std::invocable<Index, Index, SparsePanel<T>&> Read, std::invoc
 [[nodiscard]] bool absorb_sparse(TriangleView<T> factor, Index targets, Index rows,
                                  const Read& read, const Refuse& refuse, bool may_share) {
   if (!has_doubled_arithmetic<T>()) return false;
-  Triangle<T> alone(factor.size());
+  Triangle<T> alone(factor.size(), factor.height());
   {
-    SparseGram<T> gram(factor.size());
+    SparseGram<T> gram(factor.size(), factor.height());
     for_each_sparse_panel<T>(
-        rows, factor.size(), read,
+        rows, factor.height(), read,
         [&](Index /*first*/, const SparsePanel<T>& part) { gram.add(part); }, may_share);
     if (!gram.is_finite()) refuse();
     if (!gram.factor_into(alone.view(), factor.size() - targets)) return false;
