@@ -12,6 +12,7 @@
 #include "blr/core/checks.hpp"
 #include "blr/factor/row_counts.hpp"
 #include "blr/features/feature_reader.hpp"
+#include "blr/features/list_features.hpp"
 #include "blr/features/sparse_features.hpp"
 #include "blr/rows/panel.hpp"
 #include "blr/rows/table_reader.hpp"
@@ -50,8 +51,17 @@ class QuerySource : public RowSource<Scalar> {
     }
   }
 
+  /// Appends the features, for a state that takes sparse rows. It throws for a bad one.
+  void list_rows(SparseBatch<Wide<Scalar>>& to,
+                 Wide<Scalar> largest = std::numeric_limits<Scalar>::max()) const {
+    require(function_,
+            list_batch<Map>(features_, size_, weights_of(0, rows()).data(), largest, to));
+    is_checked_ = true;
+  }
+
   /// Throws for the first feature that is not finite, if there is one.
   BLR_COLD void blame_features() const {
+    if (is_checked_) return;
     const auto check = [](Index first, const Block<Scalar>& block) {
       return find_bad_features<Map>(read_only(block), first);
     };
@@ -87,6 +97,7 @@ class QuerySource : public RowSource<Scalar> {
   const char* function_;
   Index size_;
   Features features_;
+  mutable bool is_checked_ = false;  // by `list_rows`, whose rows may be too long for a dense block
 };
 
 template <FeatureMap Map, BatchFor<Map> X>
@@ -184,6 +195,18 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
     if (!may_skip_rows_) return nullptr;
     clear_unweighted(to, weights);
     return weights;
+  }
+
+  /// With the one target and the weights.
+  void list_rows(SparseBatch<T>& to) const {
+    const Index first = to.rows();
+    const Index count = this->rows();
+    Base::list_rows(to, std::min(largest_, std::numeric_limits<Scalar>::max()));
+    to.targets.resize(first + count);
+    to.weights.resize(first + count, 1);
+    const Block<T> targets = block_at(to.targets.data() + first, count, 1, count);
+    read_targets(0, targets, to.weights.data() + first);
+    if ((targets.array().abs() > largest_).any()) blame();
   }
 
   [[nodiscard]] bool try_absorb(TriangleView<T> factor, Index /*targets*/) const override {
