@@ -45,8 +45,12 @@ struct Layout {
       archive.require(check_representable(subject, value));
     };
     if constexpr (HasDegreesOfFreedom<typename Posterior::Shape>) {
-      auto& [shape, scale, discount] = parameters;
+      auto& [shape, scale, discount, tails] = parameters;
+      auto& [inverse_degrees, log_evidence_shift] = tails;
       archive.fields(shape, scale, discount);
+      if (archive.version() >= 3) archive.fields(inverse_degrees, log_evidence_shift);
+      archive.require(check_not_negative("the inverse of the tail degrees", inverse_degrees));
+      archive.require(check_finite("the shift of the log evidence", log_evidence_shift));
       if (shape != 0 || scale != 0) {
         require_scale("the shape of the noise prior", shape);
         require_scale("the scale of the noise prior", scale);

@@ -20,6 +20,13 @@ struct Residuals {
   T squares = 0;  ///< the least value of the weighted squared errors plus the prior's penalty
 };
 
+/// What a fit with Student-t noise adds to the Gaussian rows that stand for its data.
+template <Real T>
+struct HeavyTails {
+  T inverse_degrees = 0;     ///< 1 / ν, which is 0 for Gaussian noise
+  T log_evidence_shift = 0;  ///< from the evidence of those rows to that of the data
+};
+
 template <Real T, NoiseModel Noise>
 class NoisePosterior;
 
@@ -81,6 +88,15 @@ class NoisePosterior<T, UnknownNoise> {
   }
   [[nodiscard]] Shape shape(Residuals<T> seen) const { return Shape(degrees_of_freedom(seen)); }
 
+  /// The shape of a new observation, from that of the weights. Each Student-t is a normal with a
+  /// random log variance, whose own variance is about 2 / ν, and these add.
+  [[nodiscard]] BLR_INLINE Shape observation_shape(const Shape& weights) const {
+    if (tails_.inverse_degrees == 0) return weights;
+    return Shape(1 / (1 / weights.degrees_of_freedom() + tails_.inverse_degrees));
+  }
+  [[nodiscard]] const HeavyTails<T>& tails() const { return tails_; }
+  void set_tails(HeavyTails<T> tails) { tails_ = tails; }
+
   template <Real Scalar>
   [[nodiscard]] InverseGamma<Scalar> distribution(Residuals<T> seen) const {
     if (discount_ == 0) return {shape_after(seen), scale_after(seen)};
@@ -91,7 +107,8 @@ class NoisePosterior<T, UnknownNoise> {
   /// evidence.
   [[nodiscard]] T log_evidence(Residuals<T> seen) const {
     const T half = seen.count / 2;
-    const T shared = -half * (log_two_pi<T> + std::log(scale_after(seen)));
+    const T shared =
+        tails_.log_evidence_shift - half * (log_two_pi<T> + std::log(scale_after(seen)));
     if (shape_ == 0) return shared + log_gamma_ratio(T{1}, half) - std::log(half);
     return shared + log_gamma_ratio(shape_, half) - shape_ * std::log1p(seen.squares / 2 / scale_);
   }
@@ -100,7 +117,10 @@ class NoisePosterior<T, UnknownNoise> {
     return 2 * shape_ + seen.count - discount_;
   }
   void discount(T degrees) { discount_ += degrees; }
-  void forget(T kept) { discount_ *= kept; }
+  void forget(T kept) {
+    discount_ *= kept;
+    tails_.log_evidence_shift *= kept;
+  }
   [[nodiscard]] T residual_floor() const { return 2 * scale_; }
 
   [[nodiscard]] NoisePosterior undiscounted() const {
@@ -118,6 +138,7 @@ class NoisePosterior<T, UnknownNoise> {
   T shape_;
   T scale_;
   T discount_ = 0;
+  HeavyTails<T> tails_;
 };
 
 }  // namespace blr::detail
