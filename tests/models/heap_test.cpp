@@ -70,6 +70,9 @@ bool run_loop(M model, const Input& input_at) {
   const auto x = input_at(1);
   model.update(x, 2);
   model.remove(x, 2);
+  model.update(x, 2, blr::frequency_weight(3));
+  blr::OutlierGuard guard;
+  is_right &= model.observe(x, 2).is_proper() && model.observe(x, 1e3, guard).is_proper();
   expect(model.try_update(x, not_a_number), Status::not_finite);
   expect(model.try_remove(x, 1e6), Status::not_positive_definite);
   expect(model.try_forget(2), Status::out_of_range);
@@ -156,6 +159,16 @@ TEST_CASE("Nor does one on a user's map, which keeps a sample of its inputs") {
   });
   CHECK(count == 0);
   CHECK(is_right);
+}
+
+TEST_CASE("Nor does a block of rows with a covariance of fixed size") {
+  Model<float, inputs> model(blr::prior::flat(), blr::noise::stddev(1));
+  const Eigen::Matrix3f C = Eigen::Matrix3f::Identity() + Eigen::Matrix3f::Constant(0.5);
+  CHECK(allocations_in([&] {
+          for (int step = 0; step < 9; ++step)
+            model.update_batch(C, three_inputs(step), blr::relative_covariance(C));
+        }) == 0);
+  CHECK(model.count() == 27);
 }
 
 TEST_CASE("A window allocates only when it is made") {

@@ -165,10 +165,10 @@ requires detail::FitsEach<Maps, X, Y, WeightsOrNoise>
   return detail::fit_and_compare(maps, inputs, targets, given, options);
 }
 
-template <class Maps, class X, class Y, class W>
-requires detail::FitsEach<Maps, X, Y, PrecisionWeight<W>, KnownNoise>
+template <class Maps, class X, class Y, detail::BatchWeights W>
+requires detail::FitsEach<Maps, X, Y, W, KnownNoise>
 [[nodiscard]] auto compare_maps(const Maps& maps, const X& inputs, const Y& targets,
-                                const PrecisionWeight<W>& weights, const KnownNoise& noise,
+                                const W& weights, const KnownNoise& noise,
                                 FitOptions options = {}) {
   return detail::fit_and_compare(maps, inputs, targets, weights, noise, options);
 }

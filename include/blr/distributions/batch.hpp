@@ -23,8 +23,8 @@ class Batch {
   using Values = Vector<Scalar>;
 
  public:
-  /// The sizes must agree. The caller guarantees that the values are finite, and the squared scales
-  /// not negative.
+  /// The sizes must agree. The caller guarantees that the locations are finite, and the squared
+  /// scales not negative. An infinite one is that of an improper forecast.
   Batch(Values location, Values squared_scale, S shape = {})
       : location_(std::move(location)), squared_scale_(std::move(squared_scale)), shape_(shape) {
     detail::require("Batch",
@@ -74,6 +74,8 @@ class Batch {
   /// An index outside the batch is an error.
   [[nodiscard]] Univariate<Scalar, S> operator[](Index index) const {
     detail::require("Batch::operator[]", detail::check_index(index, size()));
+    if (std::isinf(squared_scale_(index)))
+      return Univariate<Scalar, S>::improper(location_(index), shape_);
     return {location_(index), squared_scale_(index), shape_};
   }
 

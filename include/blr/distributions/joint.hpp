@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <concepts>
 #include <random>
 #include <utility>
 
@@ -44,18 +45,22 @@ Vector<T, Size> density_argument(const Values& values, Index size) {
 
 }  // namespace detail
 
-/// The joint distribution of M values that depend on D weights: mean + R z + s e, where R is
-/// M x D, and (z, e) is standard with the shape S. The covariance, (R Rᵀ + s² I) times the shape's
-/// variance factor, may be singular. It is built only on request, so memory is O(M D).
+/// The joint distribution of M values that depend on D weights: mean + R z + diag(s) e, where R is
+/// M x D, and (z, e) is standard with the shape S. The covariance, (R Rᵀ + diag(s²)) times the
+/// shape's variance factor, may be singular. It is built only on request, so memory is O(M D).
 template <Real Scalar, Shape S>
 class Joint {
   using T = typename S::Scalar;
 
  public:
   /// The caller guarantees that the sizes agree. Moments that are not finite are an error.
-  Joint(detail::Projection<T> projection, T squared_noise_scale, S shape = {})
+  /// The squared noise scale is one number, or a vector of them that are all positive or all 0.
+  template <class Noise>
+  requires Number<Noise> || std::same_as<Noise, Vector<T>> Joint(detail::Projection<T> projection,
+                                                                 Noise squared_noise_scale,
+                                                                 S shape = {})
       : projection_(std::move(projection)),
-        squared_noise_scale_(squared_noise_scale),
+        squared_noise_scales_(for_each_value(std::move(squared_noise_scale))),
         shape_(shape),
         mean_(projection_.mean.template cast<Scalar>()),
         marginals_(projection_.mean, squared_scales(), shape) {
@@ -71,7 +76,8 @@ class Joint {
   [[nodiscard]] Vector<Scalar> scale() const { return rounded(marginals_.scale()); }
   [[nodiscard]] Univariate<Scalar, S> marginal(Index index) const {
     detail::require("marginal", detail::check_index(index, size()));
-    return {mean_(index), squared_noise_scale_ + projection_.root.row(index).squaredNorm(), shape_};
+    return {mean_(index), squared_noise_scales_(index) + projection_.root.row(index).squaredNorm(),
+            shape_};
   }
 
   /// Each value's own central interval.
@@ -87,7 +93,7 @@ class Joint {
   /// O(M² D).
   [[nodiscard]] Matrix<Scalar> covariance() const {
     Matrix<T> product = detail::gram_matrix(projection_.root.transpose());
-    product.diagonal().array() += squared_noise_scale_;
+    product.diagonal() += squared_noise_scales_;
     return detail::covariance_from_scale<Scalar>(std::move(product), shape_.variance_factor());
   }
 
@@ -98,7 +104,7 @@ class Joint {
         detail::density_argument<T, Dynamic>(values, size()) - projection_.mean;
     if (size() == 0) return 0;
     const auto [distance, log_determinant] =
-        squared_noise_scale_ > 0 ? measure_with_noise(offset) : measure_without_noise(offset);
+        has_noise() ? measure_with_noise(offset) : measure_without_noise(offset);
     return static_cast<Scalar>(shape_.log_density(distance, size()) - log_determinant / 2);
   }
 
@@ -109,8 +115,8 @@ class Joint {
     for (Index j = 0; j < projection_.root.cols(); ++j) {
       offset += T{detail::standard_normal(rng)} * projection_.root.col(j);
     }
-    if (const T noise = std::sqrt(squared_noise_scale_); noise > 0) {
-      for (T& value : offset) value += noise * detail::standard_normal(rng);
+    for (Index i = 0, end = has_noise() ? size() : 0; i < end; ++i) {
+      offset(i) += std::sqrt(squared_noise_scales_(i)) * detail::standard_normal(rng);
     }
     return (projection_.mean + shape_.draw_scale(rng) * offset).template cast<Scalar>();
   }
@@ -118,8 +124,15 @@ class Joint {
  private:
   static Vector<Scalar> rounded(const Vector<T>& values) { return values.template cast<Scalar>(); }
 
+  static Vector<T> for_each_value(Vector<T> values) { return values; }
+  [[nodiscard]] Vector<T> for_each_value(T shared) const {
+    return Vector<T>::Constant(projection_.mean.size(), shared);
+  }
+
+  [[nodiscard]] bool has_noise() const { return (squared_noise_scales_.array() > 0).all(); }
+
   [[nodiscard]] Vector<T> squared_scales() const {
-    Vector<T> sums = Vector<T>::Constant(projection_.mean.size(), squared_noise_scale_);
+    Vector<T> sums = squared_noise_scales_;
     for (Index j = 0; j < projection_.root.cols(); ++j) sums += projection_.root.col(j).cwiseAbs2();
     if (!rounded(sums).allFinite()) detail::raise("Joint", detail::result_overflow);
     return sums;
@@ -140,12 +153,13 @@ class Joint {
     const Index weights = projection_.root.cols();
     Matrix<T> rows(size(), weights + 1);
     rows << projection_.root, offset;
-    rows /= std::sqrt(squared_noise_scale_);
+    const Vector<T> scales = squared_noise_scales_.cwiseSqrt();
+    for (Index j = 0; j <= weights; ++j) rows.col(j).array() /= scales.array();
     detail::Triangle<T> factor(weights + 1);
     std::fill_n(factor.view().pivots(), weights, T{1});
     absorb(factor, rows);
     return {factor.view().pivots()[weights],
-            log_pivots(factor, weights) + static_cast<T>(size()) * std::log(squared_noise_scale_)};
+            log_pivots(factor, weights) + squared_noise_scales_.array().log().sum()};
   }
 
   [[nodiscard]] std::pair<T, T> measure_without_noise(const Vector<T>& offset) const {
@@ -163,7 +177,7 @@ class Joint {
   }
 
   detail::Projection<T> projection_;
-  T squared_noise_scale_;
+  Vector<T> squared_noise_scales_;
   [[no_unique_address]] S shape_;
   Vector<Scalar> mean_;
   Batch<T, S> marginals_;  // wide, since a float can hold a scale whose square it cannot

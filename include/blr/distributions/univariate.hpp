@@ -30,6 +30,15 @@ class Univariate {
     detail::require("Univariate", detail::check_not_negative("the squared scale", squared_scale));
   }
 
+  /// What `observe` returns where nothing could be predicted yet. Its variance is infinite, and it
+  /// has unit density everywhere, as a flat prior has in the evidence.
+  [[nodiscard]] static Univariate improper(Scalar location, S shape = {}) {
+    Univariate flat(location, 0, shape);
+    flat.squared_scale_ = std::numeric_limits<Work>::infinity();
+    return flat;
+  }
+  [[nodiscard]] bool is_proper() const { return !std::isinf(squared_scale_); }
+
   /// The centre, which is also the median and the mode. It is returned even for a Student-t with
   /// at most one degree of freedom, which has no expectation.
   [[nodiscard]] Scalar mean() const { return location_; }
@@ -54,6 +63,7 @@ class Univariate {
   [[nodiscard]] Scalar cdf(Work x) const {
     detail::require("cdf", detail::check_not_nan("x", x));
     if (squared_scale_ == 0) return x < location_ ? Scalar{0} : Scalar{1};
+    if (!is_proper()) return Scalar{0.5};
     return static_cast<Scalar>(shape_.cdf(to_standard(x)));
   }
 
@@ -68,6 +78,7 @@ class Univariate {
     constexpr Scalar infinity = std::numeric_limits<Scalar>::infinity();
     detail::require("log_pdf", detail::check_not_nan("x", x));
     if (squared_scale_ == 0) return x == location_ ? infinity : -infinity;
+    if (!is_proper()) return 0;
     return static_cast<Scalar>(shape_.log_pdf(to_standard(x)) - std::log(wide_scale()));
   }
 
@@ -87,6 +98,7 @@ class Univariate {
   [[nodiscard]] Work to_standard(Work x) const { return (x - location_) / wide_scale(); }
 
   [[nodiscard]] Scalar from_standard(Work z) const {
+    if (z == 0) return location_;
     return static_cast<Scalar>(location_ + detail::scale_keeping_zero(wide_scale(), z));
   }
 

@@ -56,7 +56,7 @@ class InformationFactor {
 
   template <int OtherSize>
   InformationFactor(const InformationFactor<Scalar, OtherSize>& other, const Reshape<T>& reshape)
-      : InformationFactor(reshape.features) {
+      : InformationFactor(reshape.features, reshape.targets) {
     reshape.copy(other.triangle(), triangle());
     row_counts_ = other.row_counts_;
     means_.is_active = other.means_.is_active;
@@ -64,8 +64,14 @@ class InformationFactor {
     if (other.peaks_.size() == 0) return;
     make_room_for_peaks();
     std::copy_n(other.peaks_.data(), other.size(), peaks_.data());
-    peaks_(size()) = other.peaks_(other.size() + reshape.target);
+    std::copy_n(other.peaks_.data() + other.size() + reshape.target, targets(),
+                peaks_.data() + size());
   }
+
+  /// With more features, which were zero in every row so far.
+  template <int OtherSize>
+  InformationFactor(const InformationFactor<Scalar, OtherSize>& other, Index features)
+      : InformationFactor(other, Reshape<T>::extend(other.size(), features, other.targets())) {}
 
   [[nodiscard]] Index targets() const { return Size == Dynamic ? targets_ : 1; }
   [[nodiscard]] Index size() const { return triangle_.size() - targets(); }
@@ -88,12 +94,18 @@ class InformationFactor {
   /// The upper-triangular R, of size D + 1, with RᵀR = [Φ y]ᵀW[Φ y].
   [[nodiscard]] Matrix<T> root() const { return dense_root(triangle(), size() + 1); }
 
+  /// Whether the next row takes the plain rotations, which alone report an Innovation.
+  [[nodiscard]] BLR_INLINE bool can_report_innovation() const {
+    return !means_.is_active && !is_due_for_mean_test();
+  }
+
   /// The row holds the features and then the targets. Its weight is positive.
-  [[nodiscard]] BLR_INLINE bool absorb(Row& row, T weight) {
-    if (!row_counts_.has_room(1)) return false;
-    if (means_.is_active || is_due_for_mean_test()) [[unlikely]] {
-      if (!absorb_compensated(row, weight)) return false;
-    } else if (!absorb_row(triangle(), row.values(), row.work(), weight)) {
+  template <InnovationReport<T> Report = NoInnovation>
+  [[nodiscard]] BLR_INLINE bool absorb(Row& row, CountedWeight<T> weight, Report innovation = {}) {
+    if (!row_counts_.has_room(weight.count)) return false;
+    if (!can_report_innovation()) [[unlikely]] {
+      if (!absorb_compensated(row, weight.total())) return false;
+    } else if (!absorb_row(triangle(), row.values(), row.work(), weight.total(), 0, innovation)) {
       return false;
     }
     keep_targets_apart();
@@ -167,9 +179,9 @@ class InformationFactor {
 
   /// The row is finite, its weight is positive, and there is one target. If given, `kept` is set
   /// to the least share that is left of any direction.
-  [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits = {},
+  [[nodiscard]] MaybeFault remove(Row& row, CountedWeight<T> weight, RemovalLimits<T> limits = {},
                                   T* kept = nullptr) {
-    if (count() == 0) return never_added;
+    if (count() < weight.count) return never_added;
     if (row_counts_.has_forgotten()) {
       return Fault{Status::unsupported, "the row cannot be removed", std::nullopt,
                    "after forgetting its remaining weight is unknown, so refit the other rows"};
@@ -177,15 +189,15 @@ class InformationFactor {
     const T* const prior = limits.prior_pivots;
     limits.max_loss = std::min(limits.max_loss, max_accurate_loss<T>(count()));
     limits.leaves_one_row_per_weight =
-        count() - 1 == size() &&
+        count() - weight.count == size() &&
         (prior == nullptr ||
          std::all_of(prior, prior + size(), [](T pivot) { return pivot == 0; }));
     make_room_for_peaks();
     Row work(size() + 1);
     Removal<T> outcome;
     const auto step = [&](const T* values) {
-      outcome =
-          remove_row(triangle(), values, weight, limits, peaks_.data(), row.work(), work.work());
+      outcome = remove_row(triangle(), values, weight.total(), limits, peaks_.data(), row.work(),
+                           work.work());
     };
     const bool is_shifted = means_.is_active && row.values()[0] == 1;
     if (is_shifted) {

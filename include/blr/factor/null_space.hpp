@@ -40,6 +40,11 @@ class NullSpace {
   /// The flat directions involve only this many leading weights.
   [[nodiscard]] Index columns() const { return columns_; }
 
+  /// Lets the flat directions involve any of the weights.
+  void spread(Index features) {
+    if (dimension_ > 0) columns_ = features;
+  }
+
   /// log det NᵀN.
   [[nodiscard]] T log_gram_determinant() const { return log_gram_determinant_; }
 

@@ -4,6 +4,7 @@
 // each operation keeps the guards in step, and each copy or conversion carries them all.
 
 #include <algorithm>
+#include <concepts>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -37,18 +38,34 @@ class PosteriorFactor {
   [[nodiscard]] Index flat_count() const { return null_space_.dimension(); }
 
   /// As in InformationFactor.
-  [[nodiscard]] BLR_INLINE bool absorb(Row& row, T weight) {
-    if (!factor_.absorb(row, weight)) return false;
-    if (!monitor_.survives_row(trace(), row.values(), weight)) review();
+  [[nodiscard]] BLR_INLINE bool can_report_innovation() const {
+    return factor_.can_report_innovation();
+  }
+
+  template <InnovationReport<T> Report = NoInnovation>
+  [[nodiscard]] BLR_INLINE bool absorb(Row& row, CountedWeight<T> weight, Report innovation = {}) {
+    if (!factor_.absorb(row, weight, innovation)) return false;
+    if (!monitor_.survives_row(trace(), row.values(), weight.total())) review();
     return true;
   }
 
-  template <Class Counted, Class Add>
+  template <Class Counted, std::invocable<TriangleView<T>> Add>
   [[nodiscard]] bool absorb(const Counted& rows, const Add& add) {
     if (!factor_.absorb(rows, add)) return false;
     if (!monitor_.survives_rows(trace())) review();
     return true;
   }
+
+  /// Lets time pass. `step(factor)` changes the InformationFactor, never lowers its rank, and
+  /// returns the least share that is left of any direction, or 0 if it cannot tell.
+  template <Class Step>
+  BLR_INLINE void evolve(const Step& step) {
+    const T kept = step(factor_);
+    if (status_ != Status::ok || !monitor_.survives_loss(trace(), kept)) review();
+  }
+
+  /// For weights that a transition mixes: the flat directions may then involve any of them.
+  void spread_null_space() { null_space_.spread(size()); }
 
   void make_room_for_peaks() { factor_.make_room_for_peaks(); }
 
@@ -82,10 +99,13 @@ class PosteriorFactor {
         holds_features_(other.holds_features_ && reshape.new_pivot == 0),
         monitor_(reshape.features),
         factor_(other.factor_, reshape),
-        prior_(reshape.features + 1) {
+        prior_(reshape.features + reshape.targets, height_for(reshape.features, reshape.targets)) {
     reshape.copy(other.prior_.view(), prior_.view());
     null_space_ = {prior_.view(), size()};
     if (other.metric_) reshape.copy(other.metric_->view(), metric_.emplace(size() + 1).view());
+    if (!reshape.new_prior) return;
+    if (flat_count() > other.flat_count()) status_ = Status::undetermined;
+    review();
   }
 
   /// A becomes kept · A + (1 - kept) · A0, in O(D³).
@@ -97,14 +117,14 @@ class PosteriorFactor {
 
   /// See directional_forgetting.hpp. The residuals are discounted too, so their mean square stays.
   void scale_along(T kept, Row& row) {
-    if (!metric_) start_metric(metric_.emplace(factor().triangle()).view(), size());
+    if (!has_definite_metric()) start_metric(metric_.emplace(factor().triangle()).view(), size());
     factor_.forget_residuals(kept, static_cast<T>(flat_count()));
     forget_direction(factor_.triangle(), prior_factor(), metric_->view(), size(), kept, row);
     flush_decayed(factor_.triangle());
     review_loss(kept);
   }
 
-  [[nodiscard]] MaybeFault downdate(Row& row, T weight, RemovalLimits<T> limits) {
+  [[nodiscard]] MaybeFault downdate(Row& row, CountedWeight<T> weight, RemovalLimits<T> limits) {
     limits.prior_pivots = prior_.view().pivots();
     T kept = 1;
     if (const MaybeFault fault = factor_.remove(row, weight, limits, &kept)) return fault;
@@ -119,6 +139,12 @@ class PosteriorFactor {
   friend struct Layout;
 
   [[nodiscard]] BLR_INLINE T trace() const { return factor_.triangle().trace(); }
+
+  // Weights that were added with a flat prior have no part in the metric.
+  [[nodiscard]] bool has_definite_metric() const {
+    return metric_ && (flat_count() == 0 ||
+                       (ConstValues<T>(metric_->view().pivots(), size()).array() > 0).all());
+  }
 
   // Rounding error grows with the effective count of the rows.
   [[nodiscard]] Index rounded_rows() const {

@@ -9,12 +9,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
 #include <utility>
 
 #include "blr/core/scratch.hpp"
+#include "blr/factor/innovation.hpp"
 #include "blr/factor/solve.hpp"
 #include "blr/factor/triangle.hpp"
 #include "blr/simd/dispatch.hpp"
@@ -102,9 +104,9 @@ BLR_INLINE bool rotate_pack(TriangleView<T> factor, T* x, Index i, RowWeight<P>&
 }
 
 /// Rotates pivot i, whatever its growth, and returns the weight of what is left of the row. The
-/// entries of x before i in its pack must be zero.
+/// entries of x before i in its pack must be zero. `scales` is multiplied by whatever x is.
 template <Packed P, Real T>
-BLR_INLINE T rotate_pivot(TriangleView<T> factor, T* x, Index i, T weight) {
+BLR_INLINE T rotate_pivot(TriangleView<T> factor, T* x, Index i, T weight, T& scales) {
   const T p = std::exchange(x[i], 0);
   const T pivot = factor.pivots()[i];
   const T grown = pivot + weight * p * p;
@@ -116,6 +118,7 @@ BLR_INLINE T rotate_pivot(TriangleView<T> factor, T* x, Index i, T weight) {
   if (remaining < min_row_weight<T> && pivot > 0) {
     scale = std::sqrt(weight) * (kept == 1 ? 1 : std::sqrt(pivot) / std::sqrt(grown));
     remaining = 1;
+    scales *= scale;
   }
   factor.pivots()[i] = grown;
   T* const row = factor.row(i);
@@ -129,22 +132,32 @@ BLR_INLINE T rotate_pivot(TriangleView<T> factor, T* x, Index i, T weight) {
 }
 
 /// x is zero before `first`, which starts a pack. It is destroyed.
-template <Packed P, Real T>
-BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_weight) {
+template <Packed P, Real T, InnovationReport<T> Report = NoInnovation>
+BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_weight,
+                           [[maybe_unused]] Report innovation = {}) {
   const Index last = factor.size() - 1;
   RowWeight<P> weight(start_weight);
   Index i = first;
+  T scale = 1;
+  const auto report = [&]() BLR_INLINE_LAMBDA {
+    if constexpr (!std::same_as<Report, NoInnovation>) {
+      if (i != (innovation.features & -P::lanes)) return;
+      innovation.template record<P::lanes>(factor, x, i, weight.inverse[P::lanes - 1], scale);
+    }
+  };
   for (const Index end = std::min(last, factor.height()); i < end; i += P::lanes) {
+    report();
     if (rotate_pack(factor, x, i, weight)) [[likely]] {
       continue;
     }
     T remaining = weight.value[P::lanes - 1];
     for (Index k = i; k < i + P::lanes; ++k) {
-      remaining = rotate_pivot<P>(factor, x, k, remaining);
+      remaining = rotate_pivot<P>(factor, x, k, remaining, scale);
       if (remaining == 0) return;
     }
     weight = RowWeight<P>(remaining);
   }
+  report();
   const T left = weight.value[P::lanes - 1];
   for (; i < last; i += P::lanes) {  // the rowless columns
     const P rest = P::load(x + i);
@@ -157,16 +170,16 @@ BLR_INLINE void rotate_row(TriangleView<T> factor, T* x, Index first, T start_we
 /// A += weight · x xᵀ for a positive weight. Returns false, with A unchanged, if x is not finite
 /// or the trace would pass its limit. x and `work` are padded as in a RowBuffer. With no x, the row
 /// is in `work` from the start of a group, `first`, on, and the trace counts it already.
-template <KernelBackend Backend = Fastest, Real T>
+template <KernelBackend Backend = Fastest, Real T, InnovationReport<T> Report = NoInnovation>
 [[nodiscard]] BLR_INLINE bool absorb_row(TriangleView<T> factor, const T* x, T* work, T weight,
-                                         Index first = 0) {
+                                         Index first = 0, Report innovation = {}) {
   return run_for_row<Backend, T>(factor.size(), [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
     if (x != nullptr) {
       const T trace = factor.trace() + weight * load_row<P>(x, work, factor.size());
       if (!(trace <= max_trace<T> && weight <= max_trace<T>)) return false;
       factor.trace() = trace;
     }
-    rotate_row<P>(factor, work, first, weight);
+    rotate_row<P>(factor, work, first, weight, innovation);
     return true;
   });
 }

@@ -14,6 +14,23 @@ namespace blr::inline BLR_ABI::detail {
 inline constexpr std::int64_t max_count =
     std::numeric_limits<std::int64_t>::max() - std::numeric_limits<std::uint32_t>::max();
 
+inline Fault count_overflow(long double rows) {
+  return {Status::overflow, "the number of rows", rows, "it overflows the count, whose limit is",
+          reported(max_count)};
+}
+
+/// The weight of a row that stands for `count` equal rows, each of this precision.
+template <Real T>
+struct CountedWeight {
+  T precision;
+  std::int64_t count;
+
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  BLR_INLINE CountedWeight(T each, std::int64_t rows = 1) : precision(each), count(rows) {}
+
+  [[nodiscard]] BLR_INLINE T total() const { return precision * static_cast<T>(count); }
+};
+
 /// The count of the rows and the sum of their log weights, which the evidence needs beside their
 /// factor.
 template <Real T>
@@ -42,12 +59,12 @@ class RowCounts {
   }
   [[nodiscard]] MaybeFault check_room(std::int64_t rows) const {
     if (has_room(rows)) return std::nullopt;
-    return Fault{Status::overflow, "the number of rows", reported(count_) + reported(rows),
-                 "it overflows the count, whose limit is", reported(max_count)};
+    return count_overflow(reported(count_) + reported(rows));
   }
 
-  BLR_INLINE void add(T weight) {
-    if (weight > 0) add_rows(1, weight);
+  BLR_INLINE void add(CountedWeight<T> weight) {
+    if (weight.count != 1) return add(RowCounts(weight.count, weight.precision));
+    if (weight.precision > 0) add_rows(1, weight.precision);
   }
 
   /// Adds weights up to the first that is negative or not finite, and returns how many those are.
@@ -78,10 +95,11 @@ class RowCounts {
     has_forgotten_ = has_forgotten_ || other.has_forgotten_;
   }
 
-  void remove(T weight) {
-    --count_;
-    --effective_count_;
-    if (weight != 1) log_weights_ -= std::log(weight);
+  void remove(CountedWeight<T> weight) {
+    const RowCounts removed(weight.count, weight.precision);
+    count_ -= removed.count_;
+    effective_count_ -= removed.effective_count_;
+    log_weights_ -= removed.log_weights_;
   }
 
   /// Keeps this share of the rows beyond the first `spared`.

@@ -12,6 +12,7 @@
 #include <concepts>
 #include <utility>
 
+#include "blr/models/extend.hpp"
 #include "blr/models/model.hpp"
 #include "blr/models/summary.hpp"
 #include "blr/state/dense/dense_state.hpp"
@@ -26,6 +27,12 @@ concept PriorFor =
     detail::PriorForm<Prior> || detail::is_posterior<Prior, std::same_as<Noise, UnknownNoise>>;
 
 namespace detail {
+
+/// For the weights that a larger map adds, none of which is an intercept.
+template <class Prior, class Noise>
+concept PriorOfNewWeights = PriorFor<Prior, Noise> && !requires {
+  Prior::needs_intercept;
+};
 
 template <std::copy_constructible Prior, FeatureMap Map>
 constexpr void check_prior_suits() {
@@ -65,6 +72,15 @@ class BayesianLinearRegression
 
   /// All the rows of a summary that was made with the same map, in O(D³).
   void update(const Summary<Scalar, Map>& summary) { this->learn_summary("update", summary); }
+
+  /// This model on a map that starts with the same features, and has more. They count as zero in
+  /// the rows so far, and `prior` is for their weights alone. All else is kept. O(D²).
+  /// Errors: a map that is no larger, or whose first features are seen to differ.
+  template <FeatureMap Larger, detail::PriorOfNewWeights<Noise> Prior>
+  [[nodiscard]] auto extended(Larger map, const Prior& prior) const {
+    return detail::extend<BayesianLinearRegression<Scalar, Larger, Noise>>(*this, std::move(map),
+                                                                           prior);
+  }
 
  private:
   BayesianLinearRegression(Map map, State state) : Base(std::move(map), std::move(state)) {}

@@ -15,7 +15,8 @@
 #include "blr/core/checks.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/single_input.hpp"
-#include "blr/models/precision_weight.hpp"
+#include "blr/models/relative_covariance.hpp"
+#include "blr/models/row_weights.hpp"
 #include "blr/models/sources.hpp"
 #include "blr/models/witnesses/witnesses.hpp"
 #include "blr/models/wrong_inputs.hpp"
@@ -34,6 +35,10 @@ class SlidingWindow;
 
 namespace detail {
 
+/// What may follow the rows of a batch.
+template <class W>
+concept BatchWeights = RowWeights<W> || is_covariance<W>;
+
 template <Real T>
 MaybeFault check_forgetting(T factor) {
   if (factor >= 0 && factor <= 1) return std::nullopt;
@@ -43,8 +48,8 @@ MaybeFault check_forgetting(T factor) {
 
 /// A call that fails, by an Error or by an exception from the map, leaves the object exactly as it
 /// was. An update's errors: NaN or infinity in an input, a feature, a target or a weight; squares
-/// that overflow; sizes that differ; a negative weight. Each `try_` form returns what the plain one
-/// would throw.
+/// that overflow; sizes that differ; a negative weight; a count that is not whole. Each `try_` form
+/// returns what the plain one would throw.
 template <Real Scalar, FeatureMap Map, LearningState State>
 class Learner : public Witnessed<Map> {
   using T = Wide<Scalar>;
@@ -58,41 +63,38 @@ class Learner : public Witnessed<Map> {
   using MapType = Map;
 
   /// One observation, in O(D²).
-  template <InputFor<Map> X = One, Number W = int>
-  void update(const X& x, T y, PrecisionWeight<W> weight = {1}) {
+  template <InputFor<Map> X = One, OneWeight W = Unweighted>
+  void update(const X& x, T y, W weight = {1}) {
     Row row(row_size());
-    learn(x, single(y), static_cast<T>(weight.value), row,
-          [](const Fault& fault) { raise("update", fault); });
+    learn(x, single(y), weight, row, [](const Fault& fault) { raise("update", fault); });
   }
 
-  template <InputFor<Map> X = One, Number W = int>
-  [[nodiscard]] Status try_update(const X& x, T y, PrecisionWeight<W> weight = {1}) {
+  template <InputFor<Map> X = One, OneWeight W = Unweighted>
+  [[nodiscard]] Status try_update(const X& x, T y, W weight = {1}) {
     Row row(row_size());
     Status status = Status::ok;
-    learn(x, single(y), static_cast<T>(weight.value), row,
-          [&](const Fault& fault) { status = fault.status; });
+    learn(x, single(y), weight, row, [&](const Fault& fault) { status = fault.status; });
     return status;
   }
 
   /// N observations, one for each row of X, in O(N D²) time and O(D²) memory. The batch is read in
-  /// place, and the map may be called on a row more than once.
+  /// place, and the map may be called on a row more than once. With a `relative_covariance` in
+  /// place of weights, it is copied.
   template <BatchFor<Map> X = BracedBatch<Map, Scalar>, Numbers Y = std::initializer_list<T>,
-            class W = int>
-  void update_batch(const X& inputs, const Y& targets, const PrecisionWeight<W>& weights = {1}) {
+            BatchWeights W = Unweighted>
+  void update_batch(const X& inputs, const Y& targets, const W& weights = {1}) {
     learn_batch("update_batch", inputs, targets, weights);
   }
 
   /// Takes back an observation, given as it was added, in O(D²). It is refused if the data cannot
   /// hold it, if what is left would keep fewer than about six digits, and after any forgetting.
-  template <InputFor<Map> X = One, Number W = int>
+  template <InputFor<Map> X = One, OneWeight W = Unweighted>
   requires CanRemove<State>
-  void remove(const X& x, T y, PrecisionWeight<W> weight = {1}) {
-    require("remove", unlearn(x, y, static_cast<T>(weight.value)));
-  }
-  template <InputFor<Map> X = One, Number W = int>
+  void remove(const X& x, T y, W weight = {1}) { require("remove", unlearn(x, y, weight)); }
+  template <InputFor<Map> X = One, OneWeight W = Unweighted>
   requires CanRemove<State>
-  [[nodiscard]] Status try_remove(const X& x, T y, PrecisionWeight<W> weight = {1}) {
-    return status_of(unlearn(x, y, static_cast<T>(weight.value)));
+  [[nodiscard]] Status try_remove(const X& x, T y, W weight = {1}) {
+    return status_of(unlearn(x, y, weight));
   }
 
   /// Multiplies the weight of every row so far by a factor in [0, 1]. The prior is untouched.
@@ -142,34 +144,52 @@ class Learner : public Witnessed<Map> {
   [[nodiscard]] State& state() { return state_; }
   [[nodiscard]] const State& state() const { return state_; }
   [[nodiscard]] Index row_size() const { return size() + state_.targets(); }
+  BLR_INLINE static Vector<T, 1> single(T y) { return Vector<T, 1>::Constant(y); }
 
-  template <InputFor<Map> X, Numbers Y, Class Refuse>
-  BLR_INLINE void learn(const X& x, const Y& targets, T weight, Row& row, const Refuse& refuse) {
+  /// `absorb(weight)` gives the filled row to the state, and returns its fault. A row of weight 0
+  /// is not read.
+  template <InputFor<Map> X, Numbers Y, OneWeight W, Class Refuse, Class Absorb>
+  BLR_INLINE void learn(const X& x, const Y& targets, W weight, Row& row, const Refuse& refuse,
+                        const Absorb& absorb) {
     if (const MaybeFault fault = load(x, targets, weight, row)) return refuse(*fault);
-    if (weight == 0) return;
+    if (static_cast<T>(weight.value) == 0) return;
     if (!is_in_range(row)) return refuse(blame(row, targets).value_or(sums_overflow));
-    if (const MaybeFault fault = state_.learn(row, weight)) [[unlikely]] {
+    if (const MaybeFault fault = absorb(state_weight<T>(weight))) [[unlikely]] {
       return refuse(blame(row, targets).value_or(*fault));
     }
     witnesses_of(*this).add(x);
   }
 
-  template <BatchFor<Map> X, Table Y, class W>
-  void learn_batch(const char* function, const X& inputs, const Y& targets,
-                   const PrecisionWeight<W>& weights) {
+  template <InputFor<Map> X, Numbers Y, OneWeight W, Class Refuse>
+  BLR_INLINE void learn(const X& x, const Y& targets, W weight, Row& row, const Refuse& refuse) {
+    learn(x, targets, weight, row, refuse,
+          [&](auto counted) BLR_INLINE_LAMBDA { return learn_row(state_, row, counted); });
+  }
+
+  template <BatchFor<Map> X, Table Y, RowWeights W>
+  void learn_batch(const char* function, const X& inputs, const Y& targets, const W& weights) {
     using Exact = decltype(batch_scalar<Scalar, Map, X, Y>());
     using Read = std::conditional_t<LearnsRowsOf<State, Exact>, Exact, T>;
     const auto source = training_source<Scalar, Read>(function, map_, inputs, targets,
                                                       weights.value, state_.targets());
-    const RowCounts<T> row_counts = source.row_counts();
+    const RowCounts<T> row_counts = count_rows(function, source, weights);
     // A sparse state calls the source's `list_rows`, which is not virtual, so no other compiles it.
     const std::conditional_t<IsSparseRow<Row>, decltype(source), RowSource<Read>>& rows = source;
     if (rows.rows() == 0) return;
-    this->witness_batch(map_, inputs, weights.value, [&] {
-      const MaybeFault fault = state_.learn(rows, row_counts);
-      if (status_of(fault) == Status::overflow) source.blame();
-      require(function, fault);
-    });
+    learn_source(function, inputs, weights.value, source, rows, row_counts);
+  }
+
+  template <BatchFor<Map> X, Table Y, Real Work, int Size>
+  void learn_batch(const char* function, const X& inputs, const Y& targets,
+                   const RelativeCovariance<Work, Size>& covariance) {
+    const auto source =
+        training_source<Scalar>(function, map_, inputs, targets, 1, state_.targets());
+    require(function, check_size("the size of the covariance", covariance.size(),
+                                 "it must equal the number of inputs in X,", source.rows()));
+    if (source.rows() == 0) return;
+    DecorrelatedRows<T> rows(source, row_size(), state_of(covariance));
+    if (!rows.is_valid()) raise(function, sums_overflow);
+    learn_source(function, inputs, 1, source, rows.source(), rows.row_counts());
   }
 
   /// Takes in the rows of a summary, which must have the same map.
@@ -193,8 +213,30 @@ class Learner : public Witnessed<Map> {
     witnesses_of(*this).merge(witnesses_of(summary));
   }
 
+  /// Checks that y has a value for each of several targets.
+  template <Numbers Y>
+  [[nodiscard]] MaybeFault check_targets(const Y& y) const {
+    if (const MaybeFault fault = check_is_vector("y", y)) return fault;
+    return check_size("the size of y", as_eigen(y).size(), "it must equal the number of targets,",
+                      state_.targets());
+  }
+
+  template <InputFor<Map> X, Numbers Y, Class Refuse>
+  void learn(const X& x, const Y& targets, T weight, Row& row, const Refuse& refuse) {
+    learn(x, targets, precision_weight(weight), row, refuse);
+  }
+
  private:
-  BLR_INLINE static Vector<T, 1> single(T y) { return Vector<T, 1>::Constant(y); }
+  /// `rows` stand for those of `source`, which is read again to explain a refusal.
+  template <BatchFor<Map> X, class W, Class Source, Class Rows>
+  void learn_source(const char* function, const X& inputs, const W& weights, const Source& source,
+                    const Rows& rows, const RowCounts<T>& row_counts) {
+    this->witness_batch(map_, inputs, weights, [&] {
+      const MaybeFault fault = state_.learn(rows, row_counts);
+      if (status_of(fault) == Status::overflow) source.blame();
+      require(function, fault);
+    });
+  }
 
   static Index checked_size(const char* function, const Map& map) {
     const Index size = feature_count(map);
@@ -203,10 +245,10 @@ class Learner : public Witnessed<Map> {
   }
 
   /// Fills the row with features and targets, which `blame` checks. At weight 0 nothing is read.
-  template <InputFor<Map> X, Numbers Y>
-  BLR_INLINE MaybeFault load(const X& x, const Y& targets, T weight, Row& row) const {
-    if (const MaybeFault fault = check_not_negative("the weight", weight)) return fault;
-    if (weight == 0) return check_input_shape(map_, x);
+  template <InputFor<Map> X, Numbers Y, OneWeight W>
+  BLR_INLINE MaybeFault load(const X& x, const Y& targets, W weight, Row& row) const {
+    if (const MaybeFault fault = check_weight<T>(weight)) return fault;
+    if (static_cast<T>(weight.value) == 0) return check_input_shape(map_, x);
     if constexpr (IsSparseRow<Row>) {
       row.target = targets(0);
       return list_one<Scalar>(map_, x, row);
@@ -237,13 +279,13 @@ class Learner : public Witnessed<Map> {
     }
   }
 
-  template <InputFor<Map> X>
-  MaybeFault unlearn(const X& x, T y, T weight) {
+  template <InputFor<Map> X, OneWeight W>
+  MaybeFault unlearn(const X& x, T y, W weight) {
     Row row(row_size());
     if (const MaybeFault fault = load(x, single(y), weight, row)) return fault;
-    if (weight == 0) return std::nullopt;
+    if (static_cast<T>(weight.value) == 0) return std::nullopt;
     if (const MaybeFault fault = blame(row, single(y))) return fault;
-    return state_.remove(row, weight);
+    return state_.remove(row, state_weight<T>(weight));
   }
 
   MaybeFault discount_rows(T factor) requires CanForget<State> {
@@ -256,7 +298,7 @@ class Learner : public Witnessed<Map> {
   MaybeFault discount_along(const X& x, T factor) {
     if (const MaybeFault fault = check_forgetting(factor)) return fault;
     Row row(row_size());
-    if (const MaybeFault fault = load(x, single(0), 1, row)) return fault;
+    if (const MaybeFault fault = load(x, single(0), Unweighted{1}, row)) return fault;
     if (!(ConstValues<T>(row.values(), size()).squaredNorm() <= max_trace<T>)) {
       return blame(row, single(0)).value_or(sums_overflow);
     }

@@ -1,22 +1,20 @@
 #pragma once
 
 // The front end of every model. It checks the arguments, maps the inputs, and asks its state.
+// The updates are in learner.hpp, the predictions in predictor.hpp, and `observe` in observer.hpp.
 
 #include <cmath>
 #include <concepts>
 #include <limits>
 #include <optional>
 #include <random>
-#include <type_traits>
 #include <utility>
-#include <vector>
 
-#include "blr/distributions/batch.hpp"
 #include "blr/distributions/inverse_gamma.hpp"
 #include "blr/distributions/weights.hpp"
 #include "blr/models/function.hpp"
 #include "blr/models/kernel.hpp"
-#include "blr/models/learner.hpp"
+#include "blr/models/observer.hpp"
 #include "blr/models/queries.hpp"
 #include "blr/models/wrong_inputs.hpp"
 #include "blr/state/state.hpp"
@@ -31,9 +29,9 @@ namespace blr::inline BLR_ABI::detail {
 /// Costs are those of the dense state. With several targets, an answer that differs among them
 /// comes as a std::vector with an element for each; but a prediction at one input is a Batch.
 template <Real Scalar, FeatureMap Map, ModelState State>
-class Model : public Learner<Scalar, Map, State> {
+class Model : public Observer<Scalar, Map, State> {
   using T = Wide<Scalar>;
-  using Base = Learner<Scalar, Map, State>;
+  using Base = Observer<Scalar, Map, State>;
   friend Access;
   template <Windowable>
   friend class blr::SlidingWindow;
@@ -43,13 +41,11 @@ class Model : public Learner<Scalar, Map, State> {
   using Target = TargetState<State>;
   using Gaussian = typename Target::Gaussian;
   using ModelKernel = Kernel<Scalar, Map, Gaussian>;
-  static constexpr bool has_several = HasSeveralTargets<State>;
 
   template <std::movable Answer>
-  using PerTarget = std::conditional_t<has_several, std::vector<Answer>, Answer>;
+  using PerTarget = ForEachTarget<State, Answer>;
 
  public:
-  using Prediction = std::conditional_t<has_several, Batch<Scalar, S>, Univariate<Scalar, S>>;
   using Posterior = Weights<Scalar, Gaussian::fixed_size, S, Gaussian>;
 
   using Base::feature_map;
@@ -118,43 +114,6 @@ class Model : public Learner<Scalar, Map, State> {
     return status_of(sum_evidence(result));
   }
 
-  /// A new observation at x, with the variance φᵀSNφ + σ². O(D²) for each input.
-  template <InputFor<Map> X = One>
-  [[nodiscard]] Prediction predict(const X& x) const {
-    return at_one("predict", x, 1);
-  }
-  template <InputFor<Map> X = One>
-  [[nodiscard]] Status try_predict(const X& x, std::optional<Prediction>& result) const {
-    return status_of(at_one(x, 1, result));
-  }
-  template <BatchFor<Map> X = Many>
-  [[nodiscard]] PerTarget<Batch<Scalar, S>> predict_batch(const X& inputs) const {
-    return at_each("predict_batch", inputs, 1);
-  }
-  /// With the covariance between the points, of which there may be `max_dimension`.
-  template <BatchFor<Map> X = Many>
-  [[nodiscard]] PerTarget<Joint<Scalar, S>> predict_joint(const X& inputs) const {
-    return at_all("predict_joint", inputs, 1);
-  }
-
-  /// The same for the noise-free value f(x), with the variance φᵀSNφ.
-  template <InputFor<Map> X = One>
-  [[nodiscard]] Prediction latent(const X& x) const {
-    return at_one("latent", x, 0);
-  }
-  template <InputFor<Map> X = One>
-  [[nodiscard]] Status try_latent(const X& x, std::optional<Prediction>& result) const {
-    return status_of(at_one(x, 0, result));
-  }
-  template <BatchFor<Map> X = Many>
-  [[nodiscard]] PerTarget<Batch<Scalar, S>> latent_batch(const X& inputs) const {
-    return at_each("latent_batch", inputs, 0);
-  }
-  template <BatchFor<Map> X = Many>
-  [[nodiscard]] PerTarget<Joint<Scalar, S>> latent_joint(const X& inputs) const {
-    return at_all("latent_joint", inputs, 0);
-  }
-
   /// x ↦ φ(x)ᵀmN.
   [[nodiscard]] PerTarget<Function<Scalar, Map>> mean_function() const {
     return per_target([&](const Target& one) {
@@ -212,18 +171,15 @@ class Model : public Learner<Scalar, Map, State> {
     return moments.squared_scales(0).array().log1p() / 2;
   }
 
-  void predict(const NotInputFor<Map> auto&) const BLR_WRONG_INPUT;
-  void latent(const NotInputFor<Map> auto&) const BLR_WRONG_INPUT;
   void information_gain(const NotInputFor<Map> auto&) const BLR_WRONG_INPUT;
-  void predict_batch(const NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
-  void predict_joint(const NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
-  void latent_batch(const NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
-  void latent_joint(const NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
   void information_gain_batch(const NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
 
  protected:
   using Base::Base;
+  using Base::check_posteriors;
+  using Base::per_target;
   using Base::state;
+  using Base::target_count;
 
   /// A view of the weights that needs no estimate of the noise.
   template <ModelState Any>
@@ -233,24 +189,6 @@ class Model : public Learner<Scalar, Map, State> {
   }
 
  private:
-  /// Collects `answer(k)` over the targets.
-  template <std::invocable<Index> Answer>
-  [[nodiscard]] BLR_INLINE auto per_index(const Answer& answer) const {
-    if constexpr (has_several) {
-      std::vector<decltype(answer(0))> answers;
-      answers.reserve(static_cast<std::size_t>(state().targets()));
-      for (Index k = 0; k < state().targets(); ++k) answers.push_back(answer(k));
-      return answers;
-    } else {
-      return answer(0);
-    }
-  }
-
-  template <std::invocable<const Target&> Answer>
-  [[nodiscard]] BLR_INLINE auto per_target(const Answer& answer) const {
-    return per_index([&](Index k) { return answer(target_of(state(), k)); });
-  }
-
   static ScaledGaussian<Gaussian, S> checked_posterior(const char* function, const Target& one) {
     require(function, one.check_posterior(0));
     return one.posterior();
@@ -275,17 +213,6 @@ class Model : public Learner<Scalar, Map, State> {
                                      view.squared_scale * view.shape.variance_factor());
   }
 
-  [[nodiscard]] BLR_INLINE Index target_count() const {
-    return has_several ? state().targets() : 1;
-  }
-
-  [[nodiscard]] BLR_INLINE MaybeFault check_posteriors() const {
-    for (Index k = 0; k < target_count(); ++k) {
-      if (const MaybeFault fault = state().check_posterior(k)) return fault;
-    }
-    return std::nullopt;
-  }
-
   MaybeFault sum_evidence(std::optional<Scalar>& result) const {
     T sum = 0;
     for (Index k = 0; k < target_count(); ++k) {
@@ -298,87 +225,6 @@ class Model : public Learner<Scalar, Map, State> {
     }
     result = static_cast<Scalar>(sum);
     return std::nullopt;
-  }
-
-  /// An observation has the tails of the noise too.
-  [[nodiscard]] BLR_INLINE S predictive_shape(const S& shape,
-                                              [[maybe_unused]] T noise_share) const {
-    if constexpr (requires { state().noise().observation_shape(shape); }) {
-      if (noise_share > 0) return state().noise().observation_shape(shape);
-    }
-    return shape;
-  }
-
-  // `noise_share` is 1 for an observation and 0 for the function.
-  template <InputFor<Map> X>
-  BLR_INLINE MaybeFault at_one(const X& x, T noise_share, std::optional<Prediction>& result) const {
-    if (const MaybeFault fault = check_posteriors()) return fault;
-    const auto [gaussian, squared_scale, shape] = state().posterior();
-    typename State::Row row(size() + target_count());
-    T quadratic_form = 0;
-    if (const MaybeFault fault = project_input(feature_map(), gaussian, x, row, quadratic_form)) {
-      return fault;
-    }
-    if constexpr (has_several) {
-      BatchMoments<Scalar> moments(target_count(), 1, 0);
-      for (Index k = 0; k < target_count(); ++k) {
-        const T mean = gaussian.fitted(row, k);
-        const T total_squared_scale =
-            state().posterior(k).squared_scale * (quadratic_form + noise_share);
-        moments.write(0, k, 1, &mean, ConstValues<T>(&total_squared_scale, 1));
-      }
-      if (const MaybeFault fault = moments.check()) return fault;
-      result.emplace(std::move(moments.means(0)), std::move(moments.squared_scales(0)), shape);
-    } else {
-      const auto mean = static_cast<Scalar>(gaussian.fitted(row, 0));
-      const T total_squared_scale = squared_scale * (quadratic_form + noise_share);
-      if (!std::isfinite(mean) || !std::isfinite(static_cast<Scalar>(total_squared_scale))) {
-        return result_overflow;
-      }
-      result.emplace(mean, total_squared_scale, predictive_shape(shape, noise_share));
-    }
-    return std::nullopt;
-  }
-
-  template <InputFor<Map> X>
-  [[nodiscard]] BLR_INLINE Prediction at_one(const char* function, const X& x,
-                                             T noise_share) const {
-    std::optional<Prediction> result;
-    require(function, at_one(x, noise_share, result));
-    return *std::move(result);
-  }
-
-  template <BatchFor<Map> X>
-  [[nodiscard]] PerTarget<Batch<Scalar, S>> at_each(const char* function, const X& inputs,
-                                                    T noise_share) const {
-    require(function, check_posteriors());
-    const QuerySourceOf<T, Map, X> rows(function, feature_map(), inputs);
-    BatchMoments<Scalar> moments(rows.rows(), target_count(), noise_share);
-    for (Index k = 0; k < target_count(); ++k) {
-      moments.scale(k) = state().posterior(k).squared_scale;
-    }
-    const auto posterior = state().posterior();
-    require_projected(function, posterior.gaussian.project(rows, moments), rows);
-    return per_index([&](Index k) {
-      return Batch<Scalar, S>(std::move(moments.means(k)), std::move(moments.squared_scales(k)),
-                              predictive_shape(posterior.shape, noise_share));
-    });
-  }
-
-  template <BatchFor<Map> X>
-  [[nodiscard]] PerTarget<Joint<Scalar, S>> at_all(const char* function, const X& inputs,
-                                                   T noise_share) const {
-    require(function, check_posteriors());
-    const QuerySourceOf<T, Map, X> rows(function, feature_map(), inputs);
-    require(function, check_joint_size(rows.rows()));
-    return per_target([&](const Target& one) {
-      const auto [gaussian, squared_scale, shape] = one.posterior();
-      Projection<T> projection;
-      require_projected(function,
-                        gaussian.project_jointly(rows, std::sqrt(squared_scale), projection), rows);
-      return Joint<Scalar, S>(std::move(projection), noise_share * squared_scale,
-                              predictive_shape(shape, noise_share));
-    });
   }
 };
 

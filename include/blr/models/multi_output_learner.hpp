@@ -21,20 +21,20 @@ class MultiOutputLearner : public Base {
   [[nodiscard]] Index targets() const { return this->state().targets(); }
 
   /// One input with its K targets.
-  template <InputFor<Map> X = One, Numbers Y = Values, Number W = int>
-  void update(const X& x, const Y& y, PrecisionWeight<W> weight = {1}) {
-    require("update", learn_one(x, y, static_cast<T>(weight.value)));
+  template <InputFor<Map> X = One, Numbers Y = Values, OneWeight W = Unweighted>
+  void update(const X& x, const Y& y, W weight = {1}) {
+    require("update", learn_one(x, y, weight));
   }
 
-  template <InputFor<Map> X = One, Numbers Y = Values, Number W = int>
-  [[nodiscard]] Status try_update(const X& x, const Y& y, PrecisionWeight<W> weight = {1}) {
-    return status_of(learn_one(x, y, static_cast<T>(weight.value)));
+  template <InputFor<Map> X = One, Numbers Y = Values, OneWeight W = Unweighted>
+  [[nodiscard]] Status try_update(const X& x, const Y& y, W weight = {1}) {
+    return status_of(learn_one(x, y, weight));
   }
 
   /// Y has a row for each input and a column for each target. A weight is for a whole row.
   template <BatchFor<Map> X = BracedBatch<Map, Scalar>, Table Y = std::initializer_list<Values>,
-            class W = int>
-  void update_batch(const X& inputs, const Y& targets, const PrecisionWeight<W>& weights = {1}) {
+            BatchWeights W = Unweighted>
+  void update_batch(const X& inputs, const Y& targets, const W& weights = {1}) {
     this->learn_batch("update_batch", inputs, targets, weights);
   }
 
@@ -52,13 +52,9 @@ class MultiOutputLearner : public Base {
   }
 
  private:
-  template <InputFor<Map> X, Numbers Y>
-  MaybeFault learn_one(const X& x, const Y& y, T weight) {
-    MaybeFault refusal = check_is_vector("y", y);
-    if (!refusal) {
-      refusal = check_size("the size of y", as_eigen(y).size(),
-                           "it must equal the number of targets,", targets());
-    }
+  template <InputFor<Map> X, Numbers Y, OneWeight W>
+  MaybeFault learn_one(const X& x, const Y& y, W weight) {
+    MaybeFault refusal = this->check_targets(y);
     if (refusal) return refusal;
     typename Base::Row row(this->row_size());
     this->learn(x, y, weight, row, [&](const Fault& fault) { refusal = fault; });

@@ -54,6 +54,17 @@ class MultiOutputRegression
     if (!means.allFinite()) detail::raise("mean", detail::result_overflow);
     return means;
   }
+
+  /// As in BayesianLinearRegression, in O(D² + D K).
+  template <FeatureMap Larger, detail::PriorOfNewWeights<Noise> Prior>
+  [[nodiscard]] auto extended(Larger map, const Prior& prior) const {
+    return detail::extend<MultiOutputRegression<Scalar, Larger, Noise>>(*this, std::move(map),
+                                                                        prior);
+  }
+
+ private:
+  MultiOutputRegression(Map map, detail::MultiTargetState<Scalar, fixed_size<Map>, Noise> state)
+      : Base(std::move(map), std::move(state)) {}
 };
 
 }  // namespace blr

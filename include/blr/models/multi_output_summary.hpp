@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "blr/models/extend.hpp"
 #include "blr/models/multi_output_learner.hpp"
 
 namespace blr::inline BLR_ABI {
@@ -25,8 +26,18 @@ class MultiOutputSummary
     this->learn_targets_of("merge", other);
   }
 
+  /// As Summary::extended, in O(D² + D K).
+  template <FeatureMap Larger>
+  [[nodiscard]] MultiOutputSummary<Scalar, Larger> extended(Larger map) const {
+    return detail::extend<MultiOutputSummary<Scalar, Larger>>(*this, std::move(map));
+  }
+
  private:
+  friend detail::Access;
   friend detail::FitTargets;
+
+  MultiOutputSummary(Map map, detail::MultiTargetSummaryState<Scalar> state)
+      : MultiOutputSummary::MultiOutputLearner(std::move(map), std::move(state)) {}
 
   MultiOutputSummary(const char* function, Index targets, Map map)
       : MultiOutputSummary::MultiOutputLearner(function, std::move(map), function, targets) {}

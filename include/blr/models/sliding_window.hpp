@@ -3,15 +3,29 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
 #include "blr/core/checks.hpp"
 #include "blr/models/learner.hpp"
+#include "blr/models/observe_calls.hpp"
 
 namespace blr::inline BLR_ABI {
 namespace detail {
+
 struct Layout;
+
+/// A window on a model has `observe`, and one on a summary has not.
+template <Windowable Model>
+class WindowCalls {};
+
+template <Windowable Model>
+requires requires { typename Model::Prediction; }
+class WindowCalls<Model>
+    : public ObserveCalls<SlidingWindow<Model>, typename Model::ScalarType, typename Model::MapType,
+                          typename Model::Prediction, false> {};
+
 }  // namespace detail
 
 /// A model, or a summary, of the last `length` observations. It keeps their features, so memory is
@@ -19,13 +33,15 @@ struct Layout;
 /// `length` rows, the window is fitted afresh. So a step takes O(D²) on average, and O(length · D²)
 /// at worst.
 template <detail::Windowable Model>
-class SlidingWindow {
+class SlidingWindow : public detail::WindowCalls<Model> {
   using Scalar = typename Model::ScalarType;
   using Map = typename Model::MapType;
   using T = Wide<Scalar>;
   using Row = typename Model::Row;
   using State = std::remove_cvref_t<decltype(detail::state_of(std::declval<const Model&>()))>;
   friend detail::Layout;
+  template <class, Real, FeatureMap, std::movable, bool>
+  friend class detail::ObserveCalls;
 
   static constexpr const char* name = "SlidingWindow";
   static constexpr Index max_values = std::numeric_limits<std::int32_t>::max();
@@ -47,16 +63,19 @@ class SlidingWindow {
     detail::state_of(model_) = empty_;
   }
 
-  /// Adds an observation, and drops the oldest from a full window. A weight of 0 does neither. The
-  /// errors are those of the model's `update`, and leave the window as it was.
-  template <InputFor<Map> X = detail::BracedInput<Map, Scalar>, Number W = int>
-  void update(const X& x, T y, PrecisionWeight<W> weight = {1}) {
-    detail::require("update", advance(x, y, static_cast<T>(weight.value)));
+  /// Adds an observation, and drops the oldest from a full window. A weight of 0 does neither, and
+  /// a frequency weight fills as many places as its rows would. The errors are those of the model's
+  /// `update`, and leave the window as it was.
+  template <InputFor<Map> X = detail::BracedInput<Map, Scalar>,
+            detail::OneWeight W = detail::Unweighted>
+  void update(const X& x, T y, W weight = {1}) {
+    detail::require("update", advance(x, y, weight));
   }
 
-  template <InputFor<Map> X = detail::BracedInput<Map, Scalar>, Number W = int>
-  [[nodiscard]] Status try_update(const X& x, T y, PrecisionWeight<W> weight = {1}) {
-    return detail::status_of(advance(x, y, static_cast<T>(weight.value)));
+  template <InputFor<Map> X = detail::BracedInput<Map, Scalar>,
+            detail::OneWeight W = detail::Unweighted>
+  [[nodiscard]] Status try_update(const X& x, T y, W weight = {1}) {
+    return detail::status_of(advance(x, y, weight));
   }
 
   [[nodiscard]] const Model& model() const& { return model_; }
@@ -64,18 +83,50 @@ class SlidingWindow {
   [[nodiscard]] Index length() const { return length_; }
 
  private:
-  template <InputFor<Map> X>
-  MaybeFault advance(const X& x, T y, T weight) {
+  template <InputFor<Map> X, detail::OneWeight W>
+  MaybeFault advance(const X& x, T y, W weight) {
     Row row(model_.row_size());
     MaybeFault refusal;
-    model_.learn(x, Model::single(y), weight, row, [&](const Fault& fault) { refusal = fault; });
-    if (refusal || weight == 0) return refusal;
+    model_.learn(
+        x, Model::single(y), weight, row, [&](const Fault& fault) { refusal = fault; },
+        [&](detail::CountedWeight<T> counted) { return admit(x, row, counted); });
+    return refusal;
+  }
+
+  template <InputFor<Map> X, class Y, detail::OneWeight W, std::copyable Guard,
+            std::movable Prediction>
+  MaybeFault observe_row(const X& x, const Y& y, W weight, Guard guard,
+                         std::optional<Prediction>& result) {
+    return model_.observe_by(
+        x, y, weight, guard, result,
+        [&](Row& row, detail::CountedWeight<T> counted) { return admit(x, row, counted); });
+  }
+
+  /// Learns a filled row, and drops as many old ones as it displaces.
+  template <InputFor<Map> X>
+  MaybeFault admit(const X& x, Row& row, detail::CountedWeight<T> weight) {
+    State& state = detail::state_of(model_);
+    std::int64_t filled = model_.count();
+    weight.count = std::min<std::int64_t>(weight.count, length_);
+    if (const MaybeFault fault = detail::learn_row(state, row, weight)) return fault;
 
     // Far less loss than a user's removal may have, since errors add up over a window.
     constexpr T max_loss = 1e4;
     Row oldest(model_.row_size());
-    const bool is_overfull = model_.count() > length_;
-    const T oldest_weight = is_overfull ? recall(next_, oldest) : 0;
+    bool needs_refit = false;
+    for (; weight.count > 0; --weight.count, ++filled) {
+      if (filled >= length_ && !needs_refit) {
+        const T oldest_weight = recall(next_, oldest);
+        needs_refit = next_ + 1 == length_ || state.remove(oldest, oldest_weight, {max_loss});
+      }
+      store(x, row, weight.precision);
+    }
+    if (needs_refit) refit(oldest);
+    return std::nullopt;
+  }
+
+  template <InputFor<Map> X>
+  void store(const X& x, Row& row, T weight) {
     std::copy_n(row.values(), model_.row_size(), &rows_(0, next_));
     rows_(model_.row_size(), next_) = weight;
     next_ = next_ + 1 == length_ ? 0 : next_ + 1;
@@ -84,11 +135,6 @@ class SlidingWindow {
       witnesses_of(model_) = recent_;
       recent_.clear();
     }
-    if (is_overfull &&
-        (next_ == 0 || detail::state_of(model_).remove(oldest, oldest_weight, {max_loss}))) {
-      refit(row);
-    }
-    return std::nullopt;
   }
 
   /// Returns the row's weight.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "blr/batch/dense/projection.hpp"
+#include "blr/models/extend.hpp"
 #include "blr/models/learner.hpp"
 #include "blr/state/dense/factor_state.hpp"
 #include "blr/state/dense/moments.hpp"
@@ -73,8 +74,20 @@ class Summary : public detail::Learner<Scalar, Map, detail::SummaryState<Scalar,
     this->learn_summary("merge", other);
   }
 
+  /// This summary on a map that starts with the same features, and has more. They count as zero in
+  /// the rows so far. O(D²). Errors: a map that is no larger, or whose first features are seen to
+  /// differ.
+  template <FeatureMap Larger>
+  [[nodiscard]] Summary<Scalar, Larger> extended(Larger map) const {
+    return detail::extend<Summary<Scalar, Larger>>(*this, std::move(map));
+  }
+
  private:
+  friend detail::Access;
   friend detail::Summarizer;
+
+  Summary(Map map, detail::SummaryState<Scalar, fixed_size<Map>> state)
+      : Summary::Learner(std::move(map), std::move(state)) {}
 
   Summary(const char* function, Map map) : Summary::Learner(function, std::move(map)) {}
 };

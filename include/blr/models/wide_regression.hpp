@@ -54,6 +54,13 @@ class WideRegression : public detail::Model<Scalar, Map, detail::WideState<Scala
   /// The vectors in the basis, each of D numbers. There is at most one for each observation.
   [[nodiscard]] Index rank() const { return this->state().space.rank(); }
 
+  /// As in BayesianLinearRegression, in O(N D).
+  template <FeatureMap Larger, IndependentPrior Prior>
+  requires detail::PriorOfNewWeights<Prior, Noise>
+  [[nodiscard]] auto extended(Larger map, const Prior& prior) const {
+    return detail::extend<WideRegression<Scalar, Larger, Noise>>(*this, std::move(map), prior);
+  }
+
  private:
   WideRegression(Map map, State state) : Base(std::move(map), std::move(state)) {}
 };

@@ -15,7 +15,8 @@ template <Real T>
 class MatrixSource final : public RowSource<T> {
  public:
   explicit MatrixSource(const Matrix<T>& rows, const Wide<T>* weights = nullptr)
-      : rows_(block_at(rows.data(), rows.rows(), rows.cols(), rows.rows())), weights_(weights) {}
+      : MatrixSource(block_at(rows.data(), rows.rows(), rows.cols(), rows.rows()), weights) {}
+  MatrixSource(ConstBlock<T> rows, const Wide<T>* weights) : rows_(rows), weights_(weights) {}
 
   /// A panel is laid out for the kernels already, so they read it in place.
   MatrixSource(Columns<T> panel, Index columns)

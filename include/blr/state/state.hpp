@@ -9,6 +9,7 @@
 #include "blr/core/error.hpp"
 #include "blr/distributions/gaussian_view.hpp"
 #include "blr/factor/row_counts.hpp"
+#include "blr/rows/row_sources.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -69,6 +70,22 @@ template <class State, class Given>
 concept LearnsRowsOf = requires(State state, const RowSource<Given>& rows) {
   state.learn(rows, state.row_counts());
 };
+
+/// One row, whose weight is a T or a CountedWeight. A state that knows only the first takes the
+/// second as a batch.
+template <LearningState State, std::copyable Weight>
+BLR_INLINE MaybeFault learn_row(State& state, typename State::Row& row, Weight weight) {
+  using T = typename State::T;
+  if constexpr (requires { state.learn(row, weight); }) {
+    return state.learn(row, weight);
+  } else {
+    const T total = weight.total();
+    const T* const values = row.values();
+    return state.learn(
+        MatrixSource<T>(block_at(values, 1, state.size() + state.targets(), 1), &total),
+        RowCounts<T>(weight.count, weight.precision));
+  }
+}
 
 /// The state of one target: a copy if there are several.
 template <LearningState State>

@@ -30,17 +30,16 @@ struct RowFitter {
   }
 
   template <FeatureMap Map, BatchFor<Map> X = BracedBatch<Map, double>, Numbers Y = Targets,
-            class W>
-  [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets,
-                                const PrecisionWeight<W>& weights, Options options = {}) const {
+            RowWeights W>
+  [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets, const W& weights,
+                                Options options = {}) const {
     return Method::from_rows(std::move(map), inputs, targets, weights, noise::jeffreys(), options);
   }
 
   template <FeatureMap Map, BatchFor<Map> X = BracedBatch<Map, double>, Numbers Y = Targets,
-            class W>
-  [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets,
-                                const PrecisionWeight<W>& weights, const KnownNoise& noise,
-                                Options options = {}) const {
+            RowWeights W>
+  [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets, const W& weights,
+                                const KnownNoise& noise, Options options = {}) const {
     return Method::from_rows(std::move(map), inputs, targets, weights, noise, options);
   }
 };
@@ -50,6 +49,24 @@ template <class Method>
 struct Fitter : RowFitter<Method> {
   using Options = typename Method::Options;
   using RowFitter<Method>::operator();
+
+  /// Generalised least squares, by way of a summary.
+  template <FeatureMap Map, BatchFor<Map> X = BracedBatch<Map, double>,
+            Numbers Y = std::initializer_list<double>, Real Work, int Size>
+  [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets,
+                                const RelativeCovariance<Work, Size>& covariance,
+                                Options options = {}) const {
+    return (*this)(Summarizer::read("fit", std::move(map), inputs, targets, covariance), options);
+  }
+
+  template <FeatureMap Map, BatchFor<Map> X = BracedBatch<Map, double>,
+            Numbers Y = std::initializer_list<double>, Real Work, int Size>
+  [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets,
+                                const RelativeCovariance<Work, Size>& covariance,
+                                const KnownNoise& noise, Options options = {}) const {
+    return (*this)(Summarizer::read("fit", std::move(map), inputs, targets, covariance), noise,
+                   options);
+  }
 
   template <Real Scalar, FeatureMap Map>
   [[nodiscard]] auto operator()(const Summary<Scalar, Map>& summary, Options options = {}) const {

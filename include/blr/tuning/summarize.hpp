@@ -6,7 +6,7 @@
 #include "blr/core/containers.hpp"
 #include "blr/core/types.hpp"
 #include "blr/features/feature_reader.hpp"
-#include "blr/models/precision_weight.hpp"
+#include "blr/models/row_weights.hpp"
 #include "blr/models/summary.hpp"
 
 namespace blr::inline BLR_ABI::detail {
@@ -24,9 +24,9 @@ using DataScalar = std::conditional_t<Real<Element>, Element, double>;
 
 struct Summarizer {
   /// As `update_batch`, with errors in the name of `function`.
-  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, class W = int>
+  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, BatchWeights W = Unweighted>
   static auto read(const char* function, Map map, const X& inputs, const Y& targets,
-                   const PrecisionWeight<W>& weights = {1}) {
+                   const W& weights = {1}) {
     Summary<DataScalar<X, Y>, Map> summary(function, std::move(map));
     summary.learn_batch(function, inputs, targets, weights);
     return summary;

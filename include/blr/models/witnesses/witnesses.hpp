@@ -40,6 +40,22 @@ template <class Map>
 concept NeedsWitnesses = holds_own_map<Map, false> &&
     (!TakesObject<Map> || TakesStdVector<Map> || TakesFlatObject<Map>);
 
+/// The features of an input that is stored as `size` numbers; NaN if the map refuses it.
+template <FeatureMap Map>
+void features_at(const Map& map, const double* x, [[maybe_unused]] Index size, double* to) {
+  features_or_nan(to, feature_count(map), [&] {
+    if constexpr (TakesFlatObject<Map>) {
+      return evaluate_one(map, Flat<OwnedInput<Map>>::read(x), to);
+    } else if constexpr (TakesObject<Map>) {
+      return evaluate_one(map, typename Map::Input(x, x + size), to);
+    } else if constexpr (TakesNumber<Map>) {
+      return evaluate_one(map, *x, to);
+    } else {
+      return evaluate_one(map, Eigen::Map<const Vector<double>>(x, size), to);
+    }
+  });
+}
+
 /// Empty, for a built-in map, a map with a `fingerprint()`, and inputs that cannot be stored.
 template <FeatureMap Map>
 class Witnesses {
@@ -127,7 +143,7 @@ class Witnesses<Map> {
   [[nodiscard]] static Matrix<double> features(const Map& map, const Matrix<double>& inputs) {
     Matrix<double> result(feature_count(map), inputs.cols());
     for (Index k = 0; k < inputs.cols(); ++k) {
-      evaluate(map, inputs.col(k).data(), inputs.rows(), result.col(k).data());
+      features_at(map, inputs.col(k).data(), inputs.rows(), result.col(k).data());
     }
     return result;
   }
@@ -138,8 +154,8 @@ class Witnesses<Map> {
     Scratch<double> memory(2 * size);
     double* const first = memory.data();
     for (Index i = 0; i < sample_.size(); ++i) {
-      evaluate(own, sample_.row(i), sample_.width(), first);
-      evaluate(other, sample_.row(i), sample_.width(), first + size);
+      features_at(own, sample_.row(i), sample_.width(), first);
+      features_at(other, sample_.row(i), sample_.width(), first + size);
       if (!std::equal(first, first + size, first + size)) {
         const Matrix<double> inputs = distinct_columns(sample_.columns());
         return find_difference(features(own, inputs), features(other, inputs));
@@ -155,20 +171,6 @@ class Witnesses<Map> {
     Scratch<double> numbers(size);
     copy_vector(x, numbers.data());
     sample_.add(numbers.data(), size);
-  }
-
-  static void evaluate(const Map& map, const double* x, [[maybe_unused]] Index size, double* to) {
-    features_or_nan(to, feature_count(map), [&] {
-      if constexpr (TakesFlatObject<Map>) {
-        return evaluate_one(map, Flat<OwnedInput<Map>>::read(x), to);
-      } else if constexpr (TakesObject<Map>) {
-        return evaluate_one(map, Input(x, x + size), to);
-      } else if constexpr (TakesNumber<Map>) {
-        return evaluate_one(map, *x, to);
-      } else {
-        return evaluate_one(map, Eigen::Map<const Vector<double>>(x, size), to);
-      }
-    });
   }
 
   Sample sample_;

@@ -49,6 +49,14 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   DenseState(Index features, const DenseState<Scalar, Dynamic, Noise>& all, Index target)
       : DenseState(all, Reshape<T>::marginalise(features, target)) {}
 
+  /// With more features, which were zero in every row so far, and a prior for their weights.
+  template <int OtherSize, class Prior>
+  DenseState(const DenseState<Scalar, OtherSize, Noise>& other, Index features, const Prior& prior)
+      : DenseState(other,
+                   Reshape<T>::extend(other.size(), features, other.targets(),
+                                      other.factor_of_new(prior, features - other.size()).view())) {
+  }
+
   /// A copy with more weights at the end, whose features were zero in every row so far. Each has
   /// the prior mean 0 and this positive pivot. There is one target. O(D²).
   [[nodiscard]] DenseState appended(Index features, T pivot) const requires(Size == Dynamic) {
@@ -71,7 +79,7 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
     noise_.forget(kept);
   }
 
-  [[nodiscard]] MaybeFault remove(Row& row, T weight, RemovalLimits<T> limits = {}) {
+  [[nodiscard]] MaybeFault remove(Row& row, CountedWeight<T> weight, RemovalLimits<T> limits = {}) {
     limits.residual_floor = noise_.residual_floor();
     return this->downdate(row, weight, limits);
   }
@@ -91,6 +99,22 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   [[nodiscard]] BLR_INLINE ScaledGaussian<Gaussian, S> posterior(Index target = 0) const {
     const Residuals<T> seen = residuals(target);
     return {gaussian(), noise_.variance(seen), noise_.shape(seen)};
+  }
+
+  /// Whether forgetting alone has used up the noise's degrees of freedom.
+  [[nodiscard]] bool has_forgotten_its_noise() const {
+    return row_counts().has_forgotten() && row_counts().count() > flat_count() &&
+           noise_.check(residuals(0));
+  }
+
+  /// What `observe` forecasts from then: tails so heavy that it claims almost nothing. Unlike an
+  /// improper forecast, it is scored, so no forgetting factor gains by leaving rows out of a score.
+  [[nodiscard]] ScaledGaussian<Gaussian, S> vague_posterior(Index target) const requires
+      HasDegreesOfFreedom<S> {
+    constexpr T degrees = 0.25;
+    Residuals<T> seen = residuals(target);
+    seen.count += degrees - noise_.degrees_of_freedom(seen);
+    return {gaussian(), noise_.variance(seen), S(degrees)};
   }
 
   [[nodiscard]] ScaledGaussian<Gaussian, S> prior(const char* function) const {
@@ -155,6 +179,17 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   template <int OtherSize>
   DenseState(const DenseState<Scalar, OtherSize, Noise>& other, const Reshape<T>& reshape)
       : Base(other, reshape), noise_(other.noise_) {}
+
+  template <class Prior>
+  [[nodiscard]] Triangle<T> factor_of_new(const Prior& prior, Index added) const {
+    Triangle<T> written(added + 1);
+    MaybeFault fault = write_for_each_target(prior, added, written.view(), noise_.prior_scale());
+    if (status_of(fault) == Status::size_mismatch) {
+      fault->rule = "it must equal the number of new features,";
+    }
+    require("extended", fault);
+    return written;
+  }
 
   [[nodiscard]] BLR_INLINE Residuals<T> residuals(Index target) const {
     const T count = row_counts().effective_count() - static_cast<T>(flat_count());

@@ -18,11 +18,13 @@ class FactorState : public Factor {
 
   using Factor::Factor;
 
-  [[nodiscard]] BLR_INLINE MaybeFault learn(typename Factor::Row& row, T weight) {
-    if (this->absorb(row, weight)) [[likely]] {
+  template <InnovationReport<T> Report = NoInnovation>
+  [[nodiscard]] BLR_INLINE MaybeFault learn(typename Factor::Row& row, CountedWeight<T> weight,
+                                            Report innovation = {}) {
+    if (this->absorb(row, weight, innovation)) [[likely]] {
       return std::nullopt;
     }
-    return refusal(1);
+    return refusal(weight.count);
   }
 
   template <Real Given>

@@ -26,6 +26,11 @@ inline Index checked_targets(const char* function, Index features, Index targets
   return targets;
 }
 
+inline Index checked_growth(Index features, Index targets) {
+  require("extended", check_target_count(features, targets));
+  return features;
+}
+
 /// `Size` is that of one target's state.
 template <Real Scalar, int Size, NoiseModel Noise>
 class MultiTargetState : public DenseState<Scalar, Dynamic, Noise> {
@@ -35,6 +40,13 @@ class MultiTargetState : public DenseState<Scalar, Dynamic, Noise> {
                    Index targets)
       : DenseState<Scalar, Dynamic, Noise>(features, prior, noise, function,
                                            checked_targets(function, features, targets)) {}
+
+  /// With more features, as in DenseState.
+  template <int OtherSize, class Prior>
+  MultiTargetState(const MultiTargetState<Scalar, OtherSize, Noise>& other, Index features,
+                   const Prior& prior)
+      : DenseState<Scalar, Dynamic, Noise>(other, checked_growth(features, other.targets()),
+                                           prior) {}
 
   /// A copy, in O(D²).
   [[nodiscard]] DenseState<Scalar, Size, Noise> target(Index index) const {
@@ -47,6 +59,9 @@ class MultiTargetSummaryState : public SummaryState<Scalar, Dynamic> {
  public:
   MultiTargetSummaryState(Index features, const char* function, Index targets)
       : SummaryState<Scalar, Dynamic>(features, checked_targets(function, features, targets)) {}
+
+  MultiTargetSummaryState(const MultiTargetSummaryState& other, Index features)
+      : SummaryState<Scalar, Dynamic>(other, checked_growth(features, other.targets())) {}
 
   /// A copy, in O(D²).
   [[nodiscard]] SummaryState<Scalar, Dynamic> target(Index index) const {

@@ -73,8 +73,9 @@ template <Real T>
 bool choose_origin(LongRowReader<T>& reader, Vector<T>& origin) {
   bool is_chosen = false;
   for (Index i = 0; i < reader.count(); ++i) {
-    if (reader.weight(i) == 0) continue;
     const T* const row = reader.vectors()[i].data();
+    // Decorrelation leaves only a part of the offsets in a row, as its first feature shows.
+    if (reader.weight(i) == 0 || row[0] != 1) continue;
     for (Index j = 1; j < origin.size(); ++j) {
       origin(j) = is_chosen && std::abs(origin(j)) <= std::abs(row[j]) ? origin(j) : row[j];
     }

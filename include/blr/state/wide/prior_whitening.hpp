@@ -38,6 +38,22 @@ struct PriorWhitening {
     mean(0) = scales(0) = 0;
   }
 
+  /// With the weights of another prior after these.
+  [[nodiscard]] PriorWhitening followed_by(const PriorWhitening& more) const {
+    if (std::isinf(ridge)) {
+      raise("extended",
+            {Status::unsupported, "the prior variance of every slope is 0", std::nullopt,
+             "a wide model cannot add others to them, so fit without evidence_maximum"});
+    }
+    PriorWhitening all = standard(size() + more.size());
+    all.has_flat_intercept = has_flat_intercept;
+    all.ridge = ridge;
+    all.mean << mean, more.mean;
+    all.scales << scales, more.scales * (std::sqrt(ridge) / std::sqrt(more.ridge));
+    all.origin.head(size()) = origin;
+    return all;
+  }
+
   [[nodiscard]] Index size() const { return scales.size(); }
   [[nodiscard]] Index intercepts() const { return has_flat_intercept ? 1 : 0; }
 

@@ -69,6 +69,14 @@ struct WideState {
                                NoisePosterior<T, Noise>(function, noise).prior_scale()),
                   RowSpace<T>(features), noise, function) {}
 
+  /// With more features, which were zero in every row so far, and a prior for their weights.
+  template <PriorForm Prior>
+  WideState(const WideState& other, Index features, const Prior& prior)
+      : WideState(
+            other.whitening.followed_by(whitening_of("extended", prior, features - other.size(),
+                                                     other.inner.noise().prior_scale())),
+            other.padded_space(features), other.inner) {}
+
   [[nodiscard]] Index size() const { return whitening.size(); }
   [[nodiscard]] static Index targets() { return 1; }
   [[nodiscard]] const RowCounts<T>& row_counts() const { return inner.row_counts(); }
@@ -124,6 +132,16 @@ struct WideState {
   }
 
  private:
+  [[nodiscard]] RowSpace<T> padded_space(Index features) const {
+    require("extended", check_room(features, space.rank(), 0));
+    Matrix<T> vectors = Matrix<T>::Zero(features, space.rank());
+    vectors.topRows(size()) = space.vectors();
+    Vector<T> reach = Vector<T>::Zero(features);
+    reach.head(size()) = space.reach();
+    return {read_only(block_at(vectors.data(), features, vectors.cols(), features)),
+            std::move(reach)};
+  }
+
   [[nodiscard]] ScaledGaussian<Gaussian, S> lifted(
       const ScaledGaussian<DenseGaussian<T>, S>& inside) const {
     return {{whitening, space, inside.gaussian}, inside.squared_scale, inside.shape};

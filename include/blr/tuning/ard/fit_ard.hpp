@@ -212,9 +212,9 @@ struct FitArd {
     return {with_map(summary, fitted), std::move(fitted.kept), fitted.selection, converged};
   }
 
-  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, class W, NoiseModel Noise>
-  static auto from_rows(Map map, const X& inputs, const Y& targets,
-                        const PrecisionWeight<W>& weights, const Noise& noise, Options options) {
+  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, RowWeights W, NoiseModel Noise>
+  static auto from_rows(Map map, const X& inputs, const Y& targets, const W& weights,
+                        const Noise& noise, Options options) {
     require(function, check_not_wide(as_eigen(targets).size(), feature_count(map)));
     return from_summary(Summarizer::read(function, std::move(map), inputs, targets, weights), noise,
                         options, input_epsilon<X>());

@@ -90,9 +90,9 @@ struct FitRidge {
     return {with_map(summary, fitted), std::move(fitted.curve), fitted.standardized};
   }
 
-  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, class W, NoiseModel Noise>
-  static auto from_rows(Map map, const X& inputs, const Y& targets,
-                        const PrecisionWeight<W>& weights, const Noise& noise, Options options) {
+  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, RowWeights W, NoiseModel Noise>
+  static auto from_rows(Map map, const X& inputs, const Y& targets, const W& weights,
+                        const Noise& noise, Options options) {
     require(function, check_not_wide(as_eigen(targets).size(), feature_count(map)));
     const auto summary = Summarizer::read(function, std::move(map), inputs, targets, weights);
     return from_summary(summary, noise, options, input_epsilon<X>());

@@ -174,9 +174,9 @@ struct FitWide {
   using Options = FitOptions;
   static constexpr const char* function = "fit_wide";
 
-  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, class W, NoiseModel Noise>
-  static auto from_rows(Map map, const X& inputs, const Y& targets,
-                        const PrecisionWeight<W>& weights, const Noise& noise, Options options) {
+  template <FeatureMap Map, BatchFor<Map> X, Numbers Y, RowWeights W, NoiseModel Noise>
+  static auto from_rows(Map map, const X& inputs, const Y& targets, const W& weights,
+                        const Noise& noise, Options options) {
     using Scalar = DataScalar<X, Y>;
     using T = Wide<Scalar>;
     constexpr Index first = intercepts<Map>;
@@ -184,7 +184,7 @@ struct FitWide {
     require(function, check_count("the number of features", size, 1, max_wide_dimension));
     const auto source = training_source<Scalar>(function, map, inputs, targets, weights.value);
     require(function, check_room(size, 0, source.rows()));
-    const RowCounts<T> row_counts = source.row_counts();
+    const RowCounts<T> row_counts = count_rows(function, source, weights);
     require_rows_to_fit(function, row_counts, first);
 
     const ColumnStatistics<T> statistics(source, size, first == 1);
