@@ -181,21 +181,23 @@ MatrixXd autocorrelation(Index size, double correlation) {
 }
 
 TEST_CASE("Rows with a relative covariance follow the N x N formulas, in any units") {
-  for (const double unit : {1.0, 1e-18, 1e18}) {
-    CAPTURE(unit);
-    Problem<> data(9);
-    const MatrixXd C = as<double>(data.random.covariance(9));
+  for (const auto& setting : {std::pair(3, 1.0), {9, 1.0}, {3, 1e-18}, {9, 1e18}}) {
+    const Index rows = setting.first;
+    const double unit = setting.second;
+    CAPTURE(rows, unit);
+    Problem<> data(rows);
+    const MatrixXd C = as<double>(data.random.covariance(rows));
     const auto covariance = relative_covariance(MatrixXd(unit * C));
     const auto noise = blr::noise::variance(data.noise_variance / unit);
     const Mat design = data.design(data.X);
     const Mat prior = 2 * dense::identity(features);
     const dense::Gaussian marginal{
-        Vec::Zero(9), dense::sandwich(design, prior) + data.noise_variance * as<Exact>(C)};
+        Vec::Zero(rows), dense::sandwich(design, prior) + data.noise_variance * as<Exact>(C)};
     const Mat gain = dense::product(2 * design.transpose(), dense::inverse(marginal.covariance));
     const dense::Gaussian posterior{dense::product(gain, as<Exact>(data.y)),
                                     prior - 2 * dense::product(gain, design)};
     const auto check = [&](const auto& model) {
-      CHECK(model.count() == 9);
+      CHECK(model.count() == rows);
       CHECK(error(moments(model.posterior()), posterior) < close);
       CHECK(error(model.log_evidence(), marginal.log_pdf(as<Exact>(data.y))) < close);
     };

@@ -187,9 +187,10 @@ class Learner : public Witnessed<Map> {
     require(function, check_size("the size of the covariance", covariance.size(),
                                  "it must equal the number of inputs in X,", source.rows()));
     if (source.rows() == 0) return;
-    DecorrelatedRows<T> rows(source, row_size(), state_of(covariance));
-    if (!rows.is_valid()) raise(function, sums_overflow);
-    learn_source(function, inputs, 1, source, rows.source(), rows.row_counts());
+    const DecorrelatedRows<T> rows(source, row_size(), covariance);
+    const RowCounts<T> row_counts = rows.row_counts();
+    if (row_counts.count() < rows.rows()) raise(function, sums_overflow);
+    learn_source(function, inputs, 1, source, static_cast<const RowSource<T>&>(rows), row_counts);
   }
 
   /// Takes in the rows of a summary, which must have the same map.
@@ -219,11 +220,6 @@ class Learner : public Witnessed<Map> {
     if (const MaybeFault fault = check_is_vector("y", y)) return fault;
     return check_size("the size of y", as_eigen(y).size(), "it must equal the number of targets,",
                       state_.targets());
-  }
-
-  template <InputFor<Map> X, Numbers Y, Class Refuse>
-  void learn(const X& x, const Y& targets, T weight, Row& row, const Refuse& refuse) {
-    learn(x, targets, precision_weight(weight), row, refuse);
   }
 
  private:

@@ -12,6 +12,7 @@
 #include "blr/core/access.hpp"
 #include "blr/core/checks.hpp"
 #include "blr/core/scratch.hpp"
+#include "blr/factor/rotations.hpp"
 #include "blr/factor/row_counts.hpp"
 #include "blr/rows/row_sources.hpp"
 #include "blr/rows/table_reader.hpp"
@@ -46,9 +47,7 @@ class RelativeCovariance {
  private:
   friend detail::Access;
 
-  [[nodiscard]] ConstBlock<Work> state() const {
-    return detail::block_at(lower_.data(), size(), size(), size());
-  }
+  [[nodiscard]] const SquareMatrix<Work, Size>& state() const { return lower_; }
 
   SquareMatrix<Work, Size> lower_;  // L, with 1 / d on its diagonal
 };
@@ -77,58 +76,95 @@ namespace detail {
 
 /// The rows of a batch, made independent. A small block needs no heap.
 template <Real T>
-class DecorrelatedRows {
+class DecorrelatedRows final : public RowSource<T> {
  public:
-  /// `factor` is that of a RelativeCovariance of the batch's size.
-  template <Real Work>
-  DecorrelatedRows(const RowSource<T>& source, Index columns, ConstBlock<Work> factor)
-      : rows_(source.rows()), columns_(columns), memory_(rows_ * (columns + 2)) {
-    source.read(0, block_at(column(0), rows_, columns, rows_), nullptr);
-    // The column after the last becomes L⁻¹1, and the next one holds the weights.
-    T* const ones = column(columns);
-    std::fill_n(ones, rows_, T{1});
+  /// The covariance has the size of the batch.
+  template <Real Work, int Size>
+  DecorrelatedRows(const RowSource<T>& source, Index columns,
+                   const RelativeCovariance<Work, Size>& covariance)
+      : rows_(source.rows()),
+        columns_(columns),
+        memory_(rows_ * (columns + 2)),
+        values_(memory_.data()) {
+    source.read(0, block_at(values_, rows_, columns, rows_), nullptr);
+    const auto& factor = state_of(covariance);
+    T* const ones = column(columns + 1);
+    for (Index i = 0; i < factor.rows(); ++i) {
+      ones[i] = 1;
+      weights()[i] = static_cast<T>(factor(i, i));
+    }
     substitute(factor, ones);
     for (Index j = 0; j < columns; ++j) decorrelate(factor, ones, column(j));
-    for (Index i = 0; i < rows_; ++i) column(columns + 1)[i] = static_cast<T>(factor(i, i));
-    is_valid_ = counts_.add_valid(column(columns + 1), rows_) == rows_ && counts_.count() == rows_;
   }
 
-  /// False if a weight is out of the range of T.
-  [[nodiscard]] bool is_valid() const { return is_valid_; }
-  [[nodiscard]] const RowCounts<T>& row_counts() const { return counts_; }
-  [[nodiscard]] MatrixSource<T> source() {
-    return {read_only(block_at(column(0), rows_, columns_, rows_)), column(columns_ + 1)};
+  DecorrelatedRows(const DecorrelatedRows&) = delete;
+  DecorrelatedRows& operator=(const DecorrelatedRows&) = delete;
+
+  /// Rows are missing from them if a weight is out of the range of T.
+  [[nodiscard]] RowCounts<T> row_counts() const {
+    RowCounts<T> counts;
+    static_cast<void>(counts.add_valid(weights(), rows_));
+    return counts;
+  }
+
+  [[nodiscard]] Index rows() const override { return rows_; }
+  [[nodiscard]] bool is_weighted() const override { return true; }
+  [[nodiscard]] bool is_thread_safe() const override { return true; }
+
+  void read(Index first, Block<T> to, T* to_weights) const override {
+    MatrixSource<T>(read_only(block_at(values_, rows_, columns_, rows_)), weights())
+        .read(first, to, to_weights);
+  }
+
+  /// A few rows go straight to the rotations, since a panel would cost as much as they do.
+  [[nodiscard]] bool try_absorb(TriangleView<T> factor, Index /*targets*/) const override {
+    constexpr Index few = 6;
+    if (rows_ > few) return false;
+    T trace = factor.trace();
+    for (Index i = 0; i < rows_; ++i) {
+      T squares = 0;
+      for (Index j = 0; j < columns_; ++j) squares += column(j)[i] * column(j)[i];
+      trace += weights()[i] * squares;
+      if (!(trace <= max_trace<T> && weights()[i] <= max_trace<T>)) return false;
+    }
+    factor.trace() = trace;
+    Scratch<T, padded_size(max_inline_size + 1)> row(padded_size(columns_));
+    for (Index i = 0; i < rows_; ++i) {
+      std::fill_n(row.data() + padded_size(columns_) - row_group, row_group, T{0});
+      for (Index j = 0; j < columns_; ++j) row.data()[j] = column(j)[i];
+      absorb_counted_row<Fastest>(factor, row.data(), 0, weights()[i]);
+    }
+    return true;
   }
 
  private:
-  T* column(Index j) { return memory_.data() + j * rows_; }
+  [[nodiscard]] T* column(Index j) const { return values_ + j * rows_; }
+  [[nodiscard]] T* weights() const { return column(columns_); }
 
-  template <Real Work>
-  void substitute(const ConstBlock<Work>& factor, T* x) const {
-    for (Index k = 0; k + 1 < rows_; ++k) {
-      const Work* const below = factor.data() + k * rows_;
+  template <EigenDense Square>
+  BLR_INLINE static void substitute(const Square& factor, T* x) {
+    for (Index k = 0; k + 1 < factor.rows(); ++k) {
       const T known = x[k];
-      if (known == 0) continue;
-      for (Index i = k + 1; i < rows_; ++i) x[i] -= static_cast<T>(below[i]) * known;
+      for (Index i = k + 1; i < factor.rows(); ++i) x[i] -= static_cast<T>(factor(i, k)) * known;
     }
   }
 
   // Strong correlations cancel most of a column's offset, and would leave its rounding: a constant
   // column would seem to vary. So the entry of least magnitude goes through as a multiple of ones.
-  template <Real Work>
-  void decorrelate(const ConstBlock<Work>& factor, const T* ones, T* x) const {
-    const T offset =
-        *std::min_element(x, x + rows_, [](T a, T b) { return std::abs(a) < std::abs(b); });
-    for (Index i = 0; i < rows_; ++i) x[i] -= offset;
+  template <EigenDense Square>
+  BLR_INLINE static void decorrelate(const Square& factor, const T* ones, T* x) {
+    const Index rows = factor.rows();
+    T offset = x[0];
+    for (Index i = 1; i < rows; ++i) offset = std::abs(x[i]) < std::abs(offset) ? x[i] : offset;
+    for (Index i = 0; i < rows; ++i) x[i] -= offset;
     substitute(factor, x);
-    for (Index i = 0; i < rows_; ++i) x[i] += offset * ones[i];
+    for (Index i = 0; i < rows; ++i) x[i] += offset * ones[i];
   }
 
   Index rows_;
   Index columns_;
   Scratch<T, 1024> memory_;
-  RowCounts<T> counts_;
-  bool is_valid_ = false;
+  T* values_;  // the columns, then the weights, then L⁻¹1
 };
 
 template <class C>
