@@ -79,6 +79,12 @@ class Conformance {
         compare(row, i, "that is from the row form, but the block form gave", 1);
       }
     }
+    if constexpr (HasSparseForm<Map, T>) {
+      Matrix<T> listed(rows_, size_);
+      require(function, scatter_sparse_form(map, input_block(0, rows_),
+                                            block_at(listed.data(), rows_, size_, rows_)));
+      compare(listed, 0, "that is from the sparse form, but the same input alone gave", 1);
+    }
   }
 
  private:
@@ -174,7 +180,7 @@ class Conformance {
 ///  - it sets every feature to a finite value, and writes nowhere else;
 ///  - a declared intercept is 1, and `size()` agrees with `fixed_size`;
 ///  - an input gives the same features each time, and from a copied or an assigned map;
-///  - blocks of every length, and the row form, agree with single inputs to half the digits.
+///  - blocks of every length, and the other forms, agree with single inputs to half the digits.
 template <Real Scalar = double, FeatureMap Map, BatchFor<Map> X = detail::BracedBatch<Map, Scalar>>
 void check_feature_map(const Map& map, const X& samples) {
   const detail::Conformance<Scalar, Map> laws(map, samples);

@@ -12,6 +12,7 @@
 #include "blr/core/containers.hpp"
 #include "blr/core/scratch.hpp"
 #include "blr/features/feature_map.hpp"
+#include "blr/features/sparse_rows.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -70,13 +71,66 @@ BLR_INLINE MaybeFault call_block_form(const Map& map, BlockInput<Map, T> inputs,
   }
 }
 
+template <class Inputs, Real Otherwise>
+constexpr auto scalar_of_block() {
+  if constexpr (EigenDense<Inputs>) {
+    return typename Inputs::Scalar{};
+  } else {
+    return Otherwise{};
+  }
+}
+
+template <class Inputs>
+Index count_of(const Inputs& inputs) {
+  if constexpr (EigenDense<Inputs>) {
+    return inputs.rows();
+  } else {
+    return std::ssize(inputs);
+  }
+}
+
+/// Calls the sparse form on a block of numbers or a span of objects, and then `take(row, column,
+/// value)` for each entry. The columns of each row come in ascending order.
+template <Real Out, HasSparseForm Map, class Inputs, std::invocable<Index, Index, Out> Take>
+MaybeFault call_sparse_form(const Map& map, const Inputs& inputs, const Take& take) {
+  using In = decltype(scalar_of_block<Inputs, Out>());
+  using Work = MapScalar<Map, std::common_type_t<In, Out>>;
+  if constexpr (EigenDense<Inputs> && !std::same_as<In, Work>) {
+    Matrix<Work> converted = inputs.template cast<Work>();
+    return call_sparse_form<Out>(
+        map, read_only(block_at(converted.data(), inputs.rows(), inputs.cols(), inputs.rows())),
+        take);
+  } else {
+    NonZeros<Work> features;
+    if constexpr (std::is_void_v<decltype(map.list_non_zeros(inputs, features))>) {
+      map.list_non_zeros(inputs, features);
+    } else if (const MaybeFault fault = map.list_non_zeros(inputs, features)) {
+      return fault;
+    }
+    if (const MaybeFault fault = features.finish(count_of(inputs), feature_count(map))) return fault;
+    for (const auto& entry : features.entries()) {
+      take(entry.row, entry.column, static_cast<Out>(entry.value));
+    }
+    return std::nullopt;
+  }
+}
+
+template <HasSparseForm Map, class Inputs, Real Out>
+MaybeFault scatter_sparse_form(const Map& map, const Inputs& inputs, Block<Out> features) {
+  clear(features);
+  return call_sparse_form<Out>(map, inputs,
+                               [&](Index i, Index j, Out value) { features(i, j) = value; });
+}
+
 /// Fills one row of `features` for each row of `inputs`. The row of a fault counts from the start
 /// of the block. The features are not checked for NaN.
 template <FeatureMap Map, Real In, Real Out>
 BLR_INLINE MaybeFault evaluate_block(const Map& map, ConstBlock<In> inputs, Block<Out> features) {
   using Work = MapScalar<Map, std::common_type_t<In, Out>>;
-  const Index rows = inputs.rows();
-  if constexpr (!HasBlockForm<Map, Work>) {
+  [[maybe_unused]] const Index rows = inputs.rows();
+  if constexpr (!HasBlockForm<Map, Work> && HasSparseForm<Map> && !HasRowForm<Map>) {
+    return scatter_sparse_form(map, inputs, features);
+  } else if constexpr (!HasBlockForm<Map, Work>) {
     RowInput<Map, Work> input{};
     for (Index i = 0; i < rows; ++i) {
       if constexpr (TakesNumber<Map>) {
@@ -110,6 +164,8 @@ BLR_INLINE MaybeFault evaluate_block(const Map& map, std::span<const typename Ma
                                      Block<Out> features) {
   if constexpr (HasBlockForm<Map, Out>) {
     return call_block_form(map, inputs, features);
+  } else if constexpr (HasSparseForm<Map> && !HasRowForm<Map>) {
+    return scatter_sparse_form(map, inputs, features);
   } else {
     Index i = 0;
     for (const auto& input : inputs) {
@@ -119,6 +175,32 @@ BLR_INLINE MaybeFault evaluate_block(const Map& map, std::span<const typename Ma
       ++i;
     }
     return std::nullopt;
+  }
+}
+
+/// Calls `take(row, column, value)` for each non-zero of a block, column by column.
+template <Real T, std::invocable<Index, Index, T> Take>
+void scan_block(const Block<T>& block, const Take& take) {
+  for (Index j = 0; j < block.cols(); ++j) {
+    const T* const column = block.data() + j * block.outerStride();
+    for (Index i = 0; i < block.rows(); ++i) {
+      if (column[i] != 0) take(i, j, column[i]);
+    }
+  }
+}
+
+/// As `call_sparse_form`, for any map. One without that form costs O(D) a row.
+template <Real Out, FeatureMap Map, class Inputs, std::invocable<Index, Index, Out> Take>
+MaybeFault list_block(const Map& map, const Inputs& inputs, const Take& take) {
+  if constexpr (HasSparseForm<Map>) {
+    return call_sparse_form<Out>(map, inputs, take);
+  } else {
+    const Index rows = count_of(inputs);
+    Scratch<Out> memory(rows * feature_count(map));
+    const Block<Out> features = block_at(memory.data(), rows, feature_count(map), rows);
+    const MaybeFault fault = evaluate_block(map, inputs, features);
+    if (!fault) scan_block(features, take);
+    return fault;
   }
 }
 

@@ -6,7 +6,7 @@
 //                                  AnyVector, or any other type, such as int or a struct
 //   static constexpr int fixed_size = D;    or    Index size() const;
 //
-// and one or both of two forms. The row form returns a plain vector of D numbers:
+// and at least one of three forms. The row form returns a plain vector of D numbers:
 //
 //   std::array<double, 3> operator()(const Input& x) const;
 //
@@ -17,7 +17,12 @@
 //   template <Real T> void evaluate(std::span<const Input> inputs, Block<T> features) const;
 //
 // The first is for numbers (one column) and vectors, which arrive finite and of the right size; T
-// is Input's scalar if it names one. The second is for every other Input. Optional members:
+// is Input's scalar if it names one. The second is for every other Input. The sparse form takes
+// the same inputs, and calls `features.add(row, column, value)` for what is not zero:
+//
+//   template <Real T> void list_non_zeros(ConstBlock<T> inputs, NonZeros<T>& features) const;
+//
+// Optional members:
 //
 //   static constexpr bool has_intercept = true;    feature 0 is the constant 1
 //   static constexpr bool mostly_zero = true;      long batches should try the sparse route
@@ -36,6 +41,7 @@
 #include "blr/core/containers.hpp"
 #include "blr/core/thread_safe.hpp"
 #include "blr/core/types.hpp"
+#include "blr/features/non_zeros.hpp"
 
 namespace blr::inline BLR_ABI {
 
@@ -102,6 +108,12 @@ concept HasBlockForm = requires(const Map map, BlockInput<Map, T> inputs,
   map.evaluate(inputs, features);
 };
 
+template <class Map, class T = double>
+concept HasSparseForm = requires(const Map map, BlockInput<Map, T> inputs,
+                                 NonZeros<MapScalar<Map, T>> features) {
+  map.list_non_zeros(inputs, features);
+};
+
 template <class Map>
 concept HasInputType = requires {
   typename Map::Input;
@@ -126,7 +138,7 @@ concept MostlyZero = Map::mostly_zero;
 
 template <class Map>
 concept FeatureMap = std::is_copy_constructible_v<Map> && detail::HasInputType<Map> &&
-    detail::HasSize<Map> &&(detail::HasRowForm<Map> || detail::HasBlockForm<Map>);
+    detail::HasSize<Map> &&(detail::HasRowForm<Map> || detail::HasBlockForm<Map> || detail::HasSparseForm<Map>);
 
 /// A map of numbers or of vectors.
 template <class Map>

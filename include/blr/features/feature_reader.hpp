@@ -71,12 +71,14 @@ void clear_unweighted(Block<T> rows, const Weight* weights) {
 template <FeatureMap Map, std::destructible Reader>
 class FeatureReader {
  public:
-  static constexpr bool thread_safe = is_thread_safe<Map> && Reader::thread_safe;
+  static constexpr bool inputs_are_thread_safe = Reader::thread_safe;
+  static constexpr bool thread_safe = is_thread_safe<Map> && inputs_are_thread_safe;
 
   template <BatchFor<Map> X>
   FeatureReader(const Map& map, const X& inputs)
       : map_(map), inputs_(make_reader(inputs, input_size(map) == 1)) {}
 
+  [[nodiscard]] const Map& map() const { return map_; }
   [[nodiscard]] const Reader& inputs() const { return inputs_; }
   [[nodiscard]] Index rows() const { return inputs_.rows(); }
   [[nodiscard]] Region region(Index first, Index count) const {
@@ -100,32 +102,52 @@ class FeatureReader {
       if constexpr (has_intercept<Map>) features.col(0).setOnes();
       fault = inputs_.read(first, columns_of(features, intercepts<Map>, inputs_.cols()));
     } else {
-      fault = evaluate(first, features, weights);
+      fault = with_inputs<T>(first, features.rows(), weights, [&](const auto& inputs) {
+        return evaluate_block(map_, inputs, features);
+      });
     }
     clear_unweighted(features, weights);
     return fault;
   }
 
- private:
-  template <Real T>
-  [[nodiscard]] MaybeFault evaluate(Index first, Block<T> features, const Wide<T>* weights) const {
-    using In = InputScalar<T, typename Reader::Scalar>;
-    const Index count = features.rows();
-    Scratch<In, 512> memory(count * inputs_.cols());
-    Block<In> inputs = block_at(memory.data(), count, inputs_.cols(), count);
+  /// Calls `take(row - first, column, value)` for the non-zeros of the rows whose weight is not 0.
+  template <Real T, std::invocable<Index, Index, T> Take>
+  [[nodiscard]] MaybeFault list(Index first, Index count, const Take& take,
+                                const Wide<T>* weights) const {
+    return with_inputs<T>(first, count, weights, [&](const auto& inputs) {
+      return list_block<T>(map_, inputs, [&](Index i, Index j, T value) {
+        if (!weights || weights[i] != 0) take(i, j, value);
+      });
+    });
+  }
+
+  /// Reads and checks the inputs, and calls `use` on them unless every weight is 0.
+  template <Real In, Real Weight, std::invocable<ConstBlock<In>> Use>
+  [[nodiscard]] MaybeFault read_inputs(Index first, Block<In> inputs, const Weight* weights,
+                                       const Use& use) const {
     if (const MaybeFault fault = inputs_.read(first, inputs)) return fault;
 
     // One row that counts stands in for those that do not, so the map still gets a whole block.
     Index stand_in = 0;
     if (weights) {
-      while (stand_in < count && weights[stand_in] == 0) ++stand_in;
-      if (stand_in == count) return std::nullopt;
+      while (stand_in < inputs.rows() && weights[stand_in] == 0) ++stand_in;
+      if (stand_in == inputs.rows()) return std::nullopt;
       fill_unweighted(inputs, weights, [&](Index j) { return inputs(stand_in, j); });
     }
-    MaybeFault fault = check_inputs_finite(map_, "X", inputs);
-    if (!fault) fault = evaluate_block(map_, read_only(inputs), features);
+    MaybeFault fault = inputs.outerStride() == inputs.rows()
+                           ? check_inputs_finite(map_, "X", inputs)
+                           : find_bad_input(map_, "X", inputs);
+    if (!fault) fault = use(read_only(inputs));
     if (fault && fault->row >= 0) fault->row = std::max(fault->row, stand_in);
     return in_batch(fault, first);
+  }
+
+ private:
+  template <Real T, Class Use>
+  [[nodiscard]] MaybeFault with_inputs(Index first, Index count, const Wide<T>* weights,
+                                       const Use& use) const {
+    Scratch<InputScalar<T, typename Reader::Scalar>, 512> memory(count * inputs_.cols());
+    return read_inputs(first, block_at(memory.data(), count, inputs_.cols(), count), weights, use);
   }
 
   const Map& map_;
@@ -153,23 +175,43 @@ class ObjectFeatureReader {
   template <Real T>
   [[nodiscard]] MaybeFault read(Index first, Block<T> features,
                                 const Wide<T>* weights = nullptr) const {
-    if constexpr (std::ranges::contiguous_range<const Inputs> && std::same_as<Given, Input>) {
-      const std::span<const Input> block(std::ranges::data(inputs_) + first,
-                                         static_cast<std::size_t>(features.rows()));
-      if (!weights) return in_batch(evaluate_block(map_, block, features), first);
-    }
-    for (Index i = 0; i < features.rows(); ++i) {
-      if (weights && weights[i] == 0) continue;
-      const auto& input = static_cast<const Input&>(std::ranges::begin(inputs_)[first + i]);
-      const Block<T> row = block_at(&features(i, 0), 1, features.cols(), features.outerStride());
-      const MaybeFault fault = evaluate_block(map_, std::span<const Input>(&input, 1), row);
-      if (fault) return in_batch(fault, first + i);
-    }
-    clear_unweighted(features, weights);
-    return std::nullopt;
+    const MaybeFault fault =
+        for_each_span(first, features.rows(), weights, [&](Index i, std::span<const Input> inputs) {
+          return evaluate_block(map_, inputs,
+                                block_at(features.data() + i, std::ssize(inputs), features.cols(),
+                                         features.outerStride()));
+        });
+    if (!fault) clear_unweighted(features, weights);
+    return fault;
+  }
+
+  template <Real T, std::invocable<Index, Index, T> Take>
+  [[nodiscard]] MaybeFault list(Index first, Index count, const Take& take,
+                                const Wide<T>* weights) const {
+    return for_each_span(first, count, weights, [&](Index start, std::span<const Input> inputs) {
+      return list_block<T>(map_, inputs, [&](Index i, Index j, T x) { take(start + i, j, x); });
+    });
   }
 
  private:
+  /// Calls `use(row - first, inputs)` until it has covered the rows whose weight is not 0.
+  template <Real Weight, Class Use>
+  [[nodiscard]] MaybeFault for_each_span(Index first, Index count, const Weight* weights,
+                                         const Use& use) const {
+    if constexpr (std::ranges::contiguous_range<const Inputs> && std::same_as<Given, Input>) {
+      const std::span<const Input> block(std::ranges::data(inputs_) + first,
+                                         static_cast<std::size_t>(count));
+      if (!weights) return in_batch(use(0, block), first);
+    }
+    for (Index i = 0; i < count; ++i) {
+      if (weights && weights[i] == 0) continue;
+      const auto& input = static_cast<const Input&>(std::ranges::begin(inputs_)[first + i]);
+      const MaybeFault fault = use(i, std::span<const Input>(&input, 1));
+      if (fault) return in_batch(fault, first + i);
+    }
+    return std::nullopt;
+  }
+
   const Map& map_;
   const Inputs& inputs_;
 };

@@ -1,7 +1,8 @@
 #pragma once
 
 // The features of a batch as a list of non-zeros. A sparse matrix under Identity or Affine is such
-// a list already. For a map that is `mostly_zero`, finding them takes O(D) a row.
+// a list already, and a map with a sparse form writes one. For any other map that is
+// `mostly_zero`, finding them takes O(D) a row.
 
 #include <algorithm>
 #include <concepts>
@@ -11,9 +12,13 @@
 namespace blr::inline BLR_ABI::detail {
 
 template <class Features, class Map>
-concept ListsFeatures = KeepsInputs<Map> && requires(const Features features) {
+concept ListsInputs = KeepsInputs<Map> && requires(const Features features) {
   { features.inputs() } -> ReadsSparse;
 };
+
+/// Whether the non-zeros are found without a look at the zeros.
+template <class Features, class Map>
+concept ListsFeatures = ListsInputs<Features, Map> || HasSparseForm<Map>;
 
 /// Whether the sparse route is worth compiling.
 template <class Features, class Map>
@@ -26,7 +31,7 @@ concept MayBeSparse = ListsFeatures<Features, Map> ||
 template <Real T, FeatureMap Map, MayBeSparse<Map> Features, std::invocable<Index, Index, T> Take>
 MaybeFault for_each_non_zero(const Features& features, Index size, IndexRange rows,
                              const Take& take, const Wide<T>* weights = nullptr) {
-  if constexpr (ListsFeatures<Features, Map>) {
+  if constexpr (ListsInputs<Features, Map>) {
     const Index count = rows.end - rows.first;
     const auto offer = [&](Index i, Index j, T value) {
       if (!weights || weights[i] != 0) take(i, j, value);
@@ -36,16 +41,20 @@ MaybeFault for_each_non_zero(const Features& features, Index size, IndexRange ro
       offer(i, j + intercepts<Map>, static_cast<T>(value));
     });
     return std::nullopt;
+  } else if constexpr (HasSparseForm<Map>) {
+    for (Index first = rows.first; first < rows.end; first += rows_per_read) {
+      const Index done = first - rows.first;
+      const MaybeFault fault = features.template list<T>(
+          first, std::min(rows_per_read, rows.end - first),
+          [&](Index i, Index j, T x) { take(done + i, j, x); }, weights ? weights + done : nullptr);
+      if (fault) return fault;
+    }
+    return std::nullopt;
   } else {
     return for_each_feature_block<T>(
         features, size, rows,
         [&](Index first, const Block<T>& block) {
-          for (Index j = 0; j < size; ++j) {
-            const T* const column = &block(0, j);
-            for (Index i = 0; i < block.rows(); ++i) {
-              if (column[i] != 0) take(first - rows.first + i, j, column[i]);
-            }
-          }
+          scan_block(block, [&](Index i, Index j, T x) { take(first - rows.first + i, j, x); });
           return MaybeFault();
         },
         weights);
@@ -56,7 +65,7 @@ MaybeFault for_each_non_zero(const Features& features, Index size, IndexRange ro
 /// given, and any fault in them is left for the reader proper.
 template <Real T, FeatureMap Map, MayBeSparse<Map> Features>
 double mean_non_zeros(const Features& features, Index size, const Wide<T>* weights) {
-  constexpr bool is_listed = ListsFeatures<Features, Map>;
+  constexpr bool is_listed = ListsInputs<Features, Map>;
   const Index rows = is_listed ? features.rows() : std::min(features.rows(), rows_per_read);
   Index count = 0;
   static_cast<void>(for_each_non_zero<T, Map>(

@@ -11,6 +11,7 @@
 #include <type_traits>
 
 #include "blr/features/maps.hpp"
+#include "blr/features/terms/terms.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -161,6 +162,13 @@ struct Recipe<Concatenation<Intercept, Maps...>> {
            (Intercept ? " with intercept" : "");
   }
   static auto arguments(const Concatenation<Intercept, Maps...>& map) { return map.parts(); }
+};
+
+/// Its parts are known only at run time, so io/saved_terms.hpp saves them.
+template <>
+struct Recipe<Terms> {
+  static std::string name() { return "Terms"; }
+  static std::tuple<> arguments(const Terms& /*map*/) { return {}; }
 };
 
 /// A pointer to a member means nothing in another program, so this map can only be compared.

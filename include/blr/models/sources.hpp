@@ -14,10 +14,29 @@
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/list_features.hpp"
 #include "blr/features/sparse_features.hpp"
+#include "blr/models/learning_map.hpp"
 #include "blr/rows/panel.hpp"
 #include "blr/rows/table_reader.hpp"
 
 namespace blr::inline BLR_ABI::detail {
+
+/// The rows of a source before its map: the inputs, checked, and then any targets. A row of weight 0
+/// may hold anything.
+template <Real Scalar, Class Source>
+class InputSource final : public RowSource<Scalar> {
+ public:
+  explicit InputSource(const Source& source) : source_(source) {}
+
+  [[nodiscard]] Index rows() const override { return source_.rows(); }
+  [[nodiscard]] bool is_weighted() const override { return source_.is_weighted(); }
+  [[nodiscard]] bool is_thread_safe() const override { return source_.is_thread_safe(); }
+  void read(Index first, Block<Scalar> to, Wide<Scalar>* weights) const override {
+    source_.read_inputs(first, to, weights);
+  }
+
+ private:
+  const Source& source_;
+};
 
 /// Features, and then a zero for each target.
 template <Real Scalar, FeatureMap Map, std::destructible Features>
@@ -30,11 +49,24 @@ class QuerySource : public RowSource<Scalar> {
   }
 
   [[nodiscard]] Index rows() const final { return features_.rows(); }
-  [[nodiscard]] bool is_thread_safe() const override { return Features::thread_safe; }
+  [[nodiscard]] bool is_thread_safe() const override {
+    if constexpr (std::same_as<Map, Terms>) {
+      return features_.map().is_thread_safe() && Features::inputs_are_thread_safe;
+    } else {
+      return Features::thread_safe;
+    }
+  }
 
   void read(Index first, Block<Scalar> to, Wide<Scalar>* /*weights*/) const override {
     require(function_, features_.read(first, columns_of(to, 0, size_)));
     to.rightCols(to.cols() - size_).setZero();
+  }
+
+  /// Fills the first columns with the inputs. `mask` has the weights, if one may be 0.
+  void read_inputs(Index first, Block<Scalar> to,
+                   const Wide<Scalar>* mask) const requires NumericFeatureMap<Map> {
+    require(function_, features_.read_inputs(first, columns_of(to, 0, features_.inputs().cols()),
+                                             mask, [](const auto&) { return MaybeFault(); }));
   }
 
   /// As `project_sparse`, if the features are sparse enough for it.
@@ -137,7 +169,7 @@ constexpr auto batch_scalar() {
 /// 0 reads as zeros, whatever it holds.
 template <Real Scalar, FeatureMap Map, std::destructible Features, std::destructible Targets,
           std::destructible Weights>
-class TrainingSource final : public QuerySource<Scalar, Map, Features> {
+class TrainingSource final : LearningMap<Map>, public QuerySource<Scalar, Map, Features> {
   using T = Wide<Scalar>;
   using Base = QuerySource<Scalar, Map, Features>;
   using Base::features;
@@ -153,7 +185,7 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
                                                   const X& inputs, const Y& targets,
                                                   const W& weights, Index outputs = 1,
                                                   Scalar largest = infinity)
-      : Base(caller, map, inputs),
+      : Base(caller, this->keep(map), inputs),
         targets_(make_reader(targets, outputs == 1)),
         weights_(read_weights<T>(weights)),
         largest_(largest) {
@@ -177,13 +209,23 @@ class TrainingSource final : public QuerySource<Scalar, Map, Features> {
   }
 
   [[nodiscard]] bool is_thread_safe() const override {
-    return Features::thread_safe && Targets::thread_safe && Weights::thread_safe;
+    return Base::is_thread_safe() && Targets::thread_safe && Weights::thread_safe;
   }
 
   void read(Index first, Block<Scalar> to, T* weights) const override {
     const T* const mask = read_targets(first, columns_of(to, size(), targets_.cols()), weights);
     require(function(), features().read(first, columns_of(to, 0, size()), mask));
     if (largest_ < infinity && to.cwiseAbs().maxCoeff() > largest_) blame();
+  }
+
+  [[nodiscard]] InputSource<Scalar, TrainingSource> inputs() const {
+    return InputSource<Scalar, TrainingSource>(*this);
+  }
+
+  void read_inputs(Index first, Block<Scalar> to, T* weights) const requires NumericFeatureMap<Map> {
+    const Block<Scalar> targets = columns_of(to, to.cols() - targets_.cols(), targets_.cols());
+    Base::read_inputs(first, to, read_targets(first, targets, weights));
+    if (largest_ < infinity && targets.cwiseAbs().maxCoeff() > largest_) blame();
   }
 
   /// And the weights, if there are any. Returns them if one may be 0, and else null.
