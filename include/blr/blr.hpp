@@ -7,6 +7,7 @@
 #include "blr/diagnostics/weight_table.hpp"
 #include "blr/features/maps.hpp"
 #include "blr/models/bayesian_linear_regression.hpp"
+#include "blr/models/custom_term.hpp"
 #include "blr/models/multi_output_regression.hpp"
 #include "blr/models/reported_weights.hpp"
 #include "blr/models/sliding_window.hpp"

@@ -20,4 +20,5 @@
 #include "blr/features/combinators/standardize.hpp"
 #include "blr/features/conformance.hpp"
 #include "blr/features/feature_reader.hpp"
+#include "blr/features/terms/terms.hpp"
 #include "blr/features/weight_transform.hpp"
