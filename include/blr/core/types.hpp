@@ -17,6 +17,9 @@ inline constexpr Index max_dimension = 32768;
 /// The most features in a WideRegression.
 inline constexpr Index max_wide_dimension = Index{1} << 24;
 
+/// The most features in a SparseRegression.
+inline constexpr Index max_sparse_dimension = Index{1} << 26;
+
 /// The scalars that a model can have: float, double and long double.
 template <class T>
 concept Real = std::floating_point<T>;

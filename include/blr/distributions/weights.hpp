@@ -13,6 +13,7 @@
 #include "blr/distributions/joint.hpp"
 #include "blr/distributions/shape.hpp"
 #include "blr/distributions/univariate.hpp"
+#include "blr/rows/sparse_batch.hpp"
 
 namespace blr::inline BLR_ABI {
 
@@ -76,8 +77,7 @@ class Weights {
     constexpr const char* function = "marginal";
     detail::require(function, detail::check_index(index, size()));
     typename Gaussian::Row unit(size() + 1);
-    std::fill_n(unit.values(), size(), T{0});
-    unit.values()[index] = 1;
+    detail::set_unit(unit, size(), index);
     T quadratic_form = 0;
     detail::require(function, gaussian_.view().project(unit, quadratic_form));
     const T squared_scale = squared_scale_ * quadratic_form;

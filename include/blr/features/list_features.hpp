@@ -30,6 +30,10 @@ MaybeFault check_listed(const SparseBatch<T>& rows, Index first, T largest, bool
   return overflow;
 }
 
+/// Whether one input's features cost only by their non-zeros.
+template <class Map, class X>
+concept ListsInput = KeepsInputs<Map> && SparseVector<X>;
+
 /// Writes φ(x) to an empty row, and checks that Scalar holds each value.
 template <Real Scalar, FeatureMap Map, InputFor<Map> X, Real T>
 MaybeFault list_one(const Map& map, const X& x, SparseRow<T>& row) {

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "blr/core/scratch.hpp"
 #include "blr/distributions/joint.hpp"
 #include "blr/features/feature_reader.hpp"
+#include "blr/features/list_features.hpp"
 #include "blr/features/single_input.hpp"
 #include "blr/features/sparse_features.hpp"
 #include "blr/rows/sparse_panel.hpp"
@@ -49,6 +51,15 @@ class Function {
 
   template <detail::PlainlyInputFor<Map> X = detail::BracedInput<Map, Scalar>>
   [[nodiscard]] Scalar operator()(const X& x) const {
+    if constexpr (detail::ListsInput<Map, X> && !detail::is_inline_size(size)) {
+      detail::SparseRow<T> row(0);
+      detail::require(name, detail::list_one<T>(map_, x, row));
+      T sum = 0;
+      for (Index k = 0; k < row.values.size(); ++k) sum += row.values[k] * weights_(row.columns[k]);
+      const auto value = static_cast<Scalar>(sum);
+      if (!std::isfinite(value)) detail::raise(name, detail::result_overflow);
+      return value;
+    }
     detail::Scratch<T> memory(weights_.size());
     detail::require(name, detail::evaluate_one(map_, x, memory.data()));
     const Eigen::Map<const Vector<T, size>> features(memory.data(), weights_.size());
@@ -70,6 +81,11 @@ class Function {
     Vector<Scalar> values(reader.rows());
     if constexpr (detail::ListsFeatures<decltype(reader), Map>) {
       if (add_up_non_zeros(reader, values)) return values;
+      detail::SparseBatch<T> rows;
+      const T largest = std::numeric_limits<T>::max();
+      detail::require(name, detail::list_batch<Map, decltype(reader), T>(reader, weights_.size(),
+                                                                         nullptr, largest, rows));
+      detail::raise(name, detail::result_overflow);
     }
     const auto multiply = [&](Index first, const Block<T>& features) -> MaybeFault {
       auto part = values.segment(first, features.rows());
@@ -84,7 +100,7 @@ class Function {
   }
 
  private:
-  /// False if a value is not finite, which leaves it to dense blocks to find the reason.
+  /// False if a value is not finite.
   template <detail::ListsFeatures<Map> Reader>
   bool add_up_non_zeros(const Reader& reader, Vector<Scalar>& values) const {
     const Index height = detail::sparse_panel_rows(weights_.size());

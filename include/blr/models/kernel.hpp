@@ -46,10 +46,9 @@ class Kernel {
     detail::require(name, detail::check_joint_size(std::max(left.rows(), right.rows())));
     // Together, so that their roots refer to one basis.
     detail::Projection<T> both;
-    detail::require_projected(name,
-                              gaussian_.view().project_jointly(
-                                  detail::StackedSource<T>(left, right), std::sqrt(scale_), both),
-                              left, right);
+    detail::require_projected(
+        name, gaussian_.view().project_jointly(stacked(left, right), std::sqrt(scale_), both), left,
+        right);
     Matrix<Scalar> values = detail::multiply(both.root.topRows(left.rows()),
                                              both.root.bottomRows(right.rows()).transpose())
                                 .template cast<Scalar>();
@@ -58,6 +57,17 @@ class Kernel {
   }
 
  private:
+  static auto stacked(const auto& upper, const auto& lower) {
+    if constexpr (detail::IsSparseRow<typename Gaussian::Row>) {
+      detail::SparseBatch<T> rows;
+      upper.list_rows(rows);
+      lower.list_rows(rows);
+      return rows;
+    } else {
+      return detail::StackedSource<T>(upper, lower);
+    }
+  }
+
   Kernel(Map map, const Gaussian& gaussian, T scale)
       : map_(std::move(map)), gaussian_(gaussian), scale_(scale) {}
 

@@ -7,6 +7,7 @@
 #include <concepts>
 #include <cstddef>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "blr/core/index_range.hpp"
@@ -56,6 +57,22 @@ struct SparseBatch {
   }
   void end_row() { starts.push_back(columns.size()); }
 
+  /// The rows of another. If memory runs out, nothing changes.
+  void append(SparseBatch other) {
+    if (rows() == 0) return std::swap(*this, other);
+    const auto each_list = [&](const auto& visit) {
+      visit(starts, other.starts);
+      visit(columns, other.columns);
+      visit(values, other.values);
+      visit(targets, other.targets);
+      visit(weights, other.weights);
+    };
+    other.starts.erase(other.starts.begin());
+    for (Index& start : other.starts) start += columns.size();
+    each_list([](auto& to, const auto& from) { to.make_room(from.size()); });
+    each_list([](auto& to, const auto& from) { to.insert(to.end(), from.begin(), from.end()); });
+  }
+
   /// Appends `count` rows. `list(take)` calls `take(row, column, value)`, with the rows in any
   /// order, and does the same when it is called again.
   template <Class Lister>
@@ -89,6 +106,18 @@ template <class Row>
 concept IsSparseRow = requires(Row row) {
   row.end_row();
 };
+
+/// Makes a new row, dense or sparse, that of the identity matrix at `index`.
+template <class Row>
+void set_unit(Row& row, [[maybe_unused]] Index size, Index index) {
+  if constexpr (IsSparseRow<Row>) {
+    row.add(index, 1);
+    row.end_row();
+  } else {
+    std::fill_n(row.values(), size, 0);
+    row.values()[index] = 1;
+  }
+}
 
 /// So many dense rows take a few megabytes, or else are one row.
 constexpr Index dense_rows_at_once(Index size) {

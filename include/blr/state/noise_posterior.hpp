@@ -27,6 +27,17 @@ struct HeavyTails {
   T log_evidence_shift = 0;  ///< from the evidence of those rows to that of the data
 };
 
+inline constexpr Fault improper_prior{
+    Status::undetermined, "the prior is improper", std::nullopt,
+    "it has no distribution, because it is flat in some direction or the noise is noise::jeffreys"};
+
+template <Real T>
+MaybeFault check_discount(T degrees, T available) {
+  if (degrees < available) return std::nullopt;
+  return Fault{Status::out_of_range, "the discount", degrees,
+               "it must be below the degrees of freedom,", available};
+}
+
 template <Real T, NoiseModel Noise>
 class NoisePosterior;
 

@@ -4,10 +4,11 @@
 // and a mean, and small dense blocks. An isotropic prior is one run, whatever its size.
 
 #include <algorithm>
-#include <iterator>
+#include <cmath>
 #include <utility>
 
 #include "blr/rows/sparse_batch.hpp"
+#include "blr/simd/arrays.hpp"
 #include "blr/state/wide/prior_whitening.hpp"
 
 namespace blr::inline BLR_ABI::detail {
@@ -25,6 +26,20 @@ struct SparsePrior {
     Index first;
     Index repeats;
     Matrix<T> root;
+
+    /// Of root rootᵀ, whose eigenvalues are those of the precision that are not 0.
+    [[nodiscard]] T log_determinant() const {
+      Matrix<T> rows = root.transpose();
+      T sum = 0;
+      for (Index k = 0; k < rows.cols(); ++k) {
+        const Reflector<T> reflector(&rows(k, k), rows.rows() - k);
+        for (Index j = k + 1; j < rows.cols(); ++j) {
+          reflector.apply(&rows(k, k), &rows(k, j), rows.rows() - k);
+        }
+        sum += 2 * std::log(std::abs(reflector.length));
+      }
+      return sum;
+    }
   };
 
   List<Run> runs;

@@ -1,0 +1,223 @@
+#pragma once
+
+// Conjugate gradients on A, scaled to a unit diagonal, for several right-hand sides at once. A flat
+// intercept is eliminated first, which centres the features. Then A ≥ Λ, so the error of a solution
+// with the residual r has the strict bound eᵀAe = rᵀA⁻¹r ≤ rᵀΛ⁻¹r. Eigen's solver stops on the
+// length of r, which bounds nothing.
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "blr/state/sparse/block_product.hpp"
+#include "blr/state/sparse/sparse_system.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+template <Real T>
+class ConjugateGradients {
+ public:
+  /// One number for each right-hand side.
+  template <int Lanes>
+  using Values = Eigen::Array<T, Lanes, 1>;
+
+  /// The step lengths and the ratios of squared residuals, which define the Lanczos matrix.
+  template <int Lanes>
+  using Steps = List<std::pair<Values<Lanes>, Values<Lanes>>>;
+
+  /// Whether the prior is proper and diagonal, but for an intercept that every row has.
+  static bool suits(const SparseSystem<T>& system) {
+    const SparseBatch<T>& rows = system.rows();
+    if (system.penalty_rows() > 0 || system.flat_count() > 1) return false;
+    for (Index i = 0; system.flat_count() == 1 && i < rows.rows(); ++i) {
+      const auto [first, end] = rows.row(i);
+      if (first == end || rows.columns[first] != 0 || rows.values[first] != 1) return false;
+    }
+    return true;
+  }
+
+  explicit ConjugateGradients(const SparseSystem<T>& system)
+      : first_(system.flat_count()), slots_(system.size()) {
+    const SparseBatch<T>& rows = system.rows();
+    const List<T> shifts = large_means(system);
+    List<T> squares(size());
+    rows_.columns.make_room(rows.columns.size());
+    rows_.values.make_room(rows.values.size());
+    for (Index i = 0; i < rows.rows(); ++i) {
+      const T root = std::sqrt(system.weight(i));
+      for (Index k = rows.starts[i] + first_; k < rows.starts[i + 1]; ++k) {
+        const int j = rows.columns[k];
+        const T value = root * (rows.values[k] - shifts[j]);
+        rows_.add(j, value);
+        squares[j] += value * value;
+        if (first_ == 1) slots_[j].mean += root * value / total_weight_;
+      }
+      rows_.end_row();
+    }
+    for (Index j = first_; j < size(); ++j) {
+      Slot& slot = slots_[j];
+      const T precision = system.slots()[j].precision;
+      const T diagonal =
+          precision + std::max(squares[j] - total_weight_ * slot.mean * slot.mean, T{0});
+      slot.centre = Doubled<T>{shifts[j]} + Doubled<T>{slot.mean};
+      slot.scale = 1 / std::sqrt(diagonal);
+      slot.mean *= slot.scale;
+      slot.inverse_ridge = diagonal / precision;
+      slot.ridge = precision / diagonal;
+    }
+    for (Index k = 0; k < rows_.values.size(); ++k)
+      rows_.values[k] *= slots_[rows_.columns[k]].scale;
+  }
+
+  [[nodiscard]] Index size() const { return slots_.size(); }
+  [[nodiscard]] Index first() const { return first_; }
+
+  /// log det A - log det Λ, less the log determinant of the scaled matrix.
+  [[nodiscard]] T log_diagonal() const {
+    T sum = first_ == 1 ? std::log(total_weight_) : 0;
+    for (Index j = first_; j < size(); ++j) sum += std::log(slots_[j].inverse_ridge);
+    return sum;
+  }
+
+  /// Writes the scaled right-hand side for b, and returns the intercept's part of bᵀA⁻¹b.
+  template <int Lanes>
+  T scale(const List<Doubled<T>>& b, List<Values<Lanes>>& to, Index lane) const {
+    const Doubled<T> intercept = first_ == 1 ? b[0] : Doubled<T>{};
+    for (Index j = first_; j < size(); ++j) {
+      to[j](lane) = slots_[j].scale * leading(b[j] + -(slots_[j].centre * intercept));
+    }
+    return first_ == 1 ? leading(intercept) / total_weight_ * leading(intercept) : 0;
+  }
+
+  /// Replaces b by A⁻¹b, from the scaled solution.
+  void unscale(const List<Values<1>>& x, List<Doubled<T>>& b) const {
+    if (first_ == 1) b[0] = b[0] * Doubled<T>{total_weight_}.reciprocal();
+    for (Index j = first_; j < size(); ++j) {
+      b[j] = {slots_[j].scale * x[j](0)};
+      if (first_ == 1) b[0] = b[0] + -(slots_[j].centre * b[j]);
+    }
+  }
+
+  template <int Lanes>
+  struct Solution {
+    List<Values<Lanes>> x;
+    Values<Lanes> form;   ///< bᵀA⁻¹b
+    Values<Lanes> error;  ///< a bound on eᵀAe, from the true residual
+    Steps<Lanes> steps{};
+  };
+
+  /// Until the error is below `tolerance` times the form plus the slack, or there is no progress.
+  template <int Lanes>
+  [[nodiscard]] Solution<Lanes> solve(const List<Values<Lanes>>& b, T tolerance,
+                                      const Values<Lanes>& slack) const {
+    using Lane = Values<Lanes>;
+    const Lane zero = Lane::Zero();
+    Solution<Lanes> result{List<Lane>(size(), zero), zero, zero};
+    List<Lane> residual = b;
+    List<Lane> direction = b;
+    List<Lane> image(size(), zero);
+    Lane squares = measure(residual, result.error);
+    // The recurrence drifts from the true residual, so it aims a little lower.
+    while (result.steps.size() < most_steps && result.error.allFinite() &&
+           (2 * result.error > tolerance * (result.form + slack)).any()) {
+      multiply(direction, image);
+      const Lane step = ratio<Lanes>(squares, product(direction, image));
+      for (Index j = first_; j < size(); ++j) {
+        result.x[j] += step * direction[j];
+        residual[j] -= step * image[j];
+      }
+      result.form += step * squares;
+      const Lane before = std::exchange(squares, measure(residual, result.error));
+      const Lane turn = ratio<Lanes>(squares, before);
+      for (Index j = first_; j < size(); ++j) direction[j] = residual[j] + turn * direction[j];
+      result.steps.emplace_back(step, turn);
+    }
+    multiply(result.x, image);
+    for (Index j = first_; j < size(); ++j) residual[j] = b[j] - image[j];
+    measure(residual, result.error);
+    result.form = product(result.x, b) + product(result.x, residual);
+    return result;
+  }
+
+ private:
+  static constexpr Index most_steps = 5000;
+
+  struct Slot {
+    T mean = 0;  ///< of the shifted and scaled column
+    T ridge = 0;
+    T inverse_ridge = 0;
+    T scale = 0;
+    Doubled<T> centre{};
+  };
+
+  /// Only a column that is in every row can have a mean far above its spread, as a timestamp does.
+  /// It can be centred in place, at no fill.
+  List<T> large_means(const SparseSystem<T>& system) {
+    const SparseBatch<T>& rows = system.rows();
+    List<T> means(size());
+    if (first_ == 0) return means;
+    List<Index> counts(size());
+    Doubled<T> total;
+    for (Index i = 0; i < rows.rows(); ++i) {
+      total = total + Doubled<T>{system.weight(i)};
+      for (Index k = rows.starts[i]; k < rows.starts[i + 1]; ++k) {
+        ++counts[rows.columns[k]];
+        means[rows.columns[k]] += system.weight(i) * rows.values[k];
+      }
+    }
+    total_weight_ = leading(total);
+    for (Index j = 0; j < size(); ++j)
+      means[j] = counts[j] == rows.rows() ? means[j] / total_weight_ : 0;
+    return means;
+  }
+
+  /// A lane that has converged stays where it is.
+  template <int Lanes>
+  static Values<Lanes> ratio(Values<Lanes> above, const Values<Lanes>& below) {
+    for (Index k = 0; k < Lanes; ++k)
+      above(k) = below(k) > min_reliable<T> ? above(k) / below(k) : 0;
+    return above;
+  }
+
+  template <class Lane>
+  [[nodiscard]] Lane product(const List<Lane>& a, const List<Lane>& b) const {
+    Lane sum = Lane::Zero();
+    for (Index j = first_; j < size(); ++j) sum += a[j] * b[j];
+    return sum;
+  }
+
+  /// rᵀr, and rᵀΛ⁻¹r as `error`.
+  template <class Lane>
+  Lane measure(const List<Lane>& residual, Lane& error) const {
+    Lane sum = Lane::Zero();
+    Lane bound = Lane::Zero();
+    for (Index j = first_; j < size(); ++j) {
+      const Lane square = residual[j] * residual[j];
+      sum += square;
+      bound += slots_[j].inverse_ridge * square;
+    }
+    error = bound;
+    return sum;
+  }
+
+  template <class Lane>
+  void multiply(const List<Lane>& x, List<Lane>& to) const {
+    Lane mean = Lane::Zero();
+    for (Index j = first_; j < size(); ++j) mean += slots_[j].mean * x[j];
+    mean *= total_weight_;
+    for (Index j = first_; j < size(); ++j) to[j] = slots_[j].ridge * x[j] - slots_[j].mean * mean;
+    for (Index i = 0; i < rows_.rows(); ++i) {
+      const auto [first, end] = rows_.row(i);
+      Lane sum = Lane::Zero();
+      for (Index k = first; k < end; ++k) sum += rows_.values[k] * x[rows_.columns[k]];
+      for (Index k = first; k < end; ++k) to[rows_.columns[k]] += rows_.values[k] * sum;
+    }
+  }
+
+  Index first_;
+  List<Slot> slots_;
+  SparseBatch<T> rows_;
+  T total_weight_ = 0;
+};
+
+}  // namespace blr::detail
