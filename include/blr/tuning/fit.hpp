@@ -9,6 +9,7 @@
 
 #include "blr/tuning/fit_method.hpp"
 #include "blr/tuning/fitter.hpp"
+#include "blr/tuning/terms/fit.hpp"
 
 namespace blr::inline BLR_ABI {
 namespace detail {

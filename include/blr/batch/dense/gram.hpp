@@ -80,6 +80,16 @@ void add_products(Columns<Scalar> a, Index height, Index count, Sum* to, Index t
                         ahead);
 }
 
+/// Makes the first `size` rows and columns symmetric, from their lower triangle.
+template <Real T>
+void mirror_lower(Matrix<T>& matrix, Index size) {
+  for (Index strip = 0; strip < size; strip += row_group) {
+    for (Index j = strip + 1; j < size; ++j) {
+      for (Index i = strip; i < std::min(strip + row_group, j); ++i) matrix(i, j) = matrix(j, i);
+    }
+  }
+}
+
 /// XᵀX, whole and exactly symmetric.
 template <class Derived, Real T = typename Derived::Scalar>
 Matrix<T> gram_matrix(const Eigen::MatrixBase<Derived>& X) {
@@ -92,11 +102,7 @@ Matrix<T> gram_matrix(const Eigen::MatrixBase<Derived>& X) {
     panel.start(count) = X.middleRows(first, count);
     add_products<Fastest>(panel.columns(), size, size, sums.data(), room, Prefetcher());
   }
-  for (Index strip = 0; strip < size; strip += row_group) {
-    for (Index j = strip + 1; j < size; ++j) {
-      for (Index i = strip; i < std::min(strip + row_group, j); ++i) sums(i, j) = sums(j, i);
-    }
-  }
+  mirror_lower(sums, size);
   if (room == size) return sums;
   return sums.topLeftCorner(size, size);
 }
