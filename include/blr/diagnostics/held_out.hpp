@@ -123,6 +123,7 @@ struct Refitter {
 
   const RowSource<T>& source;
   NullSpace<T, Size> null_space;
+  ConstTriangleView<T> prior;
   std::int64_t count;
 
   [[nodiscard]] Triangle<T> with(ConstTriangleView<T> start, const RowSource<T>& rows) const {
@@ -152,7 +153,7 @@ struct Refitter {
       return;
     }
     const Index i = list.front();
-    if (!null_space.template is_determined_by<Scalar>(others.view(), count - 1)) {
+    if (!null_space.template is_determined_by<Scalar>(prior, others.view(), count - 1)) {
       raise(leave_one_out_name, Fault{Status::undetermined, "the prediction of y", std::nullopt,
                                       " is undetermined, because that row alone fixes a weight "
                                       "with a flat prior, so use a proper prior"}

@@ -89,7 +89,7 @@ std::optional<HeldOut<T>> hold_out_each(const DenseState<Scalar, Size, Noise>& s
   if (!rows.residuals.allFinite() || !rows.quadratic_forms.allFinite()) return std::nullopt;
   const std::vector<Index> ill_conditioned = hold_out(rows);
 
-  const Refitter<Scalar, Size> refitter{source, state.null_space(), counts.count()};
+  const Refitter<Scalar, Size> refitter{source, state.null_space(), state.prior_factor(), counts.count()};
   const Triangle<T> others = refitter.without(state.prior_factor(), source, ill_conditioned);
   const Triangle<T> all = refitter.with(others.view(), IndexedSource<T>(source, ill_conditioned));
   const auto count = static_cast<T>(counts.count());

@@ -154,7 +154,7 @@ class PosteriorFactor {
   [[nodiscard]] bool has_full_rank() const {
     return flat_count() == 0 || (row_counts().count() >= flat_count() &&
                                  null_space_.template is_determined_by<Scalar>(
-                                     factor_.triangle(), std::max(rounded_rows(), flat_count())) &&
+                                     prior_factor(), factor_.triangle(), std::max(rounded_rows(), flat_count())) &&
                                  !factor_.has_decayed(null_space_.columns()));
   }
 
