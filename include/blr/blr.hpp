@@ -11,6 +11,7 @@
 #include "blr/models/multi_output_regression.hpp"
 #include "blr/models/reported_weights.hpp"
 #include "blr/models/sliding_window.hpp"
+#include "blr/models/sparse_regression.hpp"
 #include "blr/models/wide_regression.hpp"
 #include "blr/tuning/ard/fit_ard.hpp"
 #include "blr/tuning/fit.hpp"
