@@ -2,8 +2,10 @@
 
 #include <cmath>
 #include <random>
+#include <utility>
 #include <vector>
 
+#include "blr/models/wide_regression.hpp"
 #include "support/catch.hpp"
 #include "tuning/fit_data.hpp"
 
@@ -98,6 +100,51 @@ TEST_CASE("Leave-one-out equals refitting when every leverage is nearly 1, and o
   Rows tall(600, 2);
   tall.inputs(500, 0) = 1e8;
   check_against_refits(Unknown(blr::prior::flat(), blr::noise::jeffreys(), blr::Affine<>(2)), tall);
+}
+
+TEST_CASE("Leave-one-out keeps its digits with a repeated input under a broad prior") {
+  const Known empty(blr::prior::isotropic_variance(1e16), blr::noise::variance(0.3), blr::Affine<>(30));
+  Rows data(13, 30);
+  data.inputs.row(12) = data.inputs.row(2);
+  // Two rows at one input weigh as one at their weighted mean.
+  Rows merged = data;
+  merged.weights(2) += std::exchange(merged.weights(12), 0);
+  merged.y(2) += data.weights(12) * (data.y(12) - data.y(2)) / merged.weights(2);
+  const VectorXd expected = merged.leave_one_out(merged.teach(empty)).residuals;
+  const VectorXd residuals = data.leave_one_out(data.teach(empty)).residuals;
+  CHECK(residuals.segment(3, 9).isApprox(expected.tail(9), 1e-10));
+  CHECK_THAT(residuals(2), WithinRel(data.y(2) - data.y(12), 1e-10));
+}
+
+TEST_CASE("Leave-one-out of a row with a count is that of one of its copies") {
+  Rows data(8, 2);
+  data.inputs(3, 0) = 1e6;
+  const VectorXd counts{{2, 1, 0, 1, 5, 1, 3, 1}};
+  const std::vector<Index> copies{0, 0, 1, 3, 4, 4, 4, 4, 4, 5, 6, 6, 6, 7};
+  Rows repeated(14, 2);
+  repeated.weights.setOnes();
+  for (Index k = 0; const Index i : copies) {
+    repeated.inputs.row(k) = data.inputs.row(i);
+    repeated.y(k++) = data.y(i);
+  }
+  const Unknown model = repeated.teach(Unknown(blr::prior::flat(), blr::noise::jeffreys(), blr::Affine<>(2)));
+  const auto expected = repeated.leave_one_out(model);
+  const auto result = blr::leave_one_out(model, data.inputs, data.y, blr::frequency_weight(counts));
+  CHECK(result.rows == std::vector<Index>{0, 1, 3, 4, 5, 6, 7});
+  CHECK_THAT(result.predictions[3].scale(), WithinRel(expected.predictions[4].scale(), 1e-9));
+  CHECK_THAT(result.leverages(3), WithinRel(expected.leverages(4), 1e-9));
+  CHECK_THAT(result.log_score, WithinRel(expected.log_score, 1e-9));
+  CHECK_THAT(result.mean_squared_error, WithinRel(expected.mean_squared_error, 1e-9));
+}
+
+TEST_CASE("Leave-one-out of a wide model refuses inputs that differ only outside its basis") {
+  Rows data(6, 12);
+  data.inputs.col(7).setZero();
+  const auto model = data.teach(blr::WideRegression<double, blr::Affine<>>(
+      blr::prior::isotropic_variance(1), blr::noise::variance(0.3), blr::Affine<>(12)));
+  CHECK(data.leave_one_out(model).rows.size() == 6);
+  data.inputs(3, 7) = 0.01;
+  CHECK_THROWS_WITH(data.leave_one_out(model), ContainsSubstring("not the model's data"));
 }
 
 TEST_CASE("Leave-one-out takes a fit, with its reduced degrees of freedom") {

@@ -133,18 +133,19 @@ TEST_CASE("tune_parameter prefers the higher of two peaks, and refuses targets t
 }
 
 TEST_CASE("The table of weights prints the textbook's posterior") {
-  // Means (0.8, 0.6), variances (6, 4) / 15, and the normal quantiles 1.959964 and 0.674490.
+  // Means (0.8, 0.6), variances (6, 4) / 15, and the normal quantiles 1.959964 and 0.674490. The
+  // normal distribution function is 0.89705 at 1.26491, and 0.87736 at 1.16190.
   const auto model = trained(unit_prior, unit_noise);
   CHECK(blr::weight_table(model).to_string(4) ==
-        "name       mean      sd     2.5%  97.5%\n"
-        "intercept   0.8  0.6325  -0.4396   2.04\n"
-        "w1          0.6  0.5164  -0.4121  1.612\n");
+        "name       mean      sd     2.5%  97.5%   P(>0)\n"
+        "intercept   0.8  0.6325  -0.4396   2.04   0.897\n"
+        "w1          0.6  0.5164  -0.4121  1.612  0.8774\n");
   std::ostringstream out;
   out << std::setprecision(2) << blr::weight_table(model.posterior(), {"µ", "größe"}, 0.5);
   CHECK(out.str() ==
-        "name   mean    sd   25%   75%\n"
-        "µ       0.8  0.63  0.37   1.2\n"
-        "größe   0.6  0.52  0.25  0.95\n");
+        "name   mean    sd   25%   75%  P(>0)\n"
+        "µ       0.8  0.63  0.37   1.2    0.9\n"
+        "größe   0.6  0.52  0.25  0.95   0.88\n");
   CHECK_THROWS_WITH(blr::weight_table(model, {"x"}), ContainsSubstring("the number of names is 1"));
   CHECK_THROWS_WITH(blr::weight_table(model, {}, 95), ContainsSubstring("write 95% as 0.95"));
 }
@@ -160,9 +161,9 @@ TEST_CASE("The table takes its decimal point from the stream, and from no global
   german.imbue(comma);
   german << std::setprecision(2) << table;
   CHECK(german.str() ==
-        "name       mean    sd   2,5%  97,5%\n"
-        "intercept   0,8  0,63  -0,44      2\n"
-        "w1          0,6  0,52  -0,41    1,6\n");
+        "name       mean    sd   2,5%  97,5%  P(>0)\n"
+        "intercept   0,8  0,63  -0,44      2    0,9\n"
+        "w1          0,6  0,52  -0,41    1,6   0,88\n");
 
   std::ostringstream plain;
   const std::locale before = std::locale::global(comma);
@@ -170,6 +171,20 @@ TEST_CASE("The table takes its decimal point from the stream, and from no global
   plain << table << table.to_string();
   std::locale::global(before);
   CHECK_THAT(plain.str(), ContainsSubstring("0.8") && !ContainsSubstring(","));
+}
+
+TEST_CASE("The table of a fit has its status, and Student's probabilities") {
+  const auto fitted = fit_data::fit_affine(fit_data::five_x, fit_data::five_y);
+  const auto table = blr::weight_table(fitted);
+  CHECK_THAT(table.rows[1].probability_positive,
+             WithinRel(1 - fitted.model.posterior().marginal(1).cdf(0), 1e-12));
+  CHECK(table.to_string().ends_with("\nstatus: ok\n"));
+  CHECK(blr::weight_table(fit_data::fit_affine(fit_data::five_x, 2 * fit_data::five_x)).status ==
+        blr::FitStatus::exact_fit);
+  // The mean of two rows has Cauchy's distribution, here with the centre 2 and the scale 1.
+  const auto pair = trained(blr::prior::flat(), blr::noise::jeffreys(), VectorXd{{1, 3}}, 0);
+  CHECK_THAT(blr::weight_table(pair).rows[0].probability_positive,
+             WithinRel(0.5 + std::atan(2) / std::numbers::pi, 1e-12));
 }
 
 TEST_CASE("Names in the table stay text") {

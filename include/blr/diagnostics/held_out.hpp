@@ -5,6 +5,7 @@
 // and the residual sum of squares loses w e² / (1 - h). Where these differences would cancel, the
 // row is really left out and the rest refitted.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -19,86 +20,102 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-inline constexpr const char* leave_one_out_name = "leave_one_out";
-
-/// For each row: its weight, and its prediction from the factor of the other rows.
+/// For each row: its weight, and its prediction from the factor of the other rows. Each matrix has a
+/// column for each target.
 template <Real T>
 struct HeldOut {
   Vector<T> weights;
-  Vector<T> means;
-  Vector<T> residuals;
-  Vector<T> quadratic_forms;  ///< φᵀA⁻¹φ
-  Vector<T> squares;          ///< the residual sum of squares
+  Matrix<T> means;
+  Matrix<T> residuals;
+  Vector<T> quadratic_forms;        ///< φᵀA⁻¹φ
+  Matrix<T> squares;                ///< the residual sum of squares
+  std::vector<Index> undetermined;  ///< the rows that alone fix a weight with a flat prior
 
-  explicit HeldOut(Index rows)
+  HeldOut(Index rows, Index targets)
       : weights(Vector<T>::Ones(rows)),
-        means(rows),
-        residuals(rows),
+        means(rows, targets),
+        residuals(rows, targets),
         quadratic_forms(rows),
-        squares(rows) {}
+        squares(rows, targets) {}
+
+  /// Before any row is read. The targets are the factor's columns from `features` on.
+  HeldOut(Index rows, ConstTriangleView<T> factor, Index features)
+      : HeldOut(rows, factor.size() - features) {
+    for (Index k = 0; k < squares.cols(); ++k) {
+      squares.col(k).setConstant(factor.pivots()[features + k]);
+    }
+  }
+
+  /// The precision of what is left out. If the weights are counts, that is one copy of the row.
+  [[nodiscard]] T precision(Index row, bool are_counts) const {
+    return are_counts ? std::min(weights(row), T{1}) : weights(row);
+  }
 };
 
-/// The fitted value, residual and quadratic form of each row of the source, under `factor`.
-template <Real T, Real Scalar>
-HeldOut<T> read_rows(ConstTriangleView<T> factor, const RowSource<Scalar>& source) {
-  const Index last = factor.size() - 1;
-  HeldOut<T> rows(source.rows());
-  Vector<T> targets(source.rows());
-  PanelReader<T, Scalar> reader(source, factor.size());
+/// The fitted values, residuals and quadratic form of each row of the source, under `factor`.
+template <Real T>
+HeldOut<T> read_rows(ConstTriangleView<T> factor, Index features, const RowSource<T>& source) {
+  HeldOut<T> rows(source.rows(), factor, features);
+  PanelReader<T, T> reader(source, factor.size());
   alignas(cache_line) std::array<T, panel_rows<T>> quadratic_forms;
   for (Index first = 0; first < source.rows();) {
     const Index count = reader.read(first, source.rows());
-    targets.segment(first, count) = reader.panel().block().col(last);
+    Block<T> targets = columns_of(reader.panel().block(), features, rows.means.cols());
+    rows.residuals.middleRows(first, count) = targets;
     if (reader.is_weighted()) rows.weights.segment(first, count) = reader.weights();
-    reader.panel().block().col(last).setZero();
-    solve_panel(factor, reader.panel(), last, quadratic_forms.data());
-    rows.means.segment(first, count) = T{0} - reader.panel().block().col(last).array();
+    targets.setZero();
+    solve_panel(factor, reader.panel(), features, quadratic_forms.data());
+    rows.means.middleRows(first, count) = T{0} - targets.array();
     rows.quadratic_forms.segment(first, count) = ConstValues<T>(quadratic_forms.data(), count);
     first += count;
   }
-  rows.residuals = targets - rows.means;
-  rows.squares.setConstant(factor.pivots()[last]);
+  rows.residuals -= rows.means;
   return rows;
 }
 
 template <Real T>
-HeldOut<T> read_batch(ConstTriangleView<T> factor, const MatrixSource<T>& source) {
-  return read_rows<T, T>(factor, source);
+HeldOut<T> read_batch(ConstTriangleView<T> factor, Index features, const MatrixSource<T>& source) {
+  return read_rows<T>(factor, features, source);
 }
 
 /// `read_rows` for a user's whole batch, by the sparse route if it has one.
 template <Real T, std::derived_from<RowSource<T>> Source>
-HeldOut<T> read_batch(ConstTriangleView<T> factor, const Source& source) {
-  HeldOut<T> rows(source.rows());
+HeldOut<T> read_batch(ConstTriangleView<T> factor, Index features, const Source& source) {
+  HeldOut<T> rows(source.rows(), factor, features);
   const auto take = [&](Index first, const Matrix<T>& fitted, const Vector<T>& quadratic_forms) {
     const Index count = quadratic_forms.size();
-    source.read_targets(first, block_at(&rows.residuals(first), count, 1, count),
+    source.read_targets(first,
+                        block_at(&rows.residuals(first, 0), count, fitted.cols(), source.rows()),
                         &rows.weights(first));
-    rows.means.segment(first, count) = fitted;
-    rows.residuals.segment(first, count) -= fitted;
+    rows.means.middleRows(first, count) = fitted;
+    rows.residuals.middleRows(first, count) -= fitted;
     rows.quadratic_forms.segment(first, count) = quadratic_forms;
   };
-  if (!source.try_project(factor, take)) return read_rows<T, T>(factor, source);
-  rows.squares.setConstant(factor.pivots()[factor.size() - 1]);
+  if (!source.try_project(factor, take)) return read_rows<T>(factor, features, source);
   return rows;
 }
 
 /// Leaves each row out by the closed form, and returns those for which that would cancel a digit:
-/// rows of high leverage, or that hold most of the residual. There are hardly more than D of them,
-/// because leverages sum to at most D.
+/// rows of high leverage, or that hold most of a residual. There are hardly more than D of them,
+/// because leverages sum to at most D. A row with a second copy is never among them.
 template <Real T>
-std::vector<Index> hold_out(HeldOut<T>& rows) {
+std::vector<Index> hold_out(HeldOut<T>& rows, bool are_counts) {
   constexpr T least_share = T{1} / 16;
   std::vector<Index> ill_conditioned;
-  for (Index i = 0; i < rows.means.size(); ++i) {
-    const T weight = rows.weights(i);
+  for (Index i = 0; i < rows.weights.size(); ++i) {
+    const T weight = rows.precision(i, are_counts);
     const T rest = 1 - weight * rows.quadratic_forms(i);
-    const T squares = rows.squares(i) - weight * rows.residuals(i) * rows.residuals(i) / rest;
-    if (rest < least_share || squares < least_share * rows.squares(i)) ill_conditioned.push_back(i);
-    rows.residuals(i) /= rest;
-    rows.means(i) -= weight * rows.quadratic_forms(i) * rows.residuals(i);
+    bool cancels = rest < least_share;
+    for (Index k = 0; k < rows.means.cols(); ++k) {
+      T& residual = rows.residuals(i, k);
+      const T squares = rows.squares(i, k) - weight * residual * residual / rest;
+      cancels = cancels || squares < least_share * rows.squares(i, k);
+      residual /= rest;
+      rows.means(i, k) -= weight * rows.quadratic_forms(i) * residual;
+      rows.squares(i, k) = std::max(squares, T{0});
+    }
     rows.quadratic_forms(i) /= rest;
-    rows.squares(i) = squares;
+    if (cancels && weight == rows.weights(i)) ill_conditioned.push_back(i);
   }
   return ill_conditioned;
 }
@@ -121,14 +138,15 @@ template <Real Scalar, int Size>
 struct Refitter {
   using T = Wide<Scalar>;
 
+  const char* function;
+  Index features;
   const RowSource<T>& source;
   NullSpace<T, Size> null_space;
-  ConstTriangleView<T> prior;
   std::int64_t count;
 
   [[nodiscard]] Triangle<T> with(ConstTriangleView<T> start, const RowSource<T>& rows) const {
     Triangle<T> factor(start);
-    if (!absorb_batch(factor.view(), rows)) raise(leave_one_out_name, sums_overflow);
+    if (!absorb_batch(factor.view(), rows)) raise(function, sums_overflow);
     return factor;
   }
 
@@ -153,17 +171,15 @@ struct Refitter {
       return;
     }
     const Index i = list.front();
-    if (!null_space.template is_determined_by<Scalar>(prior, others.view(), count - 1)) {
-      raise(leave_one_out_name, Fault{Status::undetermined, "the prediction of y", std::nullopt,
-                                      " is undetermined, because that row alone fixes a weight "
-                                      "with a flat prior, so use a proper prior"}
-                                    .at(i));
+    if (!null_space.template is_determined_by<Scalar>(others.view(), count - 1)) {
+      rows.undetermined.push_back(i);
+      return;
     }
-    const HeldOut<T> row = read_rows<T>(others.view(), IndexedSource<T>(source, list));
-    rows.means(i) = row.means(0);
-    rows.residuals(i) = row.residuals(0);
+    const HeldOut<T> row = read_rows<T>(others.view(), features, IndexedSource<T>(source, list));
+    rows.means.row(i) = row.means;
+    rows.residuals.row(i) = row.residuals;
     rows.quadratic_forms(i) = row.quadratic_forms(0);
-    rows.squares(i) = row.squares(0);
+    rows.squares.row(i) = row.squares;
   }
 };
 

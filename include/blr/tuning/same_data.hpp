@@ -44,10 +44,11 @@ Matrix<T> finite_root(ConstTriangleView<T> factor) {
 }
 
 /// Compares each column's length, and the length and direction of the residual at the first
-/// factor's weights, which a large offset cannot hide. O(size²).
+/// factor's weights, which a large offset cannot hide. In a rotated basis each coordinate also
+/// errs by the share `coordinate_rounding` of its whole row. O(size²).
 template <Real Scalar, Real T>
 bool hold_same_rows(ConstTriangleView<T> first, ConstTriangleView<T> second, T rows,
-                    bool is_rotated = false) {
+                    T coordinate_rounding = 0) {
   const Index last = first.size() - 1;
   const Matrix<T> root = finite_root(second);
   const Vector<T> lengths = finite_root(first).colwise().norm();
@@ -55,9 +56,8 @@ bool hold_same_rows(ConstTriangleView<T> first, ConstTriangleView<T> second, T r
   regress(first, last, weights.data(), last);
 
   const Vector<T> residual = root * weights;
-  // Each coordinate in a rotated basis carries the rounding of its whole row.
-  const T mixed = is_rotated ? lengths.head(last).norm() * weights.head(last).norm() : 0;
-  const T whole = lengths.dot(weights.cwiseAbs()) + mixed * (epsilon_v<T> / epsilon_v<Scalar>);
+  const T mixed = coordinate_rounding > 0 ? lengths.head(last).norm() * weights.head(last).norm() : 0;
+  const T whole = lengths.dot(weights.cwiseAbs()) + mixed * (coordinate_rounding / epsilon_v<Scalar>);
   const Measured<T> expected = measured<Scalar>(std::sqrt(first.pivots()[last]), whole, rows);
   bool is_same = expected.matches({residual.norm(), expected.error});
   for (Index j = 0; j <= last; ++j) {

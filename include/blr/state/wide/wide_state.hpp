@@ -48,6 +48,8 @@ struct WideState {
   using Gaussian = WideGaussian<T>;
   using Row = typename Gaussian::Row;
   static constexpr Index max_features = max_wide_dimension;
+  /// The error of a coordinate, as a share of its whole row.
+  static constexpr T coordinate_rounding = epsilon_v<T>;
 
   PriorWhitening<T> whitening;
   RowSpace<T> space;
