@@ -146,7 +146,7 @@ struct Refitter {
 
   [[nodiscard]] Triangle<T> with(ConstTriangleView<T> start, const RowSource<T>& rows) const {
     Triangle<T> factor(start);
-    if (!absorb_batch(factor.view(), rows)) raise(function, sums_overflow);
+    if (!absorb_batch(factor.view(), rows, start.size() - features)) raise(function, sums_overflow);
     return factor;
   }
 

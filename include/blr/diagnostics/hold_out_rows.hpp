@@ -134,32 +134,28 @@ std::optional<HeldOut<T>> hold_out_each(const WideState<Scalar, Noise>& state,
   return held;
 }
 
-/// The rows as a source, and their counts, once they are as many as the model has learnt.
-template <IsModel Model, BatchFor<typename Model::MapType> X, Table Y, RowWeights W>
-auto learnt_rows(const char* function, const Model& model, const X& inputs, const Y& targets,
-                 const W& weights) {
-  using T = Wide<typename Model::ScalarType>;
-  const auto& state = state_of(model);
-  if (state.row_counts().has_forgotten()) {
+/// The counts of a source's rows, which must be as many as the model has learnt.
+template <IsModel Model, Class Source, RowWeights W>
+auto count_learnt_rows(const char* function, const Model& model, const Source& source, const W& weights) {
+  if (state_of(model).row_counts().has_forgotten()) {
     raise(function, {Status::unsupported, "the model has forgotten part of its rows", std::nullopt,
                      "no row can be left out, so score each prediction before its update instead"});
   }
-  auto source = training_source<T>(function, model.feature_map(), inputs, targets, weights.value,
-                                   state.targets());
-  const RowCounts<T> counts = count_rows(function, source, weights);
+  const auto counts = count_rows(function, source, weights);
   if (counts.count() != model.count()) {
     raise(function, {Status::size_mismatch, "the number of rows", reported(counts.count()),
                      "it must equal the model's count,", reported(model.count())});
   }
   require(function, check_count("the number of rows", counts.count(), 1, max_count));
-  return std::pair(std::move(source), counts);
+  return counts;
 }
 
 template <CanHoldOut Model, BatchFor<typename Model::MapType> X, Table Y, RowWeights W>
 auto hold_out_rows(const char* function, const Model& model, const X& inputs, const Y& targets,
                    const W& weights) {
   using T = Wide<typename Model::ScalarType>;
-  const auto [source, counts] = learnt_rows(function, model, inputs, targets, weights);
+  const auto source = training_source<T>(function, model.feature_map(), inputs, targets, weights.value, state_of(model).targets());
+  const RowCounts<T> counts = count_learnt_rows(function, model, source, weights);
   auto held =
       hold_out_each(state_of(model), source, HoldOutRequest<T>{function, counts, is_frequency<W>, source, model.size()});
   if (!held) source.blame();

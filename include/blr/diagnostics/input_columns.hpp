@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "blr/diagnostics/diagnosis.hpp"
-#include "blr/diagnostics/term_table.hpp"
+#include "blr/diagnostics/term_weights.hpp"
 #include "blr/features/feature_map.hpp"
 #include "blr/rows/table_reader.hpp"
 
@@ -34,11 +34,15 @@ struct InputColumns {
   }
 };
 
+inline InputColumn input_column(Index j, const std::vector<std::string>& names = {}) {
+  return {j, names.empty() ? "column " + std::to_string(j) : printable(names.data()[j])};
+}
+
 template <FeatureMap Map>
 std::vector<InputColumn> columns_used(const Map& /*map*/, Index width) {
   std::vector<InputColumn> columns;
   for (Index j = 0; width <= max_searched_columns && j < width; ++j) {
-    columns.push_back({j, "column " + std::to_string(j)});
+    columns.push_back(input_column(j));
   }
   return columns;
 }
@@ -50,13 +54,11 @@ std::vector<InputColumn> columns_used(const Map& map, Index /*width*/) {
   std::vector<InputColumn> columns;
   for (Index k = 0; k < map.term_count(); ++k) {
     const auto& info = map.info(k);
-    using Kind = decltype(info.kind);
-    const bool is_smooth = info.kind == Kind::smooth || info.kind == Kind::cyclic || info.kind == Kind::surface;
     for (const Index j : std::span(info.columns).subspan(info.is_random() ? 1 : 0)) {
       const auto is_same = [&](const InputColumn& column) { return column.index == j; };
       auto column = std::find_if(columns.begin(), columns.end(), is_same);
-      if (column == columns.end()) column = columns.insert(column, {j, printable(map.column_name(j))});
-      column->has_smooth = column->has_smooth || is_smooth;
+      if (column == columns.end()) column = columns.insert(column, input_column(j, map.column_names()));
+      column->has_smooth = column->has_smooth || info.is_spline();
     }
   }
   if (std::ssize(columns) > max_searched_columns) columns.clear();

@@ -123,7 +123,8 @@ auto predicted_errors(const Candidate& candidate, const X& inputs, const Y& targ
   using Scalar = typename ModelOf<Candidate>::ScalarType;
   using T = Wide<Scalar>;
   const auto& model = model_of(candidate);
-  const auto source = learnt_rows(diagnose_name, model, inputs, targets, weights).first;
+  const auto source = training_source<T>(diagnose_name, model.feature_map(), inputs, targets, weights.value);
+  count_learnt_rows(diagnose_name, model, source, weights);
   require(diagnose_name, state_of(model).check_posterior(0));
   const HeldOut<T> fitted = fitted_rows(model, inputs, source);
   if (!fitted.residuals.allFinite() || !fitted.quadratic_forms.allFinite()) source.blame();

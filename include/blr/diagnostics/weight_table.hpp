@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "blr/diagnostics/selected_weights.hpp"
-#include "blr/diagnostics/term_table.hpp"
+#include "blr/diagnostics/term_weights.hpp"
 #include "blr/diagnostics/weight_rows.hpp"
 #include "blr/features/feature_map.hpp"
 #include "blr/tuning/model_or_fit.hpp"

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "blr/diagnostics/weight_rows.hpp"
+#include "blr/features/terms/term_info.hpp"
 #include "blr/tuning/model_or_fit.hpp"
 
 namespace blr::inline BLR_ABI::detail {
@@ -15,18 +16,15 @@ template <class Map>
 concept HasTerms = requires(const Map& map) { map.info(map.term_count()); };
 
 /// A random term ends with the weights of a level that no row has.
-template <Class Info>
-Index shown_weights(const Info& info) {
+inline Index shown_weights(const TermInfo& info) {
   if (!info.is_random()) return info.size;
-  return info.size - (info.kind == decltype(info.kind)::random_line ? 2 : 1);
+  return info.size - (info.kind == TermKind::random_line ? 2 : 1);
 }
 
 /// Slopes, and the levels of a factor unless they would fill pages.
-template <Class Info>
-bool lists_weights(const Info& info) {
+inline bool lists_weights(const TermInfo& info) {
   constexpr Index most_levels = 100;
-  using Kind = decltype(info.kind);
-  return info.kind == Kind::linear || (info.kind == Kind::factor && info.size < most_levels);
+  return info.kind == TermKind::linear || (info.kind == TermKind::factor && info.size < most_levels);
 }
 
 /// It costs O(D²) for each weight that it lists, and nothing for the others.
