@@ -9,11 +9,13 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "blr/batch/dense/absorb_batch.hpp"
 #include "blr/batch/dense/projection.hpp"
 #include "blr/core/error.hpp"
+#include "blr/factor/information_factor.hpp"
 #include "blr/factor/null_space.hpp"
 #include "blr/models/sources.hpp"
 #include "blr/rows/row_sources.hpp"
@@ -144,10 +146,15 @@ struct Refitter {
   NullSpace<T, Size> null_space;
   std::int64_t count;
 
+  [[nodiscard]] Triangle<T> separated(Triangle<T> factor) const {
+    separate_targets(factor.view(), features);
+    return factor;
+  }
+
   [[nodiscard]] Triangle<T> with(ConstTriangleView<T> start, const RowSource<T>& rows) const {
     Triangle<T> factor(start);
     if (!absorb_batch(factor.view(), rows, start.size() - features)) raise(function, sums_overflow);
-    return factor;
+    return separated(std::move(factor));
   }
 
   /// With all the source's rows but those in an ascending list.
@@ -156,7 +163,7 @@ struct Refitter {
                                     const std::vector<Index>& omitted) const {
     if constexpr (!std::same_as<Source, MatrixSource<T>>) {
       Triangle<T> factor(start);
-      if (all.try_absorb_without(omitted, factor.view())) return factor;
+      if (all.try_absorb_without(omitted, factor.view())) return separated(std::move(factor));
     }
     return with(start, IndexedSource<T>(all, rows_without(omitted, all.rows())));
   }
