@@ -26,7 +26,9 @@ struct Sample {
   VectorXd weights;
 
   Sample(Index rows, Index columns, std::mt19937& rng)
-      : X(gaussian(rows, columns, rng)), noise(gaussian(rows, 1, rng)), weights(VectorXd::Ones(rows)) {
+      : X(gaussian(rows, columns, rng)),
+        noise(gaussian(rows, 1, rng)),
+        weights(VectorXd::Ones(rows)) {
     X.col(0).setLinSpaced(-2, 2);
   }
 
@@ -34,7 +36,8 @@ struct Sample {
 
   template <class Noise>
   [[nodiscard]] blr::Diagnosis least_squares(const Noise& given) const {
-    regression::Model<double, blr::Dynamic, Noise> model(blr::prior::flat(), given, blr::Affine<>(X.cols()));
+    regression::Model<double, blr::Dynamic, Noise> model(blr::prior::flat(), given,
+                                                         blr::Affine<>(X.cols()));
     model.update_batch(X, y(), blr::precision_weight(weights));
     return blr::diagnose(model, X, y(), blr::precision_weight(weights));
   }
@@ -66,7 +69,8 @@ TEST_CASE("The diagnosis of a line has the figures of the textbook") {
   CHECK_THAT(report.influential_rows.front().leverage, WithinRel(0.6, 1e-12));
   std::ostringstream out;
   out << std::setprecision(2) << report;
-  CHECK_THAT(out.str(), ContainsSubstring("lag-one correlation   -0.84\n") && ContainsSubstring("No assumption"));
+  CHECK_THAT(out.str(), ContainsSubstring("lag-one correlation   -0.84\n") &&
+                            ContainsSubstring("No assumption"));
 }
 
 TEST_CASE("diagnose seldom warns of data that meet the assumptions") {
@@ -121,7 +125,8 @@ TEST_CASE("diagnose names the one cause first, in any units") {
     CHECK_FALSE(sample.report().fails(Assumption::even_noise));
   }
   SECTION("a wrong known noise") {
-    check_first(sample.least_squares(blr::noise::variance(unit)), Assumption::noise_level, "noise::variance");
+    check_first(sample.least_squares(blr::noise::variance(unit)), Assumption::noise_level,
+                "noise::variance");
     CHECK_FALSE(sample.least_squares(blr::noise::variance(1)).fails(Assumption::noise_level));
   }
 }
@@ -129,7 +134,8 @@ TEST_CASE("diagnose names the one cause first, in any units") {
 TEST_CASE("diagnose gives no NaN for exact fits, and passes over rows that it cannot judge") {
   std::mt19937 rng(1);
   Sample sample(30, 2, rng);
-  for (const VectorXd& y : {VectorXd(sample.X.col(0)), VectorXd(VectorXd::Constant(30, 7)), VectorXd(VectorXd::Zero(30))}) {
+  for (const VectorXd& y : {VectorXd(sample.X.col(0)), VectorXd(VectorXd::Constant(30, 7)),
+                            VectorXd(VectorXd::Zero(30))}) {
     const auto report = blr::diagnose(fit_affine(sample.X, y), sample.X, y);
     CHECK(report.ok());
     CHECK(report.r_squared == 1);

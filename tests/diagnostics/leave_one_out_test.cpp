@@ -103,7 +103,8 @@ TEST_CASE("Leave-one-out equals refitting when every leverage is nearly 1, and o
 }
 
 TEST_CASE("Leave-one-out keeps its digits with a repeated input under a broad prior") {
-  const Known empty(blr::prior::isotropic_variance(1e16), blr::noise::variance(0.3), blr::Affine<>(30));
+  const Known empty(blr::prior::isotropic_variance(1e16), blr::noise::variance(0.3),
+                    blr::Affine<>(30));
   Rows data(13, 30);
   data.inputs.row(12) = data.inputs.row(2);
   // Two rows at one input weigh as one at their weighted mean.
@@ -127,7 +128,8 @@ TEST_CASE("Leave-one-out of a row with a count is that of one of its copies") {
     repeated.inputs.row(k) = data.inputs.row(i);
     repeated.y(k++) = data.y(i);
   }
-  const Unknown model = repeated.teach(Unknown(blr::prior::flat(), blr::noise::jeffreys(), blr::Affine<>(2)));
+  const Unknown model =
+      repeated.teach(Unknown(blr::prior::flat(), blr::noise::jeffreys(), blr::Affine<>(2)));
   const auto expected = repeated.leave_one_out(model);
   const auto result = blr::leave_one_out(model, data.inputs, data.y, blr::frequency_weight(counts));
   CHECK(result.rows == std::vector<Index>{0, 1, 3, 4, 5, 6, 7});

@@ -72,14 +72,16 @@ struct Diagnosed {
   bool is_autocorrelated;
 };
 
-/// Sets the report's measures of fit, and returns the size of the targets' rounding error, or nothing
-/// if the residuals are no larger.
+/// Sets the report's measures of fit, and returns the size of the targets' rounding error, or
+/// nothing if the residuals are no larger.
 template <Real T>
 std::optional<T> measure_fit(const RowErrors<T>& rows, const std::vector<Index>& judged,
                              const Diagnosed<T>& fit, Diagnosis& report) {
   const Vector<T> targets = (rows.weights.array() > 0).select(rows.targets, T{0});
   const Vector<T> shares = rows.weights / rows.weights.sum();
-  const auto size = [&](const Vector<T>& values) { return std::sqrt(shares.dot(values.cwiseAbs2())); };
+  const auto size = [&](const Vector<T>& values) {
+    return std::sqrt(shares.dot(values.cwiseAbs2()));
+  };
   Vector<T> deviations = targets.array() - shares.dot(targets);
   deviations.array() -= shares.dot(deviations);
   const T spread = size(deviations);
@@ -91,20 +93,25 @@ std::optional<T> measure_fit(const RowErrors<T>& rows, const std::vector<Index>&
   const T unexplained = is_exact ? 0 : spread > rounding ? residual / spread : 1;
 
   report.count = (rows.weights.array() > 0).count();
-  report.effective_parameters = static_cast<double>(static_cast<T>(report.count) - rows.rests.sum());
+  report.effective_parameters =
+      static_cast<double>(static_cast<T>(report.count) - rows.rests.sum());
   report.r_squared = static_cast<double>(1 - unexplained * unexplained);
   report.leave_one_out_coverage = 1;
   if (judged.empty()) return std::nullopt;
   report.leave_one_out_error =
       static_cast<double>(size(rows.held_out) / std::sqrt(picked(shares, judged).sum()));
-  const auto is_inside = [&](Index i) { return std::abs(rows.held_out(i)) <= rows.reaches(i) + rounding; };
-  report.leave_one_out_coverage = static_cast<double>(std::count_if(judged.begin(), judged.end(), is_inside)) /
-                                  static_cast<double>(judged.size());
+  const auto is_inside = [&](Index i) {
+    return std::abs(rows.held_out(i)) <= rows.reaches(i) + rounding;
+  };
+  report.leave_one_out_coverage =
+      static_cast<double>(std::count_if(judged.begin(), judged.end(), is_inside)) /
+      static_cast<double>(judged.size());
   return is_exact ? std::nullopt : std::optional(rounding);
 }
 
 template <Real T>
-Diagnosis diagnose_rows(const RowErrors<T>& rows, const InputColumns<T>& inputs, const Diagnosed<T>& fit) {
+Diagnosis diagnose_rows(const RowErrors<T>& rows, const InputColumns<T>& inputs,
+                        const Diagnosed<T>& fit) {
   std::vector<Index> judged;
   for (Index i = 0; i < rows.rests.size(); ++i) {
     if (rows.rests(i) > 0) judged.push_back(i);
@@ -126,13 +133,15 @@ Diagnosis diagnose_rows(const RowErrors<T>& rows, const InputColumns<T>& inputs,
   report.excess_kurtosis = static_cast<double>(excess_kurtosis_of(standardised));
   report.spread_correlation = static_cast<double>(
       correlation_of<T>(standardised.cwiseAbs().cwiseSqrt(), covariates.front().values));
-  report.influential_rows = most_influential(rows, judged, static_cast<T>(report.effective_parameters));
+  report.influential_rows =
+      most_influential(rows, judged, static_cast<T>(report.effective_parameters));
 
   const Vector<T> roots = (picked(rows.weights, judged) / rows.weights.maxCoeff()).cwiseSqrt();
   ResidualChecks<T> checks(errors, rests, roots, std::move(covariates));
   for (const Finding& finding : checks.run(!fit.is_student_t, fit.is_noise_known)) {
     const InputColumn column = inputs.subject_of(finding.column);
-    report.warnings.push_back({finding.assumption, sentence_for(finding, column, fit.is_autocorrelated)});
+    report.warnings.push_back(
+        {finding.assumption, sentence_for(finding, column, fit.is_autocorrelated)});
   }
   return report;
 }
@@ -149,8 +158,8 @@ bool was_noise_free(const Candidate& candidate, bool is_noise_known) {
 }  // namespace detail
 
 /// Checks a model or a fit against the rows that it has learnt, in the order in which they were
-/// measured. It warns only where an assumption clearly fails: on data that meet them all, in under 5%
-/// of runs. It costs `leave_one_out`, and O(N) for each input column. Errors: those of
+/// measured. It warns only where an assumption clearly fails: on data that meet them all, in under
+/// 5% of runs. It costs `leave_one_out`, and O(N) for each input column. Errors: those of
 /// `leave_one_out`, except that a row which alone fixes a weight is passed over.
 template <ModelOrFit Candidate, class X = std::initializer_list<double>,
           Numbers Y = std::initializer_list<double>, detail::RowWeights W = detail::Unweighted>
@@ -163,11 +172,13 @@ requires BatchFor<X, typename detail::ModelOf<Candidate>::MapType>
   static_assert(!detail::is_frequency<W>,
                 "blr: diagnose judges single rows in their order, so repeat each row in place of "
                 "frequency_weight");
-  static_assert(!requires(const Model& model) { model.output(0); },
-                "blr: diagnose takes one target, so pass model.output(k) and that column of Y");
-  static_assert(!requires(Model& model) { model.advance(1); },
-                "blr: a drifting model's weights fit only its last rows, so diagnose cannot judge "
-                "it; score the forecasts of observe instead");
+  static_assert(
+      !requires(const Model& model) { model.output(0); },
+      "blr: diagnose takes one target, so pass model.output(k) and that column of Y");
+  static_assert(
+      !requires(Model & model) { model.advance(1); },
+      "blr: a drifting model's weights fit only its last rows, so diagnose cannot judge "
+      "it; score the forecasts of observe instead");
   const auto& model = detail::model_of(candidate);
   constexpr bool is_noise_known = !requires { model.noise_posterior(); };
   const detail::RowErrors<T> rows = detail::row_errors(candidate, inputs, targets, weights);

@@ -35,13 +35,13 @@ struct InfluentialRow {
   double residual;        ///< over its own standard deviation
 };
 
-/// The statistics of the residuals allow for the weights, the leverages and the fit's kind of noise.
-/// They are 0 for an exact fit.
+/// The statistics of the residuals allow for the weights, the leverages and the fit's kind of
+/// noise. They are 0 for an exact fit.
 struct Diagnosis {
-  Index count = 0;                  ///< of the rows whose weight is not 0
-  double effective_parameters = 0;  ///< the sum of the leverages, with the intercept's
-  double r_squared = 0;             ///< 1 for an exact fit
-  double leave_one_out_error = 0;   ///< the root of the weighted mean square
+  Index count = 0;                    ///< of the rows whose weight is not 0
+  double effective_parameters = 0;    ///< the sum of the leverages, with the intercept's
+  double r_squared = 0;               ///< 1 for an exact fit
+  double leave_one_out_error = 0;     ///< the root of the weighted mean square
   double leave_one_out_coverage = 0;  ///< the share of y inside their 95% intervals
   double lag_one_correlation = 0;     ///< in the order of the rows
   double excess_kurtosis = 0;         ///< 0 for Gaussian tails
@@ -102,16 +102,19 @@ struct InputColumn {
   bool has_smooth = false;
 };
 
-/// It never advises what the fit has done already. It holds no fraction, so that it reads the same in
-/// every locale.
-inline std::string sentence_for(const Finding& finding, const InputColumn& subject, bool is_autocorrelated) {
+/// It never advises what the fit has done already. It holds no fraction, so that it reads the same
+/// in every locale.
+inline std::string sentence_for(const Finding& finding, const InputColumn& subject,
+                                bool is_autocorrelated) {
   const std::string column = subject.index ? std::to_string(*subject.index) : "column";
   const std::string& along = subject.name;
   switch (finding.assumption) {
     case Assumption::right_mean:
-      return "The residuals follow a curve along " + along + ", so the features miss part of the mean: " +
-             (subject.has_smooth ? "give term::smooth a larger size, or add an interaction with term::surface."
-                         : "fit blr::Terms with term::smooth(" + column + ").");
+      return "The residuals follow a curve along " + along +
+             ", so the features miss part of the mean: " +
+             (subject.has_smooth
+                  ? "give term::smooth a larger size, or add an interaction with term::surface."
+                  : "fit blr::Terms with term::smooth(" + column + ").");
     case Assumption::independent_noise:
       if (is_autocorrelated) {
         return "Neighbouring rows are correlated beyond what one correlation explains: add a "
@@ -122,7 +125,8 @@ inline std::string sentence_for(const Finding& finding, const InputColumn& subje
              ": fit with noise::autocorrelated(), or with term::random if the rows come in groups.";
     case Assumption::even_noise:
       return "The spread of the residuals changes with " + along +
-             ", so the intervals are too narrow where it is large: pass precision_weight(w), with w "
+             ", so the intervals are too narrow where it is large: pass precision_weight(w), with "
+             "w "
              "the inverse of each row's noise variance.";
     case Assumption::gaussian_noise:
       return "The residuals have heavy tails, so a few rows can pull the fit: fit with "
@@ -130,7 +134,8 @@ inline std::string sentence_for(const Finding& finding, const InputColumn& subje
     case Assumption::noise_level:
       break;
   }
-  return "The residuals are " + with_digits(std::round(100 * finding.size), 15, std::locale::classic()) +
+  return "The residuals are " +
+         with_digits(std::round(100 * finding.size), 15, std::locale::classic()) +
          "% of the size that the known noise implies: correct noise::variance, or let fit estimate "
          "it by leaving it out.";
 }

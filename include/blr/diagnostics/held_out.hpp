@@ -22,8 +22,8 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// For each row: its weight, and its prediction from the factor of the other rows. Each matrix has a
-/// column for each target.
+/// For each row: its weight, and its prediction from the factor of the other rows. Each matrix has
+/// a column for each target.
 template <Real T>
 struct HeldOut {
   Vector<T> weights;
@@ -144,6 +144,7 @@ struct Refitter {
   Index features;
   const RowSource<T>& source;
   NullSpace<T, Size> null_space;
+  ConstTriangleView<T> prior;
   std::int64_t count;
 
   [[nodiscard]] Triangle<T> separated(Triangle<T> factor) const {
@@ -178,7 +179,7 @@ struct Refitter {
       return;
     }
     const Index i = list.front();
-    if (!null_space.template is_determined_by<Scalar>(others.view(), count - 1)) {
+    if (!null_space.template is_determined_by<Scalar>(prior, others.view(), count - 1)) {
       rows.undetermined.push_back(i);
       return;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Leaves each of a model's rows out of its state, once they are known to be the rows that it learnt.
+// Leaves each of a model's rows out of its state, once they are known to be the rows that it
+// learnt.
 
 #include <cmath>
 #include <limits>
@@ -26,8 +27,8 @@ inline constexpr Fault other_rows{
 template <Real T>
 struct HoldOutRequest {
   const char* function;
-  RowCounts<T> counts;  ///< of the given rows
-  bool are_counts;      ///< whether their weights are frequencies
+  RowCounts<T> counts;        ///< of the given rows
+  bool are_counts;            ///< whether their weights are frequencies
   const RowSource<T>& given;  ///< the rows before any change of basis
   Index given_features;
 };
@@ -42,7 +43,9 @@ const auto& dense_part(const WideState<Scalar, Noise>& state) {
 }
 
 template <class Model>
-concept CanHoldOut = requires(const Model& model) { dense_part(state_of(model)); };
+concept CanHoldOut = requires(const Model& model) {
+  dense_part(state_of(model));
+};
 
 /// `hold_same_rows`, for each target.
 template <Real Scalar, Real T>
@@ -64,11 +67,13 @@ bool hold_same_targets(ConstTriangleView<T> first, ConstTriangleView<T> second, 
 
 /// Refits once more the listed rows whose predictions rest on the prior, with equal rows pooled.
 template <Real Scalar, int Size, Real T>
-void refit_pooled(const Refitter<Scalar, Size>& plain, ConstTriangleView<T> prior, std::vector<Index> list,
+void refit_pooled(const Refitter<Scalar, Size>& plain, std::vector<Index> list,
                   const HoldOutRequest<T>& request, HeldOut<T>& rows) {
-  // Below this ratio of a prediction's variance to the noise's, equal rows cost it under four digits.
+  // Below this ratio of a prediction's variance to the noise's, equal rows cost it under four
+  // digits.
   constexpr T broad = 10'000;
-  std::erase_if(list, [&](Index i) { return !(rows.weights(i) * rows.quadratic_forms(i) > broad); });
+  std::erase_if(list,
+                [&](Index i) { return !(rows.weights(i) * rows.quadratic_forms(i) > broad); });
   if (list.empty() || !rows.undetermined.empty()) return;
   const Index targets = rows.means.cols();
   const std::vector<Index> firsts = first_equals(request.given, request.given_features, targets);
@@ -76,8 +81,11 @@ void refit_pooled(const Refitter<Scalar, Size>& plain, ConstTriangleView<T> prio
   const PooledSource<T> pooled(plain.source, plain.features, targets, firsts);
   std::erase_if(list, [&](Index i) { return pooled.has_copy(i); });
   if (list.empty()) return;
-  const Refitter<Scalar, Size> refitter{plain.function, plain.features, pooled, plain.null_space, plain.count};
-  refitter.refit(refitter.with(prior, IndexedSource<T>(pooled, rows_without(list, pooled.rows()))), list, rows);
+  const Refitter<Scalar, Size> refitter{plain.function,   plain.features, pooled,
+                                        plain.null_space, plain.prior,    plain.count};
+  refitter.refit(
+      refitter.with(plain.prior, IndexedSource<T>(pooled, rows_without(list, pooled.rows()))), list,
+      rows);
   for (const Index i : list) rows.squares.row(i) += pooled.squares().transpose();
 }
 
@@ -93,8 +101,8 @@ std::optional<HeldOut<T>> hold_out_each(const DenseState<Scalar, Size, Noise>& s
   if (!rows.residuals.allFinite() || !rows.quadratic_forms.allFinite()) return std::nullopt;
   const std::vector<Index> ill_conditioned = hold_out(rows, request.are_counts);
 
-  const Refitter<Scalar, Size> refitter{function, state.size(), source, state.null_space(),
-                                        counts.count()};
+  const Refitter<Scalar, Size> refitter{function,           state.size(),         source,
+                                        state.null_space(), state.prior_factor(), counts.count()};
   const Triangle<T> others = refitter.without(state.prior_factor(), source, ill_conditioned);
   const Triangle<T> all = refitter.with(others.view(), IndexedSource<T>(source, ill_conditioned));
   const auto count = static_cast<T>(counts.count());
@@ -104,7 +112,7 @@ std::optional<HeldOut<T>> hold_out_each(const DenseState<Scalar, Size, Noise>& s
     raise(function, other_rows);
   }
   if (!ill_conditioned.empty()) refitter.refit(others, ill_conditioned, rows);
-  refit_pooled(refitter, state.prior_factor(), ill_conditioned, request, rows);
+  refit_pooled(refitter, ill_conditioned, request, rows);
   return rows;
 }
 
@@ -136,7 +144,8 @@ std::optional<HeldOut<T>> hold_out_each(const WideState<Scalar, Noise>& state,
 
 /// The counts of a source's rows, which must be as many as the model has learnt.
 template <IsModel Model, Class Source, RowWeights W>
-auto count_learnt_rows(const char* function, const Model& model, const Source& source, const W& weights) {
+auto count_learnt_rows(const char* function, const Model& model, const Source& source,
+                       const W& weights) {
   if (state_of(model).row_counts().has_forgotten()) {
     raise(function, {Status::unsupported, "the model has forgotten part of its rows", std::nullopt,
                      "no row can be left out, so score each prediction before its update instead"});
@@ -154,10 +163,12 @@ template <CanHoldOut Model, BatchFor<typename Model::MapType> X, Table Y, RowWei
 auto hold_out_rows(const char* function, const Model& model, const X& inputs, const Y& targets,
                    const W& weights) {
   using T = Wide<typename Model::ScalarType>;
-  const auto source = training_source<T>(function, model.feature_map(), inputs, targets, weights.value, state_of(model).targets());
+  const auto source = training_source<T>(function, model.feature_map(), inputs, targets,
+                                         weights.value, state_of(model).targets());
   const RowCounts<T> counts = count_learnt_rows(function, model, source, weights);
   auto held =
-      hold_out_each(state_of(model), source, HoldOutRequest<T>{function, counts, is_frequency<W>, source, model.size()});
+      hold_out_each(state_of(model), source,
+                    HoldOutRequest<T>{function, counts, is_frequency<W>, source, model.size()});
   if (!held) source.blame();
   return *std::move(held);
 }

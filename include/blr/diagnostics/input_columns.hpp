@@ -15,7 +15,8 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// Past this, the search of each column would cost more than the fit, and chance would hide its finds.
+/// Past this, the search of each column would cost more than the fit, and chance would hide its
+/// finds.
 inline constexpr Index max_searched_columns = 64;
 
 template <Real T>
@@ -49,15 +50,15 @@ std::vector<InputColumn> columns_used(const Map& /*map*/, Index width) {
 
 /// X may hold other columns than the terms', even y itself. Groups are labels, which have no order.
 template <FeatureMap Map>
-requires HasTerms<Map>
-std::vector<InputColumn> columns_used(const Map& map, Index /*width*/) {
+requires HasTerms<Map> std::vector<InputColumn> columns_used(const Map& map, Index /*width*/) {
   std::vector<InputColumn> columns;
   for (Index k = 0; k < map.term_count(); ++k) {
     const auto& info = map.info(k);
     for (const Index j : std::span(info.columns).subspan(info.is_random() ? 1 : 0)) {
       const auto is_same = [&](const InputColumn& column) { return column.index == j; };
       auto column = std::find_if(columns.begin(), columns.end(), is_same);
-      if (column == columns.end()) column = columns.insert(column, input_column(j, map.column_names()));
+      if (column == columns.end())
+        column = columns.insert(column, input_column(j, map.column_names()));
       column->has_smooth = column->has_smooth || info.is_spline();
     }
   }
@@ -78,7 +79,8 @@ InputColumns<T> input_columns(const Map& map, const X& inputs, Index rows) {
     Matrix<T> block(rows_at_once, reader.cols());
     for (Index first = 0; first < rows; first += rows_at_once) {
       const Index count = std::min(rows_at_once, rows - first);
-      require("diagnose", reader.read(first, block_at(block.data(), count, block.cols(), rows_at_once)));
+      require("diagnose",
+              reader.read(first, block_at(block.data(), count, block.cols(), rows_at_once)));
       for (Index k = 0; const InputColumn& column : result.columns) {
         std::copy_n(&block(0, *column.index), count, &result.values(first, k++));
       }

@@ -32,10 +32,12 @@ namespace detail {
 inline constexpr const char* leave_one_out_name = "leave_one_out";
 
 template <Real Scalar, ModelState State, Real T>
-auto score(const char* function, const State& state, const HeldOut<T>& held, Index target, bool are_counts) {
+auto score(const char* function, const State& state, const HeldOut<T>& held, Index target,
+           bool are_counts) {
   using S = typename State::S;
   const auto& noise = dense_part(state).noise();
-  const auto spare_rows = static_cast<T>(state.row_counts().count() - 1 - dense_part(state).flat_count());
+  const auto spare_rows =
+      static_cast<T>(state.row_counts().count() - 1 - dense_part(state).flat_count());
   require(function, noise.check({spare_rows, 0}));
   const S shape = noise.shape({spare_rows, 0});
   std::vector<Index> rows;
@@ -52,7 +54,8 @@ auto score(const char* function, const State& state, const HeldOut<T>& held, Ind
   T weighted_squares = 0;
   for (Index k = 0; const Index i : rows) {
     const T relative_variance = held.quadratic_forms(i) + 1 / held.precision(i, are_counts);
-    const T squared_scale = noise.variance({spare_rows, held.squares(i, target)}) * relative_variance;
+    const T squared_scale =
+        noise.variance({spare_rows, held.squares(i, target)}) * relative_variance;
     const T residual = held.residuals(i, target);
     means(k) = static_cast<Scalar>(held.means(i, target));
     squared_scales(k) = static_cast<Scalar>(squared_scale);
@@ -100,10 +103,14 @@ template <ModelOrFit Candidate>
 using ModelOf = std::remove_cvref_t<decltype(model_of(std::declval<const Candidate&>()))>;
 
 template <class Result>
-concept IsAutocorrelatedFit = requires(const Result& fitted) { fitted.lag_correlation(0); };
+concept IsAutocorrelatedFit = requires(const Result& fitted) {
+  fitted.lag_correlation(0);
+};
 
 template <class Result>
-concept IsStudentTFit = requires(const Result& fitted) { fitted.tail_degrees; };
+concept IsStudentTFit = requires(const Result& fitted) {
+  fitted.tail_degrees;
+};
 
 }  // namespace detail
 

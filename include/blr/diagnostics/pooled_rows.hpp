@@ -1,8 +1,9 @@
 #pragma once
 
-// Rows with equal features but unequal targets leave a residual, and rounding leaves a trace of their
-// features beside it. Under a prior variance v, a direction that no row determines takes about ε v of
-// that residual. Giving such rows their mean target removes the residual, and changes no weight.
+// Rows with equal features but unequal targets leave a residual, and rounding leaves a trace of
+// their features beside it. Under a prior variance v, a direction that no row determines takes
+// about ε v of that residual. Giving such rows their mean target removes the residual, and changes
+// no weight.
 
 #include <algorithm>
 #include <cstddef>
@@ -50,14 +51,15 @@ class PooledSource final : public RowSource<T> {
   PooledSource(const RowSource<T>& source, Index features, Index targets, std::vector<Index> firsts)
       : source_(source),
         firsts_(std::move(firsts)),
- has_copy_(firsts_.size()),
+        has_copy_(firsts_.size()),
         means_(Matrix<T>::Zero(source.rows(), targets)),
         squares_(Vector<T>::Zero(targets)) {
     Vector<T> totals = Vector<T>::Zero(source.rows());
     for_each_row(source, features + targets, [&](Index i, const auto& row, T weight) {
       if (weight == 0) return;
       const Index group = firsts_.data()[i];
-      if (group != i) has_copy_[static_cast<std::size_t>(i)] = has_copy_[static_cast<std::size_t>(group)] = true;
+      if (group != i)
+        has_copy_[static_cast<std::size_t>(i)] = has_copy_[static_cast<std::size_t>(group)] = true;
       const T before = totals(group);
       const T share = weight / (totals(group) += weight);
       for (Index k = 0; k < targets; ++k) {

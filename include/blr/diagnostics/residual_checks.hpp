@@ -1,12 +1,12 @@
 #pragma once
 
 // Which assumptions the residuals contradict. One cause leaves several marks: a curved mean looks
-// like correlated noise, and uneven noise like heavy tails. So each check is a likelihood ratio, the
-// one furthest above its threshold is reported first, and its pattern is taken out of the residuals
-// before the others are tried again.
+// like correlated noise, and uneven noise like heavy tails. So each check is a likelihood ratio,
+// the one furthest above its threshold is reported first, and its pattern is taken out of the
+// residuals before the others are tried again.
 //
-// Whitened residuals have the covariance σ² (I - H). Every check therefore counts ν = N - tr H rows,
-// which errs on the safe side where the leverages are high.
+// Whitened residuals have the covariance σ² (I - H). Every check therefore counts ν = N - tr H
+// rows, which errs on the safe side where the leverages are high.
 
 #include <algorithm>
 #include <array>
@@ -36,7 +36,8 @@ Vector<T> innovations(const Vector<T>& values) {
   const T lag_one = lag_one_correlation(values);
   const Index pairs = values.size() - 1;
   Vector<T> result = values;
-  result.tail(pairs) = (values.tail(pairs) - lag_one * values.head(pairs)) / std::sqrt(1 - lag_one * lag_one);
+  result.tail(pairs) =
+      (values.tail(pairs) - lag_one * values.head(pairs)) / std::sqrt(1 - lag_one * lag_one);
   return result;
 }
 
@@ -57,7 +58,8 @@ class ResidualChecks {
   /// The most likely cause first.
   std::vector<Finding> run(bool is_gaussian, bool is_noise_known) {
     // Residuals far below a known noise hold no pattern that matters to its intervals.
-    if (const auto level = noise_level(); is_noise_known && level && level->size < 1) return {*level};
+    if (const auto level = noise_level(); is_noise_known && level && level->size < 1)
+      return {*level};
     std::vector<Finding> findings;
     std::vector<Check> checks{&ResidualChecks::curve, &ResidualChecks::correlation,
                               &ResidualChecks::spread};
@@ -88,8 +90,8 @@ class ResidualChecks {
  private:
   struct Pattern {
     Finding finding;
-    T excess;          // of its gain in log likelihood over the threshold
-    Vector<T> mended;  // the errors without it
+    T excess;           // of its gain in log likelihood over the threshold
+    Vector<T> mended;   // the errors without it
     Vector<T> roots{};  // of the weights, if it changes them
   };
   using Check = std::optional<Pattern> (ResidualChecks::*)() const;
@@ -100,9 +102,12 @@ class ResidualChecks {
 
   [[nodiscard]] T rows() const { return static_cast<T>(errors_.size()); }
   [[nodiscard]] const Vector<T>& mean() const { return covariates_.front().values; }
-  [[nodiscard]] T covariate_level() const { return false_alarms / static_cast<T>(covariates_.size()); }
+  [[nodiscard]] T covariate_level() const {
+    return false_alarms / static_cast<T>(covariates_.size());
+  }
 
-  /// A prior leaves a share of the mean in the residuals, which is no sign of their spread or tails.
+  /// A prior leaves a share of the mean in the residuals, which is no sign of their spread or
+  /// tails.
   [[nodiscard]] Vector<T> standardised() const {
     return detrend(errors_, mean(), roots_, 1).rest.cwiseQuotient(spreads_);
   }
@@ -118,23 +123,29 @@ class ResidualChecks {
     const T lag_one = lag_one_correlation(errors_);
     const T excess = correlation_excess(errors_);
     if (!(excess > 0)) return std::nullopt;
-    return Pattern{{Assumption::independent_noise, static_cast<double>(lag_one)}, excess, innovations(errors_)};
+    return Pattern{{Assumption::independent_noise, static_cast<double>(lag_one)},
+                   excess,
+                   innovations(errors_)};
   }
 
   [[nodiscard]] std::optional<Pattern> curve() const {
-    static constexpr std::array<DegreeRange, 4> ranges{{{0, 1}, {2, 2}, {2, 4}, {2, max_trend_degree}}};
+    static constexpr std::array<DegreeRange, 4> ranges{
+        {{0, 1}, {2, 2}, {2, 4}, {2, max_trend_degree}}};
     Trend<T> trend;
     // With one input, a curve along the mean is one along that input.
-    for (const Covariate<T>& covariate : std::span(covariates_).subspan(covariates_.size() == 2 ? 1 : 0)) {
-      trend.consider(errors_, covariate, roots_, std::span(ranges).subspan(covariate.column ? 0 : 1),
-                     degrees_, covariate_level());
+    for (const Covariate<T>& covariate :
+         std::span(covariates_).subspan(covariates_.size() == 2 ? 1 : 0)) {
+      trend.consider(errors_, covariate, roots_,
+                     std::span(ranges).subspan(covariate.column ? 0 : 1), degrees_,
+                     covariate_level());
     }
     if (!trend.covariate) return std::nullopt;
     Vector<T> rest = detrend(errors_, trend.covariate->values, roots_, trend.degree).rest;
     T excess = trend.gain - trend.threshold;
     // In sorted rows, what the polynomial misses of a curve is correlated too. That counts for the
     // curve, unless autocorrelation alone leaves white innovations.
-    if (correlation_excess(innovations(errors_)) > 0) excess += std::max(correlation_excess(rest), T{0});
+    if (correlation_excess(innovations(errors_)) > 0)
+      excess += std::max(correlation_excess(rest), T{0});
     return Pattern{{Assumption::right_mean, 0, trend.covariate->column}, excess, std::move(rest)};
   }
 
@@ -149,7 +160,8 @@ class ResidualChecks {
     if (!trend.covariate) return std::nullopt;
     // The test is safest on the roots, but only logarithms follow a spread over several decades.
     const Vector<T> logs = (sizes.array() + sizes.mean() / 10).log();
-    const Vector<T> log_scales = 2 * (logs - detrend(logs, trend.covariate->values, ones, trend.degree).rest);
+    const Vector<T> log_scales =
+        2 * (logs - detrend(logs, trend.covariate->values, ones, trend.degree).rest);
     Vector<T> factors = (log_scales.mean() - log_scales.array()).exp();
     const Vector<T> magnitudes = sizes.cwiseAbs2();
     const T shrinkage = magnitudes.cwiseProduct(factors).norm() / magnitudes.norm();
@@ -157,7 +169,8 @@ class ResidualChecks {
     Vector<T> roots = roots_.cwiseProduct(factors);
     return Pattern{{Assumption::even_noise, 0, trend.covariate->column},
                    std::max(-degrees_ * std::log(shrinkage), trend.gain) - trend.threshold,
-                   detrend<T>(errors_.cwiseProduct(factors), mean(), roots, 1).rest, roots};
+                   detrend<T>(errors_.cwiseProduct(factors), mean(), roots, 1).rest,
+                   roots};
   }
 
   [[nodiscard]] std::optional<Pattern> tails() const {
@@ -174,8 +187,7 @@ class ResidualChecks {
     for (Index i = 0; i < scores.size(); ++i) {
       scores(i) = spreads_(i) * scale * student_score(fit.rest(i) / scale, fit.tail_degrees);
     }
-    return Pattern{{Assumption::gaussian_noise, 0}, excess,
-                   std::move(scores)};
+    return Pattern{{Assumption::gaussian_noise, 0}, excess, std::move(scores)};
   }
 
   /// The sum of squares has the mean ν if the weights follow their prior, and less if they are
@@ -185,10 +197,12 @@ class ResidualChecks {
     const T squares = errors_.squaredNorm();
     const bool is_high = squares > degrees_;
     const T expected = is_high ? std::max(degrees_, T{1}) : least_degrees_;
-    if (expected < 1 || (is_high ? squares < tolerated * expected : tolerated * squares > expected)) {
+    if (expected < 1 ||
+        (is_high ? squares < tolerated * expected : tolerated * squares > expected)) {
       return std::nullopt;
     }
-    const auto tail = is_high ? Split<T>::from_above(false_alarms / 2) : Split<T>::from_below(false_alarms / 2);
+    const auto tail =
+        is_high ? Split<T>::from_above(false_alarms / 2) : Split<T>::from_below(false_alarms / 2);
     if ((squares > 2 * gamma_quantile(expected / 2, tail)) != is_high) return std::nullopt;
     return Finding{Assumption::noise_level, static_cast<double>(std::sqrt(squares / degrees_))};
   }

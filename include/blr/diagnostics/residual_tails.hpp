@@ -1,7 +1,8 @@
 #pragma once
 
 // Whether Student-t noise explains residuals better than Gaussian noise. Outliers pull the fit
-// towards them and so hide each other, which is why each likelihood may also shift and tilt the mean.
+// towards them and so hide each other, which is why each likelihood may also shift and tilt the
+// mean.
 
 #include <algorithm>
 #include <cmath>
@@ -61,7 +62,8 @@ TailFit<T> fit_tails(const Vector<T>& values, const Vector<T>& shift, const Vect
       if (fit.step(shift, tilt, epsilon_v<T> * variance) < settled) break;
     }
     const T logs = (1 + fit.rest.array().square() / (nu * fit.squared_scale)).log().mean();
-    fit.gain = student_log_peak(nu, T{1}) - (std::log(fit.squared_scale) + (nu + 1) * logs) / 2 - gaussian;
+    fit.gain =
+        student_log_peak(nu, T{1}) - (std::log(fit.squared_scale) + (nu + 1) * logs) / 2 - gaussian;
     if (fit.gain > best.gain) best = fit;
   }
   return best;

@@ -1,7 +1,7 @@
 #pragma once
 
-// Whether values follow a covariate: their regression on polynomials in it, judged by the likelihood
-// ratio -(ν - k / 2 - 1) log(1 - R²), which is χ² with k degrees of freedom (Bartlett).
+// Whether values follow a covariate: their regression on polynomials in it, judged by the
+// likelihood ratio -(ν - k / 2 - 1) log(1 - R²), which is χ² with k degrees of freedom (Bartlett).
 
 #include <algorithm>
 #include <array>
@@ -17,8 +17,9 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// With many rows, significance alone would flag patterns that change no interval. One that explains
-/// this share of the variance, such as a lag-one correlation of 0.14, moves a width by about 15%.
+/// With many rows, significance alone would flag patterns that change no interval. One that
+/// explains this share of the variance, such as a lag-one correlation of 0.14, moves a width by
+/// about 15%.
 inline constexpr double least_explained_share = 0.02;
 
 /// The gain in log likelihood that `count` needless parameters exceed with this probability.
@@ -107,7 +108,8 @@ struct Trend {
       if (!(base > epsilon_v<T> * whole)) continue;
       const T share = std::accumulate(squares + first, squares + last + 1, T{0}) / base;
       const auto count = static_cast<T>(last - first + 1);
-      const Trend trend{&along, last, likelihood_gain(share, count, degrees - static_cast<T>(first)),
+      const Trend trend{&along, last,
+                        likelihood_gain(share, count, degrees - static_cast<T>(first)),
                         chance_gain(count, level / static_cast<T>(ranges.size()))};
       if (trend.gain - trend.threshold > gain - threshold) *this = trend;
     }

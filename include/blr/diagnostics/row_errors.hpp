@@ -86,12 +86,15 @@ void take_innovations(const Result& fitted, RowErrors<T>& rows) {
 template <ModelOrFit Candidate, Real T>
 Vector<T> leverages_from(const Candidate& candidate, Vector<T> ratios) {
   if constexpr (IsStudentTFit<Candidate>) {
-    require(diagnose_name, check_size("the number of inputs in X", ratios.size(), "it must equal that of the fit,", candidate.row_weights.size()));
+    require(diagnose_name,
+            check_size("the number of inputs in X", ratios.size(), "it must equal that of the fit,",
+                       candidate.row_weights.size()));
     ratios.array() *= candidate.row_weights.template cast<T>().array();
   }
   if constexpr (IsStudentTFit<Candidate> || IsAutocorrelatedFit<Candidate>) {
     // Such noise widens the weights, but does not add to their number.
-    const T parameters = T{candidate.effective_parameters} + intercepts<typename ModelOf<Candidate>::MapType>;
+    const T parameters =
+        T{candidate.effective_parameters} + intercepts<typename ModelOf<Candidate>::MapType>;
     if (ratios.sum() > 0) ratios *= parameters / ratios.sum();
     return ratios.cwiseMin(static_cast<T>(0.9));
   } else {
@@ -119,11 +122,13 @@ HeldOut<T> fitted_rows(const Model& model, const X& inputs, const Source& source
 /// By the closed form alone. It is exact for Gaussian, independent noise. For Student-t noise it is
 /// the first step of a refit, and under autocorrelation a forecast from the row before.
 template <ModelOrFit Candidate, class X, Numbers Y, RowWeights W>
-auto predicted_errors(const Candidate& candidate, const X& inputs, const Y& targets, const W& weights) {
+auto predicted_errors(const Candidate& candidate, const X& inputs, const Y& targets,
+                      const W& weights) {
   using Scalar = typename ModelOf<Candidate>::ScalarType;
   using T = Wide<Scalar>;
   const auto& model = model_of(candidate);
-  const auto source = training_source<T>(diagnose_name, model.feature_map(), inputs, targets, weights.value);
+  const auto source =
+      training_source<T>(diagnose_name, model.feature_map(), inputs, targets, weights.value);
   count_learnt_rows(diagnose_name, model, source, weights);
   require(diagnose_name, state_of(model).check_posterior(0));
   const HeldOut<T> fitted = fitted_rows(model, inputs, source);
@@ -136,7 +141,8 @@ auto predicted_errors(const Candidate& candidate, const X& inputs, const Y& targ
   const T scale = std::sqrt(posterior.squared_scale);
   T half_width = posterior.shape.half_width(reported_coverage);
   if constexpr (IsStudentTFit<Candidate>) {
-    half_width = std::max(half_width, StudentShape<T>(candidate.tail_degrees).half_width(reported_coverage));
+    half_width =
+        std::max(half_width, StudentShape<T>(candidate.tail_degrees).half_width(reported_coverage));
   }
   for (Index i = 0; i < count; ++i) {
     const T rest = 1 - leverages(i);

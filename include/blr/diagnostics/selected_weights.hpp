@@ -48,8 +48,8 @@ void allow_for_selection(std::vector<WeightRow<Scalar>>& rows, const Result& fit
     row.pruned = !std::binary_search(fitted.kept.begin(), fitted.kept.end(), j);
   }
   if (first == 1) {
- widen(rows.front(), T{rows.front().mean}, std::sqrt(1 + inherited), scales(0), shape);
-}
+    widen(rows.front(), T{rows.front().mean}, std::sqrt(1 + inherited), scales(0), shape);
+  }
 }
 
 }  // namespace blr::detail

@@ -13,7 +13,9 @@
 namespace blr::inline BLR_ABI::detail {
 
 template <class Map>
-concept HasTerms = requires(const Map& map) { map.info(map.term_count()); };
+concept HasTerms = requires(const Map& map) {
+  map.info(map.term_count());
+};
 
 /// A random term ends with the weights of a level that no row has.
 inline Index shown_weights(const TermInfo& info) {
@@ -24,7 +26,8 @@ inline Index shown_weights(const TermInfo& info) {
 /// Slopes, and the levels of a factor unless they would fill pages.
 inline bool lists_weights(const TermInfo& info) {
   constexpr Index most_levels = 100;
-  return info.kind == TermKind::linear || (info.kind == TermKind::factor && info.size < most_levels);
+  return info.kind == TermKind::linear ||
+         (info.kind == TermKind::factor && info.size < most_levels);
 }
 
 /// It costs O(D²) for each weight that it lists, and nothing for the others.
@@ -38,9 +41,10 @@ auto table_of_terms(const Result& fitted, const Names& names, double probability
   WeightTable<Scalar> table{{}, probability};
   const auto list = [&](Index j) {
     const auto weight = posterior.marginal(j);
-    table.rows.push_back({std::ranges::empty(names) ? map.label(j) : std::string(std::ranges::begin(names)[j]),
-                          weight.mean(), weight.stddev(), weight.interval(probability), false,
-                          probability_positive(weight.mean(), weight.scale(), shape)});
+    table.rows.push_back(
+        {std::ranges::empty(names) ? map.label(j) : std::string(std::ranges::begin(names)[j]),
+         weight.mean(), weight.stddev(), weight.interval(probability), false,
+         probability_positive(weight.mean(), weight.scale(), shape)});
   };
   list(0);
   for (Index k = 0; const auto& term : fitted.terms) {
@@ -48,14 +52,17 @@ auto table_of_terms(const Result& fitted, const Names& names, double probability
     if (lists_weights(info)) {
       for (Index j = 0; j < info.size; ++j) list(info.first + j);
     } else {
-      table.terms.push_back({info.name, shown_weights(info), term.effective_parameters,
+      table.terms.push_back({info.name,
+                             shown_weights(info),
+                             term.effective_parameters,
                              {term.variances.begin(), term.variances.end()}});
     }
   }
   return table;
 }
 
-/// Gives the rows of all the weights the map's labels, if they have no names, and drops the spare ones.
+/// Gives the rows of all the weights the map's labels, if they have no names, and drops the spare
+/// ones.
 template <Real Scalar, HasTerms Map>
 void label_rows(std::vector<WeightRow<Scalar>>& rows, const Map& map, bool has_names) {
   for (Index j = 0; !has_names && j < map.size(); ++j) rows.data()[j].name = map.label(j);

@@ -51,8 +51,9 @@ struct WeightTable {
     detail::require("WeightTable::to_string", detail::check_digits(digits));
     const auto percent = [&](double share) { return detail::with_digits(share, 8, locale) + "%"; };
     const auto number = [&](Scalar value) { return detail::with_digits(value, digits, locale); };
-    std::vector<detail::TableLine> lines{
-        {"name", {"mean", "sd", percent(50 * (1 - probability)), percent(50 * (1 + probability)), "P(>0)"}}};
+    std::vector<detail::TableLine> lines{{"name",
+                                          {"mean", "sd", percent(50 * (1 - probability)),
+                                           percent(50 * (1 + probability)), "P(>0)"}}};
     for (const WeightRow<Scalar>& row : rows) {
       lines.push_back({detail::printable(row.name),
                        {number(row.mean), number(row.stddev), number(row.interval.lower),
@@ -62,7 +63,8 @@ struct WeightTable {
     std::string text = detail::align(lines);
     lines = {{"term", {"weights", "effective", "variance"}}};
     for (const TermRow<Scalar>& term : terms) {
-      lines.push_back({detail::printable(term.name), {std::to_string(term.weights), number(term.effective_parameters)}});
+      lines.push_back({detail::printable(term.name),
+                       {std::to_string(term.weights), number(term.effective_parameters)}});
       for (const Scalar variance : term.variances) lines.back().numbers.push_back(number(variance));
     }
     if (!terms.empty()) text.append("\n").append(detail::align(lines));
@@ -89,8 +91,9 @@ template <NameRange Names>
 void check_table_arguments(const Names& names, Index size, double probability) {
   require("weight_table", check_probability(probability));
   if (std::ranges::empty(names)) return;
-  require("weight_table", check_size("the number of names", std::ssize(names),
-                                     "with the intercept's, it must equal the number of weights,", size));
+  require("weight_table",
+          check_size("the number of names", std::ssize(names),
+                     "with the intercept's, it must equal the number of weights,", size));
 }
 
 template <Real T, Class Distribution>

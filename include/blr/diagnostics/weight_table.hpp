@@ -41,14 +41,17 @@ template <detail::HasMarginals Distribution, detail::NameRange Names = std::vect
   const auto shape = detail::shape_of<Wide<Scalar>>(weights);
   // Where the standard deviations are finite, they give the scales without another O(D³).
   const auto stretch = static_cast<Scalar>(std::sqrt(shape.variance_factor()));
-  const Vector<Scalar> scales = std::isfinite(stretch) ? Vector<Scalar>(stddevs / stretch) : Vector<Scalar>(weights.scale());
+  const Vector<Scalar> scales =
+      std::isfinite(stretch) ? Vector<Scalar>(stddevs / stretch) : Vector<Scalar>(weights.scale());
   WeightTable<Scalar> table{{}, probability};
   for (Index j = 0; j < weights.size(); ++j) {
     table.rows.push_back({std::ranges::empty(names) ? "w" + std::to_string(j)
                                                     : std::string(std::ranges::begin(names)[j]),
                           weights.mean()(j),
                           stddevs(j),
-                          {lower(j), upper(j)}, false, detail::probability_positive(weights.mean()(j), scales(j), shape)});
+                          {lower(j), upper(j)},
+                          false,
+                          detail::probability_positive(weights.mean()(j), scales(j), shape)});
   }
   return table;
 }
@@ -62,7 +65,8 @@ auto table_of_model(const Model& model, const Names& names, double probability) 
   const auto table_of = [&](const auto& posterior) {
     auto table = weight_table(posterior, names, probability);
     if (std::ranges::empty(names) && has_intercept<Map>) table.rows.front().name = "intercept";
-    if constexpr (HasTerms<Map>) label_rows(table.rows, model.feature_map(), !std::ranges::empty(names));
+    if constexpr (HasTerms<Map>)
+      label_rows(table.rows, model.feature_map(), !std::ranges::empty(names));
     return table;
   };
   if constexpr (requires { model.targets(); }) {

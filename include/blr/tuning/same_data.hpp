@@ -56,8 +56,10 @@ bool hold_same_rows(ConstTriangleView<T> first, ConstTriangleView<T> second, T r
   regress(first, last, weights.data(), last);
 
   const Vector<T> residual = root * weights;
-  const T mixed = coordinate_rounding > 0 ? lengths.head(last).norm() * weights.head(last).norm() : 0;
-  const T whole = lengths.dot(weights.cwiseAbs()) + mixed * (coordinate_rounding / epsilon_v<Scalar>);
+  const T mixed =
+      coordinate_rounding > 0 ? lengths.head(last).norm() * weights.head(last).norm() : 0;
+  const T whole =
+      lengths.dot(weights.cwiseAbs()) + mixed * (coordinate_rounding / epsilon_v<Scalar>);
   const Measured<T> expected = measured<Scalar>(std::sqrt(first.pivots()[last]), whole, rows);
   bool is_same = expected.matches({residual.norm(), expected.error});
   for (Index j = 0; j <= last; ++j) {
