@@ -3,6 +3,7 @@
 // Bayesian linear regression on Eigen. Start at models/bayesian_linear_regression.hpp.
 
 #include "blr/diagnostics/compare.hpp"
+#include "blr/diagnostics/diagnose.hpp"
 #include "blr/diagnostics/leave_one_out.hpp"
 #include "blr/diagnostics/weight_table.hpp"
 #include "blr/features/maps.hpp"
