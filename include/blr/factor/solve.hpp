@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <type_traits>
 
@@ -38,9 +39,15 @@ class RowBuffer {
 /// lanes is quicker in a narrow pack.
 template <KernelBackend Backend, Real T, Class Kernel>
 BLR_INLINE auto run_for_row(Index size, const Kernel& kernel) {
-  if (size <= 16) return Backend::template run<T, 16>(kernel);
-  if (size <= 64) return Backend::template run<T, 32>(kernel);
-  return Backend::template run<T>(kernel);
+  // A backend with no wider packs needs only one copy of the kernel.
+  if constexpr (std::same_as<Backend, Baseline> || std::same_as<Backend, Portable> ||
+                !Vectorizable<T>) {
+    return Backend::template run<T>(kernel);
+  } else {
+    if (size <= 16) return Backend::template run<T, 16>(kernel);
+    if (size <= 64) return Backend::template run<T, 32>(kernel);
+    return Backend::template run<T>(kernel);
+  }
 }
 
 /// Reads a pack one scalar at a time. A wide load of what narrow stores have just written would
