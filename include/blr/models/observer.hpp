@@ -4,13 +4,12 @@
 // forecast as they go; otherwise the row is projected first.
 
 #include <algorithm>
-#include <cmath>
 #include <concepts>
 #include <limits>
 #include <optional>
-#include <utility>
 
 #include "blr/factor/innovation.hpp"
+#include "blr/models/forecast.hpp"
 #include "blr/models/observe_calls.hpp"
 #include "blr/models/predictor.hpp"
 
@@ -34,7 +33,6 @@ class Observer : public Predictor<Scalar, Map, State>,
   using S = typename State::S;
   using Forecast = typename Base::Prediction;
   static constexpr bool has_several = HasSeveralTargets<State>;
-  static constexpr T infinity = std::numeric_limits<T>::infinity();
   friend ObserveCalls<Observer, Scalar, Map, Forecast, has_several>;
 
  protected:
@@ -53,15 +51,7 @@ class Observer : public Predictor<Scalar, Map, State>,
   }
 
  private:
-  /// A value for each target.
-  using Values = Vector<T, has_several ? Dynamic : 1>;
-
-  struct Moments {
-    Values means;
-    Values noise_variances;
-    T variance;  ///< in units of each noise variance
-    S shape;
-  };
+  using Moments = ForecastMoments<Scalar, S, has_several>;
 
   template <InputFor<Map> X, class Y, OneWeight W, std::copyable Guard>
   BLR_INLINE MaybeFault observe_row(const X& x, const Y& y, W weight, Guard guard,
@@ -69,7 +59,8 @@ class Observer : public Predictor<Scalar, Map, State>,
     return with_row(x, y, weight, result, [&](Row& row, auto counted) BLR_INLINE_LAMBDA {
       if constexpr (std::same_as<Guard, NoGuard> && ReportsInnovation<State>) {
         if (state().can_report_innovation() && !this->check_posteriors()) [[likely]] {
-          Moments moments = moments_of_noise();
+          Moments moments(target_count());
+          moments.set_noise(state());
           if (has_moderate_targets(row, moments)) [[likely]] {
             return learn_with_innovation(row, counted, moments, result);
           }
@@ -95,7 +86,8 @@ class Observer : public Predictor<Scalar, Map, State>,
     } else {
       this->learn(x, Base::single(static_cast<T>(y)), weight, row, refuse, absorb);
     }
-    if (!refusal && static_cast<T>(weight.value) == 0) result = forecast_of(unknown_moments());
+    if (!refusal && static_cast<T>(weight.value) == 0)
+      result = Moments(target_count()).distribution();
     return refusal;
   }
 
@@ -126,14 +118,14 @@ class Observer : public Predictor<Scalar, Map, State>,
     }
     // The forecast is for one of the rows that are counted, and not for their mean.
     if (weight.count > 1) moments.variance += 1 / weight.precision - 1 / weight.total();
-    result = forecast_of(moments);
+    result = moments.distribution();
     return std::nullopt;
   }
 
   template <std::copyable Weight, std::copyable Guard, Class Learn>
   MaybeFault forecast_then_learn(Row& row, Weight weight, [[maybe_unused]] Guard guard,
                                  std::optional<Forecast>& result, const Learn& learn_filled) {
-    Moments moments = unknown_moments();
+    Moments moments(target_count());
     const MaybeFault unanswered = project_before(row, 1 / precision_of(weight), moments);
     if (unanswered && !is_passing(unanswered->status)) return unanswered;
     if constexpr (std::same_as<Guard, NoGuard>) {
@@ -148,7 +140,7 @@ class Observer : public Predictor<Scalar, Map, State>,
       if (const MaybeFault fault = learn_filled(row, weight)) return fault;
       weighing.commit(*guard);
     }
-    result = forecast_of(moments);
+    result = moments.distribution();
     return std::nullopt;
   }
 
@@ -176,11 +168,9 @@ class Observer : public Predictor<Scalar, Map, State>,
     if (const MaybeFault fault = gaussian.project(copy, quadratic_form)) return fault;
     const MaybeFault fault = this->check_posteriors();
     if (!fault) {
-      moments = moments_of_noise();
-    } else if constexpr (requires { state().vague_posterior(0); }) {
-      if (state().has_forgotten_its_noise()) {
-        moments = moments_of([this](Index k) { return state().vague_posterior(k); });
-      }
+      moments.set_noise(state());
+    } else if (fault->status == Status::undetermined) {
+      moments.set_forgotten_noise(state());
     }
     for (Index k = 0; k < target_count(); ++k) moments.means(k) = gaussian.fitted(copy, k);
     moments.variance = quadratic_form + noise_share;
@@ -191,66 +181,12 @@ class Observer : public Predictor<Scalar, Map, State>,
   OutlierWeighing weigh(const OutlierGuard& guard, Row& row, const Moments& moments) const {
     T largest = 0;
     for (Index k = 0; k < target_count(); ++k) {
-      const T squared_scale = moments.noise_variances(k) * moments.variance;
       const T residual = target_in(row, k) - moments.means(k);
-      if (squared_scale > 0) largest = std::max(largest, residual / squared_scale * residual);
+      largest = std::max(largest, residual / moments.squared_scale(k) * residual);
     }
-    T degrees = infinity;
+    T degrees = Moments::infinity;
     if constexpr (HasDegreesOfFreedom<S>) degrees = moments.shape.degrees_of_freedom();
     return OutlierWeighing::of(guard, static_cast<double>(largest), static_cast<double>(degrees));
-  }
-
-  template <std::invocable<Index> Posterior>
-  [[nodiscard]] BLR_INLINE Moments moments_of(const Posterior& posterior) const {
-    const auto first = posterior(0);
-    Moments moments{Values::Zero(target_count()),
-                    Values::Constant(target_count(), first.squared_scale), infinity,
-                    this->predictive_shape(first.shape, true)};
-    for (Index k = 1; k < target_count(); ++k) {
-      moments.noise_variances(k) = posterior(k).squared_scale;
-    }
-    return moments;
-  }
-
-  [[nodiscard]] BLR_INLINE Moments moments_of_noise() const {
-    return moments_of([this](Index k) BLR_INLINE_LAMBDA { return state().posterior(k); });
-  }
-
-  [[nodiscard]] Moments unknown_moments() const {
-    const Values zeros = Values::Zero(target_count());
-    if constexpr (HasDegreesOfFreedom<S>) {
-      return {zeros, zeros, infinity, S(1)};
-    } else {
-      return {zeros, zeros, infinity, S()};
-    }
-  }
-
-  /// Under the Jeffreys prior, rows that fit exactly leave the noise improper, and not at 0.
-  [[nodiscard]] BLR_INLINE Univariate<Scalar, S> forecast_of(const Moments& moments,
-                                                             Index k) const {
-    const auto mean = static_cast<Scalar>(moments.means(k));
-    const T squared_scale = moments.noise_variances(k) * moments.variance;
-    if (!std::isfinite(mean)) return Univariate<Scalar, S>::improper(0, moments.shape);
-    if (squared_scale > 0 && squared_scale <= T{std::numeric_limits<Scalar>::max()}) {
-      return {mean, squared_scale, moments.shape};
-    }
-    return Univariate<Scalar, S>::improper(mean, moments.shape);
-  }
-
-  [[nodiscard]] BLR_INLINE Forecast forecast_of(const Moments& moments) const {
-    if constexpr (has_several) {
-      Vector<Scalar> means(target_count());
-      Vector<Scalar> squared_scales(target_count());
-      for (Index k = 0; k < target_count(); ++k) {
-        const Univariate<Scalar, S> one = forecast_of(moments, k);
-        means(k) = one.mean();
-        squared_scales(k) = static_cast<Scalar>(
-            one.is_proper() ? moments.noise_variances(k) * moments.variance : infinity);
-      }
-      return {std::move(means), std::move(squared_scales), moments.shape};
-    } else {
-      return forecast_of(moments, 0);
-    }
   }
 };
 

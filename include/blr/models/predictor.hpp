@@ -138,15 +138,6 @@ class Predictor : public Learner<Scalar, Map, State> {
     return std::nullopt;
   }
 
-  /// An observation has the tails of the noise too.
-  [[nodiscard]] BLR_INLINE S predictive_shape(const S& shape,
-                                              [[maybe_unused]] bool is_noisy) const {
-    if constexpr (requires { state().noise().observation_shape(shape); }) {
-      if (is_noisy) return state().noise().observation_shape(shape);
-    }
-    return shape;
-  }
-
  private:
   /// A prediction from the moments of each target k, unless they overflow.
   template <std::invocable<Index> Mean, std::invocable<Index> SquaredScale>
@@ -188,7 +179,7 @@ class Predictor : public Learner<Scalar, Map, State> {
                           k == 0 ? posterior.squared_scale : state().posterior(k).squared_scale;
                       return noise * (quadratic_form + noise_share);
                     },
-                    predictive_shape(posterior.shape, noise_share > 0), result);
+                    predictive_shape(state(), posterior.shape, noise_share > 0), result);
   }
 
   template <InputFor<Map> X>
@@ -213,7 +204,7 @@ class Predictor : public Learner<Scalar, Map, State> {
     if constexpr (!Real<Shares>) require(function, add_noise(moments, target_count(), shares));
     return per_index([&](Index k) {
       return Batch<Scalar, S>(std::move(moments.means(k)), std::move(moments.squared_scales(k)),
-                              predictive_shape(posterior.shape, has_noise(shares)));
+                              predictive_shape(state(), posterior.shape, has_noise(shares)));
     });
   }
 
@@ -229,7 +220,7 @@ class Predictor : public Learner<Scalar, Map, State> {
       require_projected(function,
                         gaussian.project_jointly(rows, std::sqrt(squared_scale), projection), rows);
       return Joint<Scalar, S>(std::move(projection), Shares(shares * squared_scale),
-                              predictive_shape(shape, has_noise(shares)));
+                              predictive_shape(state(), shape, has_noise(shares)));
     });
   }
 };

@@ -87,6 +87,16 @@ BLR_INLINE MaybeFault learn_row(State& state, typename State::Row& row, Weight w
   }
 }
 
+/// The shape of a prediction, from that of the weights. An observation has the noise's tails too.
+template <ModelState State, Shape S>
+BLR_INLINE S predictive_shape([[maybe_unused]] const State& state, const S& shape,
+                              [[maybe_unused]] bool has_noise) {
+  if constexpr (requires { state.noise().observation_shape(shape); }) {
+    if (has_noise) return state.noise().observation_shape(shape);
+  }
+  return shape;
+}
+
 /// The state of one target: a copy if there are several.
 template <LearningState State>
 BLR_INLINE decltype(auto) target_of(const State& state, [[maybe_unused]] Index target) {

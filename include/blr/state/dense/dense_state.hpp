@@ -101,20 +101,13 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
     return {gaussian(), noise_.variance(seen), noise_.shape(seen)};
   }
 
-  /// Whether forgetting alone has used up the noise's degrees of freedom.
-  [[nodiscard]] bool has_forgotten_its_noise() const {
-    return row_counts().has_forgotten() && row_counts().count() > flat_count() &&
-           noise_.check(residuals(0));
-  }
-
-  /// What `observe` forecasts from then: tails so heavy that it claims almost nothing. Unlike an
-  /// improper forecast, it is scored, so no forgetting factor gains by leaving rows out of a score.
-  [[nodiscard]] ScaledGaussian<Gaussian, S> vague_posterior(Index target) const requires
-      HasDegreesOfFreedom<S> {
-    constexpr T degrees = 0.25;
-    Residuals<T> seen = residuals(target);
-    seen.count += degrees - noise_.degrees_of_freedom(seen);
-    return {gaussian(), noise_.variance(seen), S(degrees)};
+  [[nodiscard]] BLR_INLINE Residuals<T> residuals(Index target) const {
+    const T count = row_counts().effective_count() - static_cast<T>(flat_count());
+    const T squares = factor().triangle().pivots()[size() + target];
+    if (HasDegreesOfFreedom<S> && squares < 2 * least_variance * static_cast<T>(max_count)) {
+      [[unlikely]] { return {count, std::max(squares, underflow_floor(count, target))}; }
+    }
+    return {count, squares};
   }
 
   [[nodiscard]] ScaledGaussian<Gaussian, S> prior(const char* function) const {
@@ -189,15 +182,6 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
     }
     require("extended", fault);
     return written;
-  }
-
-  [[nodiscard]] BLR_INLINE Residuals<T> residuals(Index target) const {
-    const T count = row_counts().effective_count() - static_cast<T>(flat_count());
-    const T squares = factor().triangle().pivots()[size() + target];
-    if (HasDegreesOfFreedom<S> && squares < 2 * least_variance * static_cast<T>(max_count)) {
-      [[unlikely]] { return {count, std::max(squares, underflow_floor(count, target))}; }
-    }
-    return {count, squares};
   }
 
   // Under forgetting, a stuck sensor takes the residuals to zero in any units. They stop at the
