@@ -19,6 +19,18 @@ template <Real T, Number Given>
 inline constexpr T rounding_of = static_cast<T>(std::max<long double>(epsilon_v<T>,
                                                                       epsilon_v<Given>));
 
+/// A dense copy of a square matrix of any kind, such as a diagonal one.
+template <Real T, int Size, class Derived>
+SquareMatrix<T, Size> square_copy(const Eigen::EigenBase<Derived>& given) {
+  if constexpr (EigenDense<Derived>) {
+    return as_eigen(given.derived()).template cast<T>();
+  } else {
+    constexpr int fixed = square_size<T>(Size);
+    return Eigen::Matrix<typename Derived::Scalar, fixed, fixed>(given.derived())
+        .template cast<T>();
+  }
+}
+
 /// The matrix with its two triangles averaged. It must be square, finite and nearly symmetric.
 template <Real T, int Size, class Derived>
 SquareMatrix<T, Size> symmetric_part(const char* function, const char* subject,
@@ -26,13 +38,7 @@ SquareMatrix<T, Size> symmetric_part(const char* function, const char* subject,
   using Given = typename Derived::Scalar;
   require(function, check_size("the number of columns of the matrix", given.cols(),
                                "it must equal the number of rows,", given.rows()));
-  SquareMatrix<T, Size> matrix;
-  if constexpr (EigenDense<Derived>) {
-    matrix = as_eigen(given.derived()).template cast<T>();
-  } else {
-    constexpr int fixed = square_size<T>(Size);
-    matrix = Eigen::Matrix<Given, fixed, fixed>(given.derived()).template cast<T>();
-  }
+  SquareMatrix<T, Size> matrix = square_copy<T, Size>(given);
   require(function, check_all_finite(subject, matrix));
   const Vector<T, Size> scales = matrix.diagonal().cwiseAbs().cwiseSqrt();
   // A user's own products and inverses may have lost half the digits.

@@ -1,0 +1,181 @@
+#pragma once
+
+// The diffuse log evidence of a series as a function of q, each weight's drift variance over σ².
+// An unknown σ² takes its best value, the residual sum of squares over n - D.
+//
+// Let δ be an extra jump of the weights just before a row. The two filters of the smoother give it
+// a likelihood exp((rᵀδ - δᵀN δ / 2) / σ²), so the derivative in the covariance of that step is
+// (r rᵀ / σ² - N) / 2: Koopman and Shephard's score. It holds at q = 0 too.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "blr/tuning/drift/smoother.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+/// r rᵀ / σ² - N from the two filters, by rotations alone.
+template <Real T>
+class JumpScore {
+ public:
+  explicit JumpScore(Index size)
+      : size_(size), empty_(2 * size + 1), joint_(2 * size + 1), row_(2 * size + 1), pull_(size) {}
+
+  /// The columns are θ, δ and y. The later rows see θ, and the earlier ones θ - δ.
+  void combine(ConstTriangleView<T> before, ConstTriangleView<T> after) {
+    const TriangleView<T> joint = joint_.view();
+    copy_triangle<T>(empty_.view(), joint);
+    for (Index i = 0; i < size_; ++i) {
+      joint.pivots()[i] = after.pivots()[i];
+      std::copy(after.row(i) + i + 1, after.row(i) + size_, joint.row(i) + i + 1);
+      joint.row(i)[2 * size_] = after.row(i)[size_];
+    }
+    T* const x = row_.work();
+    for (Index i = 0; i < size_; ++i) {
+      if (before.pivots()[i] == 0) continue;
+      std::fill_n(x, padded_size(joint.size()), T{0});
+      for (Index j = i; j < size_; ++j) {
+        x[j] = j == i ? 1 : before.row(i)[j];
+        x[size_ + j] = -x[j];
+      }
+      x[2 * size_] = before.row(i)[size_];
+      absorb_counted_row<Fastest>(joint, x, i & -row_group, before.pivots()[i]);
+    }
+    for (Index j = 0; j < size_; ++j) pull_(j) = information(j, size_);
+  }
+
+  /// Entry (j, k), for j ≤ k.
+  [[nodiscard]] T at(Index j, Index k, T noise_precision) const {
+    return pull_(j) * noise_precision * pull_(k) - information(j, k);
+  }
+
+ private:
+  /// N, with r as a last column. j ≤ k.
+  [[nodiscard]] T information(Index j, Index k) const {
+    const ConstTriangleView<T> joint = joint_.view();
+    const Index row = size_ + j;
+    const Index column = size_ + k;
+    T sum = joint.pivots()[row] * (j == k ? 1 : joint.row(row)[column]);
+    for (Index i = size_; i < row; ++i) {
+      sum += joint.pivots()[i] * joint.row(i)[row] * joint.row(i)[column];
+    }
+    return sum;
+  }
+
+  Index size_;
+  Triangle<T> empty_;
+  Triangle<T> joint_;
+  RowBuffer<T> row_;
+  Vector<T> pull_;
+};
+
+template <Real T>
+class DriftEvidence {
+ public:
+  static constexpr const char* function = "fit_drift";
+
+  /// An empty F is the identity, and a noise variance of 0 is unknown. The series must outlive it.
+  DriftEvidence(const TimedRows<T>& series, Matrix<T> F, T noise_variance)
+      : series_(series),
+        transition_(std::move(F)),
+        known_variance_(noise_variance),
+        last_(start(Vector<T>::Zero(series.features()))) {
+    if (!last_.dynamics.has_transition()) transition_.resize(0, 0);
+    const auto gaps = series.gaps.values.array();
+    if (transition_.size() > 0 && (gaps != gaps.floor()).any()) {
+      if (const auto& generator = last_.dynamics.transition().generator) {
+        logarithm_ = generator->logarithm;
+      }
+    }
+    require(function, Smoother<T>(series, last_).filter(last_));
+    require(function, last_.check_determined());
+  }
+
+  /// If some step is not whole, q is the rate of noise in continuous time, since a diagonal
+  /// covariance for a whole step need not have fractions.
+  [[nodiscard]] TransitionDrift<Matrix<T>> drift(const Vector<T>& q) const {
+    const Matrix<T> Q = q.asDiagonal();
+    if (transition_.size() == 0) return {identity_like(Q), Q};
+    if (!logarithm_) return {transition_, Q};
+    return {transition_, Generator<Matrix<T>>{*logarithm_, Q}.integrate(1).covariance};
+  }
+
+  /// Up to a constant. It is -∞ where the filter fails.
+  T value(const Vector<T>& q) {
+    if (Smoother<T>(series_, start(q)).filter(last_) || last_.check_determined()) {
+      return -std::numeric_limits<T>::infinity();
+    }
+    const T logs = last_.loss.value() + log_pivot_product(factor(), series_.features());
+    if (known_variance_ > 0) return -(logs + residual_squares() / known_variance_) / 2;
+    return -(logs + degrees_of_freedom() * std::log(residual_squares())) / 2;
+  }
+
+  // These are for the q that `value` saw last, and at first for 0.
+  [[nodiscard]] const UnitFilter<T>& last() const { return last_; }
+  [[nodiscard]] T residual_squares() const { return factor().pivots()[series_.features()]; }
+  [[nodiscard]] T degrees_of_freedom() const {
+    return last_.row_counts().effective_count() - static_cast<T>(series_.features());
+  }
+  [[nodiscard]] T noise_variance() const {
+    return known_variance_ > 0 ? known_variance_ : residual_squares() / degrees_of_freedom();
+  }
+
+  /// The gradient in q, at this 1 / σ². O(N D³). It is NaN where the filter fails.
+  [[nodiscard]] Vector<T> gradient(const Vector<T>& q, T noise_precision) const {
+    const Index size = series_.features();
+    Vector<T> sum = Vector<T>::Zero(size);
+    std::map<T, Matrix<T>> by_gap;
+    const auto flush = [&] {
+      for (const auto& [gap, score] : by_gap) sum += carried_back(score, gap).diagonal();
+      by_gap.clear();
+    };
+    JumpScore<T> jump(size);
+    const auto add = [&](Index i, ConstTriangleView<T> before, ConstTriangleView<T> after) {
+      const T gap = series_.gaps.values(i);
+      if (gap == 0) return;
+      jump.combine(before, after);
+      if (transition_.size() == 0 || (gap == 1 && !logarithm_)) {
+        for (Index j = 0; j < size; ++j) sum(j) += gap * jump.at(j, j, noise_precision);
+        return;
+      }
+      if (by_gap.size() == Smoother<T>::most_gaps) flush();
+      by_gap.try_emplace(gap, Matrix<T>::Zero(size, size)).first->second +=
+          Matrix<T>::NullaryExpr(size, size, [&](Index j, Index k) {
+            return jump.at(std::min(j, k), std::max(j, k), noise_precision);
+          });
+    };
+    if (Smoother<T>(series_, start(q)).smooth(add)) sum(0) = std::numeric_limits<T>::quiet_NaN();
+    flush();
+    return sum / T{2};
+  }
+
+ private:
+  [[nodiscard]] ConstTriangleView<T> factor() const { return last_.dense.factor().triangle(); }
+
+  [[nodiscard]] UnitFilter<T> start(const Vector<T>& q) const {
+    return {series_.features(), prior::flat(), noise::variance(1), drift(q), function};
+  }
+
+  /// The adjoint of the map from q to a step's covariance: the same sum, with Fᵀ for F.
+  [[nodiscard]] Matrix<T> carried_back(const Matrix<T>& score, T gap) const {
+    Semigroup<Matrix<T>> adjoint{{transition_.transpose(), score}};
+    if (logarithm_) {
+      adjoint.generator = {logarithm_->transpose(), score};
+      adjoint.is_continuous = true;
+      if (gap >= 1) adjoint.unit = adjoint.generator->integrate(1);
+    }
+    return adjoint.over(gap).covariance;
+  }
+
+  const TimedRows<T>& series_;
+  Matrix<T> transition_;
+  std::optional<Matrix<T>> logarithm_;
+  T known_variance_;
+  UnitFilter<T> last_;
+};
+
+}  // namespace blr::detail

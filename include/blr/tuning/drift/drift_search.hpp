@@ -1,0 +1,208 @@
+#pragma once
+
+// The search for the drift variances. Weight k has the coordinate u = log(1 + q / s), where s is
+// the variance at which its drift begins to show: 1 / Σ N at q = 0. So u has no units, is the
+// logarithm where drift matters, and reaches q = 0 at a bound, with a gradient that is not 0.
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <limits>
+#include <utility>
+
+#include "blr/tuning/drift/drift_evidence.hpp"
+#include "blr/tuning/fit_result.hpp"
+#include "blr/tuning/maximise.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+template <Real T>
+class DriftSearch {
+ public:
+  /// `evidence` is still at q = 0. `slack` is the logarithm of any factor, beyond a power of the
+  /// count, by which a variance may exceed s.
+  DriftSearch(DriftEvidence<T>& evidence, T slack)
+      : evidence_(evidence),
+        zero_(Vector<T>::Zero(evidence.last().size())),
+        units_(T{-2} * evidence.gradient(zero_, 0)),
+        log_rows_(std::log1p(evidence.degrees_of_freedom())),
+        box_{zero_, zero_},
+        best_{zero_, evidence.value(zero_), true},
+        value_at_zero_(best_.value) {
+    // Σ N grows as n² for a level, and by n² more for each order of a trend. Beyond that and
+    // another 1 / ε, the noise is lost in the rounding of the drift.
+    const T most = 6 * log_rows_ + slack - std::log(T{epsilon_v<double>});
+    for (Index k = 0; k < zero_.size(); ++k) {
+      const bool shows = std::isnormal(units_(k)) && units_(k) > 0;
+      units_(k) = shows ? 1 / units_(k) : 0;
+      box_.upper(k) = shows ? most : 0;
+    }
+    box_.tolerance = static_cast<T>(1e-13) * std::max(evidence.degrees_of_freedom(), T{100});
+  }
+
+  [[nodiscard]] Vector<T> variances() const { return variances_at(best_.point); }
+  [[nodiscard]] bool has_converged() const { return best_.converged; }
+
+  /// The evidence may have several maxima, as when either a level or a slope could explain a
+  /// wander. So each climb is followed by a scan along each weight, alone and with the others held.
+  void find_maximum() {
+    climb(scan([&](T u) { return box_.upper.cwiseMin(u).eval(); }, T{2}).point);
+    for (Index round = 0; round < zero_.size() && zero_.size() > 1; ++round) {
+      if (!escape()) break;
+    }
+    for (Index k = 0; k < zero_.size(); ++k) {
+      if (best_.point(k) == 0) continue;
+      const Vector<T> point = with(best_.point, k, 0);
+      if (const T without = value(point); without >= best_.value - negligible()) {
+        best_ = {point, without, best_.converged};
+      }
+    }
+  }
+
+  /// If σ² is less than half a standard error from 0, its intervals would be far too narrow. This
+  /// then lowers every q / σ² until σ² is one standard error up, or the evidence is half way to
+  /// that of no drift. Returns whether it did.
+  bool keep_noise_off_zero() {
+    const Vector<T> best = variances();
+    const T top = best_.point.maxCoeff();
+    if (top == 0) return false;
+    const auto value_at = [&](T log_factor) {
+      return evidence_.value(std::exp(log_factor) * best);
+    };
+    const T room = box_.upper.maxCoeff() - std::log(std::expm1(top));
+    if (value_at(room) < best_.value - T{0.125}) return false;
+    const T wanted = best_.value - std::min(T{0.5}, (best_.value - value_at_zero_) / 2);
+    T low = -top - 20;
+    T high = 0;
+    while (high - low > static_cast<T>(1e-6)) {
+      const T middle = (low + high) / 2;
+      (value_at(middle) < wanted ? low : high) = middle;
+    }
+    for (T& u : best_.point) u = std::log1p(std::exp(high) * std::expm1(u));
+    return true;
+  }
+
+ private:
+  [[nodiscard]] T negligible() const { return 1000 * box_.tolerance; }
+
+  [[nodiscard]] Vector<T> variances_at(const Vector<T>& point) const {
+    return units_.cwiseProduct(point.unaryExpr([](T u) { return std::expm1(u); }));
+  }
+
+  static Vector<T> with(Vector<T> point, Index k, T u) {
+    point(k) = u;
+    return point;
+  }
+
+  T value(const Vector<T>& point) { return evidence_.value(variances_at(point)); }
+
+  /// Returns whether it found a better point.
+  bool climb(const Vector<T>& start) {
+    const auto derivatives = [this](const Vector<T>& point) {
+      const Vector<T> q = variances_at(point);
+      return Derivatives<T>{
+          evidence_.gradient(q, 1 / evidence_.noise_variance()).cwiseProduct(q + units_)};
+    };
+    Maximum<T> found = maximise<T>(
+        {[this](const Vector<T>& point) { return value(point); }, derivatives}, start, box_);
+    if (!(found.value > best_.value + negligible())) return false;
+    best_ = std::move(found);
+    return true;
+  }
+
+  /// The best of `point_at(u)` on a grid. It ends where the evidence has fallen far, or settled.
+  template <std::invocable<T> Line>
+  Maximum<T> scan(const Line& point_at, T first) {
+    constexpr T spacing = 2.5;
+    constexpr T hopeless = 10;
+    constexpr T settled = 0.01;
+    Maximum<T> best{point_at(first), -std::numeric_limits<T>::infinity()};
+    T previous = best.value;
+    for (T u = first; u <= box_.upper.maxCoeff(); u += spacing) {
+      const T here = value(point_at(u));
+      if (here > best.value) best = {point_at(u), here};
+      const bool is_level = u > 2 * log_rows_ && std::abs(here - previous) < settled;
+      if (is_level || !(here > best.value - hopeless)) break;
+      previous = here;
+    }
+    return best;
+  }
+
+  /// Climbs from other starts that come near the best value. Returns whether one did better.
+  bool escape() {
+    constexpr T near = 2;
+    constexpr T distinct = 2;
+    const auto try_from = [&](const Maximum<T>& start, Index k) {
+      const bool is_new = (start.point - best_.point).cwiseAbs().maxCoeff() > distinct;
+      return box_.upper(k) > 0 &&
+             (start.value > best_.value || (is_new && start.value > best_.value - near)) &&
+             climb(start.point);
+    };
+    for (Index k = 0; k < zero_.size(); ++k) {
+      if (try_from(scan([&](T u) { return with(best_.point, k, u); }, T{0}), k) ||
+          try_from(scan([&](T u) { return with(zero_, k, u); }, T{2}), k)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  DriftEvidence<T>& evidence_;
+  Vector<T> zero_;
+  Vector<T> units_;
+  T log_rows_;
+  SearchBox<T> box_;
+  Maximum<T> best_;
+  T value_at_zero_;
+};
+
+template <Real T>
+struct TunedDrift {
+  TransitionDrift<Matrix<T>> drift;  ///< in units of σ²
+  Vector<T> variances;               ///< in units of σ²
+  FitStatus status;
+};
+
+/// Whether constant weights explain y to within `epsilon`, so that there is nothing to tune.
+template <Real T>
+FitStatus exactness(const TimedRows<T>& series, const DriftEvidence<T>& evidence, T epsilon) {
+  const auto targets = series.rows.row(series.features()).transpose().array();
+  const T squares = (series.weights.array() * targets.square()).sum();
+  const T arithmetic = 8 * epsilon_v<T> * std::sqrt(static_cast<T>(series.length()));
+  const T rounding = std::max(epsilon, arithmetic);
+  if (evidence.residual_squares() > rounding * rounding * squares) return FitStatus::ok;
+  Index heaviest = 0;
+  series.weights.maxCoeff(&heaviest);
+  const bool varies = (series.weights.array() > 0 && targets != targets(heaviest)).any();
+  return varies ? FitStatus::exact_fit : FitStatus::constant_target;
+}
+
+/// An empty F is the identity, and a noise variance of 0 is unknown. The data were rounded by
+/// `epsilon`.
+template <Real T>
+TunedDrift<T> tune_drift(const TimedRows<T>& series, const Matrix<T>& F, T known_variance,
+                         T epsilon) {
+  DriftEvidence<T> evidence(series, F, known_variance);
+  const bool is_known = known_variance > 0;
+  if (!is_known && evidence.degrees_of_freedom() < 1) {
+    raise(
+        DriftEvidence<T>::function,
+        {Status::undetermined, "the number of rows", reported(evidence.last().row_counts().count()),
+         "give the noise, or more rows than there are weights,", reported(series.features())});
+  }
+  const Vector<T> none = Vector<T>::Zero(series.features());
+  if (const FitStatus status = exactness(series, evidence, epsilon); status != FitStatus::ok) {
+    return {evidence.drift(none), none, status};
+  }
+  const auto gaps = series.gaps.values.array();
+  const T longest = gaps.maxCoeff();
+  const T unevenness = longest > 0 ? longest / (gaps > 0).select(gaps, longest).minCoeff() : 1;
+  const T misfit = is_known ? evidence.residual_squares() / known_variance : 0;
+  DriftSearch<T> search(evidence, std::log(unevenness) + std::log1p(misfit));
+  search.find_maximum();
+  FitStatus status = search.has_converged() ? FitStatus::ok : FitStatus::not_converged;
+  if (!is_known && search.keep_noise_off_zero()) status = FitStatus::interpolating;
+  return {evidence.drift(search.variances()), search.variances(), status};
+}
+
+}  // namespace blr::detail
