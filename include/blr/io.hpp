@@ -18,6 +18,7 @@
 
 #include "blr/io/files.hpp"
 #include "blr/io/formats.hpp"
+#include "blr/io/saved_drifting.hpp"
 
 namespace blr::inline BLR_ABI {
 
