@@ -247,10 +247,10 @@ class Learner : public Witnessed<Map> {
     if (static_cast<T>(weight.value) == 0) return check_input_shape(map_, x);
     if constexpr (IsSparseRow<Row>) {
       row.target = targets(0);
-      return list_one<Scalar>(map_, x, row);
+      return list_one<Scalar>(learning_map(map_), x, row);
     } else {
       copy_vector(targets, row.values() + size());
-      return evaluate_one(map_, x, row.values());
+      return evaluate_one(learning_map(map_), x, row.values());
     }
   }
 
