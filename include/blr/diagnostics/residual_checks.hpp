@@ -80,6 +80,9 @@ class ResidualChecks {
       errors_ = std::move(best->mended);
       if (best->roots.size() > 0) roots_ = std::move(best->roots);
       checks.assign(passed.begin() + 1, passed.end());
+      // What a polynomial misses of an uneven spread would pass for heavy tails.
+      if (best->finding.assumption == Assumption::even_noise)
+        std::erase(checks, &ResidualChecks::tails);
     }
     if (const auto level = noise_level(); is_noise_known && level && level->size > 1) {
       findings.push_back(*level);
