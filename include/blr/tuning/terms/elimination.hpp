@@ -20,6 +20,12 @@
 
 namespace blr::inline BLR_ABI::detail {
 
+/// Whether a factor may come from a Gram matrix, whose sums have cancelled to the share `left`.
+template <Real T>
+bool keeps_half_the_digits(ConstTriangleView<T> factor, T left = 1) {
+  return left * independence(factor, 0, factor.size()) > std::sqrt(epsilon_v<T>);
+}
+
 /// The rows N_l C_l of all levels.
 template <Real T>
 class BetweenRows final : public RowSource<T> {
@@ -61,6 +67,8 @@ class Elimination {
   Triangle<T> factor;      ///< of the dense part, with the levels integrated out
   T log_determinant = 0;   ///< of the posterior precision over the prior's, up to a constant
 
+  T added_squares = 0;  ///< to the residuals of an exact fit
+
   /// The weighted squares of the residuals, plus the penalty.
   [[nodiscard]] T misfit() const { return factor.view().pivots()[factor.size() - 1]; }
 
@@ -69,6 +77,7 @@ class Elimination {
     log_determinant = 0;
     rotate_levels(priors, has_levels);
     if (!try_gram(priors) && !reflect(priors)) return false;
+    factor.view().pivots()[factor.size() - 1] += added_squares;
     log_determinant += log_pivot_product<T>(factor.view(), factor.size() - 1);
     for (const TermPrior<T>& term : priors.terms) {
       for (Index j = 0; !term.place.is_eliminated && j < term.width; ++j) {
@@ -142,7 +151,7 @@ class Elimination {
     return recompute_trace(prior.view()) && merge_triangles<Fastest, T>(to, prior.view());
   }
 
-  /// The route whose sums cost by the non-zeros. It must keep half the digits of every pivot.
+  /// The route whose sums cost by the non-zeros.
   [[nodiscard]] bool try_gram(const TermPriors<T>& priors) {
     if (!data.within_gram) return false;
     gram_ = data.within_gram;
@@ -160,8 +169,7 @@ class Elimination {
     for (Index j = 0; j < to.size(); ++j) {
       if (data.summed(j) > 0) left = std::min(left, gram_->row(j)[j] / data.summed(j));
     }
-    return gram_->factor_into(to, to.size() - 1) && recompute_trace(to) &&
-           left * independence<T>(to, 0, to.size()) > std::sqrt(epsilon_v<T>);
+    return gram_->factor_into(to, to.size() - 1) && keeps_half_the_digits<T>(to, left);
   }
 
   void add_precision(const TermPrior<T>& term) {

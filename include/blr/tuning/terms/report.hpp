@@ -20,12 +20,13 @@ TermFit<Scalar> report_term(const char* function, const TunedTerms<T>& tuning, I
     return tuning.is_zero[term.parameter + m] ? 0 : term.variances(m) * noise_variance;
   };
   TermFit<Scalar> result{std::numeric_limits<Scalar>::infinity(),
-                         static_cast<Scalar>(tuning.effective_parameters[k]), Vector<Scalar>(count)};
+                         static_cast<Scalar>(tuning.effective_parameters[k]),
+                         Vector<Scalar>(count)};
   if (term.is_line) result.covariance.resize(2, 2);
   for (Index i = 0; i < count; ++i) {
     for (Index j = 0; term.is_line && j < count; ++j) {
       result.covariance(i, j) =
-          static_cast<Scalar>(term.basis(i, 0) * term.basis(j, 0) * variance(0) +
+          static_cast<Scalar>(T{0} + term.basis(i, 0) * term.basis(j, 0) * variance(0) +
                               term.basis(i, 1) * term.basis(j, 1) * variance(1));
     }
     result.variances(i) = term.is_line ? result.covariance(i, i) : static_cast<Scalar>(variance(i));

@@ -125,18 +125,38 @@ class TermsTuner {
            objective_.freedom() >= objective_.rows() && (start.array() > box.lower.array()).any()) {
       objective_.for_each_variance([&](Index i) { start(i) -= 2; });
     }
-    const Maximum<T> best =
-        maximise<T>({[this](const Vector<T>& point) { return objective_.value(point); },
-                     [this](const Vector<T>& /*point*/) { return objective_.derivatives(); }},
-                    start, box);
+    const Objective<T> climbed{
+        [this](const Vector<T>& point) { return objective_.value(point); },
+        [this](const Vector<T>& /*point*/) { return objective_.derivatives(); }};
+    Maximum<T> best = maximise(climbed, start, box);
+    move_to(best.point);
+    if (const T least = least_noise(best.point, box); least > 0) {
+      objective_.add_squares(4 * objective_.rows() * least);
+      best = maximise(climbed, best.point, box);
+      move_to(best.point);
+    }
     tuning_.status = status_at(best, box);
     return best.point;
+  }
+
+  /// An exact fit drives ratios to their limits, and σ² to 0. Their product would then understate
+  /// the variances, so σ² must be at least this, which is still rounding. It is 0 for other fits.
+  T least_noise(const Vector<T>& best, const SearchBox<T>& box) {
+    const T rounding = settings_.epsilon * flats_.target_variance() * flats_.typical_weight(rows_);
+    if (settings_.known_noise || objective_.noise_variance() > rounding) return 0;
+    T least = 0;
+    objective_.for_each_variance([&](Index i) {
+      if (!objective_.is_tuned[i] || best(i) < box.upper(i)) return;
+      least = std::max(least, objective_.traces().penalty(i) / objective_.traces().freedom(i));
+    });
+    return least;
   }
 
   void check_interpolation(const Vector<T>& start, const SearchBox<T>& box) {
     if (static_cast<T>(data().squares.size()) < rows_) return;
     Vector<T> broad = start;
-    objective_.for_each_variance([&](Index i) { broad(i) = std::min(broad(i) + 20, box.upper(i)); });
+    objective_.for_each_variance(
+        [&](Index i) { broad(i) = std::min(broad(i) + 20, box.upper(i)); });
     move_to(broad);
     objective_.interpolates = objective_.rows() - objective_.freedom() < T{0.5};
     if (objective_.interpolates && settings_.evidence_maximum) objective_.freedom_weight = T{0.5};
@@ -163,21 +183,12 @@ class TermsTuner {
   }
 
   FitStatus status_at(const Maximum<T>& best, const SearchBox<T>& box) {
-    move_to(best.point);
     if (objective_.interpolates) return FitStatus::interpolating;
-    bool is_exact = std::sqrt(tuning_.solved.misfit()) <= flats_.target_rounding();
-    objective_.for_each_variance([&](Index i) {
-      is_exact = is_exact || (objective_.is_tuned[i] && best.point(i) == box.upper(i) &&
-                              is_rounding_of_target(objective_.noise_variance()));
-    });
+    const bool is_exact = tuning_.solved.added_squares > 0 ||
+                          std::sqrt(tuning_.solved.misfit()) <= flats_.target_rounding();
     if (is_exact && !settings_.known_noise) return FitStatus::exact_fit;
     if (!best.converged) return FitStatus::not_converged;
     return has_signal(best.point, box) ? FitStatus::ok : FitStatus::no_signal;
-  }
-
-  [[nodiscard]] bool is_rounding_of_target(T noise_variance) const {
-    return noise_variance <=
-           settings_.epsilon * flats_.target_variance() * flats_.typical_weight(rows_);
   }
 
   /// False if there is no flat slope, and the evidence is highest with every variance at 0.
@@ -193,20 +204,20 @@ class TermsTuner {
     objective_.for_each_variance([&](Index i) { least(i) = box.lower(i); });
     move_to(least);
     bool rises = false;
-    objective_.for_each_variance([&](Index i) {
-      rises = rises || (objective_.is_tuned[i] && rises_with(i));
-    });
+    objective_.for_each_variance(
+        [&](Index i) { rises = rises || (objective_.is_tuned[i] && rises_with(i)); });
     return rises;
   }
 
   bool rises_with(Index i) {
-    return objective_.traces().penalty(i) > objective_.noise_variance() * objective_.traces().freedom(i);
+    return objective_.traces().penalty(i) >
+           objective_.noise_variance() * objective_.traces().freedom(i);
   }
 
   /// In log variances the boundary is a limit, which the search only approaches.
   void snap_to_zero(Vector<T>& point) {
     move_to(point);
-    const T negligible = std::max(static_cast<T>(1e-5L), static_cast<T>(1e-9L) * rows_);
+    const T negligible = std::max(static_cast<T>(1e-4L), static_cast<T>(1e-9L) * rows_);
     const Vector<T> freedom = objective_.traces().freedom;
     objective_.for_each_variance([&](Index i) {
       if (objective_.is_tuned[i] && (freedom(i) > negligible || rises_with(i))) return;
@@ -219,7 +230,9 @@ class TermsTuner {
     move_to(point);
     tuning_.search = {point, objective_.value(point)};
     tuning_.log_evidence = objective_.log_evidence();
-    tuning_.discount = objective_.interpolates ? 0 : std::max(objective_.freedom(), T{0});
+    // Features that interpolate may use up every row, but the Student-t should keep a variance.
+    const T spare = objective_.rows() - (objective_.interpolates ? 3 : 0);
+    tuning_.discount = std::max(std::min(objective_.freedom(), spare), T{0});
     for (const TermPrior<T>& term : tuning_.priors.terms) {
       tuning_.effective_parameters.push_back(objective_.traces().effective_parameters(term));
     }

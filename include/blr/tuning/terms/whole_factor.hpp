@@ -1,8 +1,9 @@
 #pragma once
 
 // The factor of the whole posterior, with the weights in their own order, from its parts. The dense
-// part's rows go straight to their places. Each level's rows are then rotated in, the last first, so
-// they meet only the dense rows before them: with p of those, that is O(p D²) and not O(D³).
+// part's rows go straight to their places. Each level's rows are then rotated in, the last first,
+// so they meet only the dense rows before them: with p of those, that is O(p D²) and not O(D³).
+// Where p is large, Cholesky's method on the register tiles is quicker, if it is accurate.
 
 #include <algorithm>
 
@@ -15,10 +16,70 @@ template <Real T>
 class WholeFactor {
  public:
   WholeFactor(const TermPriors<T>& priors, const Elimination<T>& solved, TriangleView<T> to)
-      : priors_(priors), solved_(solved), partition_(solved.data.partition), to_(to), row_(to.size()) {}
+      : priors_(priors),
+        solved_(solved),
+        partition_(solved.data.partition),
+        to_(to),
+        row_(to.size()) {}
 
   /// Overwrites the factor of the prior.
   void write() {
+    if (!try_gram()) rotate_levels();
+    for (Index j = 1; j <= partition_.dense_size(); ++j) {
+      to_.row(0)[partition_.dense_weights[j]] += solved_.data.shifts(j);
+    }
+    to_.trace() += solved_.data.squares.sum() + solved_.added_squares;
+  }
+
+ private:
+  [[nodiscard]] bool is_gram_quicker() const {
+    // A rotation takes two multiply-adds for each entry, at a fifth of the tiles' speed.
+    constexpr double lead = 10;
+    const List<Index>& places = partition_.dense_weights;
+    double rotations = 0;
+    for (const Partition::Slot& slot : partition_.slots) {
+      const Index before =
+          std::lower_bound(places.begin(), places.end(), slot.first) - places.begin();
+      rotations += static_cast<double>(before * partition_.levels);
+    }
+    const auto size = static_cast<double>(to_.size());
+    return size > panel_rows<T> && lead * rotations > size * size / 6;
+  }
+
+  [[nodiscard]] bool try_gram() {
+    const ConstTriangleView<T> dense = solved_.factor.view();
+    if (!is_gram_quicker() || !keeps_half_the_digits(dense)) return false;
+    const List<Index>& places = partition_.dense_weights;
+    Gram<T, Fastest> gram(to_.size());
+    const Matrix<T> products = gram_matrix(dense_root(dense, dense.size()));
+    for (Index i = 0; i < dense.size(); ++i) {
+      for (Index j = i; j < dense.size(); ++j) gram.row(places[i])[places[j]] = products(j, i);
+    }
+    LevelRows<T> listed;
+    List<T> work;
+    const T one = 1;
+    for (Index i = 0; i < partition_.levels * partition_.width(); ++i) {
+      write_row(i / partition_.width(), i % partition_.width());
+      list_row(listed);
+      add_row_products<T>(gram, listed, &one, 1, 1, work);
+    }
+    if (gram.factor_into(to_, to_.size() - 1) && keeps_half_the_digits<T>(to_)) return true;
+    std::fill_n(to_.pivots(), to_.size(), T{0});
+    for (Index i = 0; i < to_.size(); ++i) to_.tail(i, to_.size()).setZero();
+    return false;
+  }
+
+  void list_row(LevelRows<T>& to) {
+    to.columns.clear();
+    to.values.clear();
+    for (Index j = 0; j < to_.size(); ++j) {
+      if (row_.work()[j] == 0) continue;
+      to.columns.push_back(static_cast<int>(j));
+      to.values.push_back(row_.work()[j]);
+    }
+  }
+
+  void rotate_levels() {
     for (const TermPrior<T>& term : priors_.terms) {
       if (term.place.is_eliminated) clear_prior(term);
     }
@@ -30,13 +91,8 @@ class WholeFactor {
         rotate_in(term, j / term.width);
       }
     }
-    for (Index j = 1; j <= partition_.dense_size(); ++j) {
-      to_.row(0)[partition_.dense_weights[j]] += solved_.data.shifts(j);
-    }
-    to_.trace() += solved_.data.squares.sum();
   }
 
- private:
   void clear_prior(const TermPrior<T>& term) {
     for (Index j = term.first; j < term.first + term.repeats * term.width; ++j) {
       to_.pivots()[j] = 0;
@@ -78,7 +134,8 @@ class WholeFactor {
     Fastest::run<T>([&, to = to_, x = row_.work()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       T weight = 1;
       T scales = 1;
-      for (Index i = 0; places[i] < own; ++i) weight = rotate_pivot<P>(to, x, places[i], weight, scales);
+      for (Index i = 0; places[i] < own; ++i)
+        weight = rotate_pivot<P>(to, x, places[i], weight, scales);
       for (Index j = own; j < own + term.width && weight > 0; ++j) {
         weight = rotate_pivot<P>(to, x, j, weight, scales);
       }
