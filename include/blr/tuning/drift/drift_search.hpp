@@ -37,7 +37,8 @@ class DriftSearch {
       units_(k) = shows ? 1 / units_(k) : 0;
       box_.upper(k) = shows ? most : 0;
     }
-    box_.tolerance = static_cast<T>(1e-13) * std::max(evidence.degrees_of_freedom(), T{100});
+    // The curvature grows with the rows, so this keeps about five digits of each variance.
+    box_.tolerance = static_cast<T>(1e-12) * std::max(evidence.degrees_of_freedom(), T{10});
   }
 
   [[nodiscard]] Vector<T> variances() const { return variances_at(best_.point); }
@@ -83,7 +84,9 @@ class DriftSearch {
   }
 
  private:
-  [[nodiscard]] T negligible() const { return 1000 * box_.tolerance; }
+  static constexpr T hopeless = 5;  ///< a fall in log evidence past which no rival is looked for
+
+  [[nodiscard]] T negligible() const { return 100 * box_.tolerance; }
 
   [[nodiscard]] Vector<T> variances_at(const Vector<T>& point) const {
     return units_.cwiseProduct(point.unaryExpr([](T u) { return std::expm1(u); }));
@@ -113,8 +116,7 @@ class DriftSearch {
   /// The best of `point_at(u)` on a grid. It ends where the evidence has fallen far, or settled.
   template <std::invocable<T> Line>
   Maximum<T> scan(const Line& point_at, T first) {
-    constexpr T spacing = 2.5;
-    constexpr T hopeless = 10;
+    constexpr T spacing = 3;
     constexpr T settled = 0.01;
     Maximum<T> best{point_at(first), -std::numeric_limits<T>::infinity()};
     T previous = best.value;
@@ -138,8 +140,16 @@ class DriftSearch {
              (start.value > best_.value || (is_new && start.value > best_.value - near)) &&
              climb(start.point);
     };
+    // A drift that the evidence cannot do without has no rival, and with two such none is alone.
+    Eigen::Array<bool, Dynamic, 1> is_needed(zero_.size());
     for (Index k = 0; k < zero_.size(); ++k) {
-      if (try_from(scan([&](T u) { return with(best_.point, k, u); }, T{0}), k) ||
+      is_needed(k) = best_.point(k) > 0 && value(with(best_.point, k, 0)) < best_.value - hopeless;
+    }
+    for (Index k = 0; k < zero_.size(); ++k) {
+      if (is_needed(k)) continue;
+      const T first = best_.point(k) > 0 ? 0 : 2;
+      if (try_from(scan([&](T u) { return with(best_.point, k, u); }, first), k)) return true;
+      if (is_needed.count() < 2 &&
           try_from(scan([&](T u) { return with(zero_, k, u); }, T{2}), k)) {
         return true;
       }
