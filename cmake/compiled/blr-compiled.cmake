@@ -9,6 +9,7 @@ set(blr_abi_folder "${CMAKE_CURRENT_BINARY_DIR}/blr_compiled")
 file(MAKE_DIRECTORY "${blr_abi_folder}")
 add_library(blr_compiled STATIC EXCLUDE_FROM_ALL
   "${CMAKE_CURRENT_LIST_DIR}/kernels.cpp" "${CMAKE_CURRENT_LIST_DIR}/models.cpp"
+  "${CMAKE_CURRENT_LIST_DIR}/searches.cpp"
   "${blr_abi_folder}/blr_compiled_abi.hpp")
 target_link_libraries(blr_compiled PUBLIC blr::blr)
 target_include_directories(blr_compiled PUBLIC "${blr_abi_folder}")

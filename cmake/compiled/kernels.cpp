@@ -1,4 +1,4 @@
-// One of the two units of blr::compiled.
+// One of the three units of blr::compiled.
 
 #define BLR_COMPILED_KERNELS template
 #include "blr/blr.hpp"

@@ -1,11 +1,14 @@
 #pragma once
 
 // What the CMake target blr::compiled builds once: templates that depend on a scalar, and not on a
-// feature map. Its own two units each define one list. Any other unit only declares them.
+// feature map. Its own three units each define one list. Any other unit only declares them.
 
 #include "blr/diagnostics/compare.hpp"
 #include "blr/diagnostics/leave_one_out.hpp"
 #include "blr/tuning/ard/fit_ard.hpp"
+#include "blr/tuning/drift/fit_drift.hpp"
+#include "blr/tuning/drift/weight_path.hpp"
+#include "blr/tuning/fit.hpp"
 #include "blr/tuning/ridge/fit_wide.hpp"
 
 #if !defined(BLR_COMPILED_KERNELS)
@@ -14,9 +17,13 @@
 #if !defined(BLR_COMPILED_MODELS)
 #define BLR_COMPILED_MODELS extern template
 #endif
+#if !defined(BLR_COMPILED_SEARCHES)
+#define BLR_COMPILED_SEARCHES extern template
+#endif
 
 #define BLR_KERNEL(...) BLR_COMPILED_KERNELS decltype(__VA_ARGS__) __VA_ARGS__
 #define BLR_FUNCTION(...) BLR_COMPILED_MODELS decltype(__VA_ARGS__) __VA_ARGS__
+#define BLR_SEARCH(...) BLR_COMPILED_SEARCHES decltype(__VA_ARGS__) __VA_ARGS__
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -33,6 +40,8 @@ BLR_KERNEL(solve_panel<Fastest, double>);
 BLR_KERNEL(project_jointly<double, double>);
 BLR_KERNEL(write_dense_moments<double>);
 BLR_KERNEL(multiply_add_strided<double>);
+BLR_KERNEL(diffuse_weights<Fastest, double>);
+BLR_KERNEL(diffuse_along<Fastest, double>);
 BLR_COMPILED_KERNELS class SparseGram<double>;
 BLR_COMPILED_KERNELS class SparseProjection<double>;
 BLR_COMPILED_KERNELS class RowSpace<double>;
@@ -54,7 +63,16 @@ BLR_COMPILED_MODELS class ConditionMonitor<double, Dynamic>;
 BLR_COMPILED_MODELS class RowRounding<double>;
 BLR_COMPILED_MODELS class WideGaussian<double>;
 
+BLR_SEARCH(maximise<double>);
+BLR_SEARCH(tune_terms<double>);
+BLR_SEARCH(split_summary<double>);
+BLR_SEARCH(read_levels<double>);
+BLR_SEARCH(write_whole_factor<double>);
+BLR_SEARCH(tune_drift<double>);
+BLR_SEARCH(smooth_weights<double>);
+
 }  // namespace blr::detail
 
 #undef BLR_KERNEL
 #undef BLR_FUNCTION
+#undef BLR_SEARCH

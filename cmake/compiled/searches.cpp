@@ -1,0 +1,5 @@
+// One of the three units of blr::compiled.
+
+#define BLR_COMPILED_SEARCHES template
+#include "blr/blr.hpp"
+#include "blr/compiled.hpp"
