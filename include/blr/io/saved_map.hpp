@@ -3,12 +3,16 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <memory>
+#include <string>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
 #include "blr/io/archive.hpp"
 #include "blr/io/fingerprint.hpp"
+#include "blr/io/saved_terms.hpp"
+#include "blr/models/custom_term.hpp"
 #include "blr/models/witnesses/own_maps.hpp"
 
 namespace blr::inline BLR_ABI::detail {
@@ -16,7 +20,9 @@ namespace blr::inline BLR_ABI::detail {
 /// Writes the map, or checks that it is the saved one.
 template <Archive A, FeatureMap Map>
 void match_map(A& archive, const Map& map) {
-  if constexpr (BuiltIn<Map>) {
+  if constexpr (std::same_as<Map, Terms>) {
+    match_terms(archive, map);
+  } else if constexpr (BuiltIn<Map>) {
     archive.label("map", Recipe<Map>::name());
     const auto match_argument = [&]<class Argument>(const Argument& argument) {
       if constexpr (FeatureMap<Argument>) {
@@ -57,6 +63,9 @@ class MapReader {
       return reader_.read<Part>();
     } else if constexpr ((std::same_as<Part, Given> || ...)) {
       return checked(take<Part>());
+    } else if constexpr (std::same_as<Part, Terms>) {
+      reader_.label("map", Recipe<Part>::name());
+      return TermsReader<Reader>(reader_, [this](Index term) { return take_custom(term); }).read();
     } else if constexpr (BuiltIn<Part>) {
       return rebuild<Part>(std::type_identity<ArgumentsOf<Part>>());
     } else {
@@ -82,6 +91,25 @@ class MapReader {
         if (!std::exchange(is_used_[Position], true)) return std::get<Position>(given_);
       }
       return take<Map, Position + 1>();
+    }
+  }
+
+  /// The first given map that is still unused.
+  template <std::size_t Position = 0>
+  std::shared_ptr<const CustomMap> take_custom([[maybe_unused]] Index term) {
+    if constexpr (Position == sizeof...(Given)) {
+      refuse(
+          "load", Status::type_mismatch,
+          "term " + std::to_string(term) + " is custom, and its map is not saved",
+          "pass the Terms, or the map of each custom term in order, as in load<Model>(input, map)");
+    } else {
+      using Map = std::tuple_element_t<Position, std::tuple<Given...>>;
+      if constexpr (NumericFeatureMap<Map>) {
+        if (!std::exchange(is_used_[Position], true)) {
+          return std::make_shared<const ErasedMap<Map>>(std::get<Position>(given_));
+        }
+      }
+      return take_custom<Position + 1>(term);
     }
   }
 

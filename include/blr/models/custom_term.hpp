@@ -24,44 +24,46 @@ inline constexpr const char* custom_name = "term::custom";
 
 template <class Columns>
 concept ColumnsLike = ColumnLike<Columns> ||
-    (std::ranges::forward_range<const Columns> &&
-     std::convertible_to<std::ranges::range_value_t<const Columns>, ColumnKey>);
+    (std::ranges::forward_range<const Columns>&&
+         std::convertible_to<std::ranges::range_value_t<const Columns>, ColumnKey>);
 
 template <NumericFeatureMap Map>
 class ErasedMap : public CustomMap {
  public:
   explicit ErasedMap(Map map) : map_(std::move(map)) {
     size = varying_count(map_);
+    inputs = input_size(map_);
     thread_safe = is_thread_safe<Map>;
     if constexpr (HasFingerprint<Map>) fingerprint = map_.fingerprint();
     evaluate = evaluate_map;
     try_at = try_map_at;
-    gives = [](const CustomMap& self, const Matrix<double>& inputs, const Matrix<double>& features) {
-      return !find_difference(features, try_map_at(self, inputs));
+    gives = [](const CustomMap& self, const Matrix<double>& points,
+               const Matrix<double>& features) {
+      return !find_difference(features, try_map_at(self, points));
     };
   }
 
  private:
-  static MaybeFault evaluate_map(const CustomMap& self, ConstBlock<double> inputs,
+  static MaybeFault evaluate_map(const CustomMap& self, ConstBlock<double> points,
                                  Block<double> features) {
     const Map& map = static_cast<const ErasedMap&>(self).map_;
     if constexpr (has_intercept<Map>) {
       Scratch<double> memory(features.rows() * (self.size + 1));
       const Block<double> all =
           block_at(memory.data(), features.rows(), self.size + 1, features.rows());
-      const MaybeFault fault = evaluate_block(map, inputs, all);
+      const MaybeFault fault = evaluate_block(map, points, all);
       if (!fault) features = columns_of(all, 1, self.size);
       return fault;
     } else {
-      return evaluate_block(map, inputs, features);
+      return evaluate_block(map, points, features);
     }
   }
 
-  static Matrix<double> try_map_at(const CustomMap& self, const Matrix<double>& inputs) {
-    Matrix<double> features(self.size, inputs.cols());
-    for (Index k = 0; k < inputs.cols(); ++k) {
+  static Matrix<double> try_map_at(const CustomMap& self, const Matrix<double>& points) {
+    Matrix<double> features(self.size, points.cols());
+    for (Index k = 0; k < points.cols(); ++k) {
       features_or_nan(&features(0, k), self.size, [&] {
-        return evaluate_map(self, block_at(inputs.col(k).data(), 1, inputs.rows(), 1),
+        return evaluate_map(self, block_at(points.col(k).data(), 1, points.rows(), 1),
                             block_at(&features(0, k), 1, self.size, 1));
       });
     }
@@ -111,8 +113,9 @@ template <NumericFeatureMap Map,
   detail::TermRequest request = detail::custom_request(std::move(map), columns);
   const Index size = request.custom->size;
   if (penalty.rows() != size) {
-    detail::require(function, detail::check_size("the size of the penalty", penalty.rows(),
-                                                 "it must equal the number of features,", features));
+    detail::require(function,
+                    detail::check_size("the size of the penalty", penalty.rows(),
+                                       "it must equal the number of features,", features));
   }
   const Matrix<double> root = detail::semidefinite_root(
       function, detail::symmetric_part<double, Dynamic>(function, "the penalty", penalty),

@@ -8,6 +8,8 @@
 #include <span>
 #include <type_traits>
 
+#include "blr/batch/runs/run_gram.hpp"
+#include "blr/batch/runs/run_projection.hpp"
 #include "blr/batch/sparse/sparse_route.hpp"
 #include "blr/core/checks.hpp"
 #include "blr/factor/row_counts.hpp"
@@ -20,8 +22,8 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// The rows of a source before its map: the inputs, checked, and then any targets. A row of weight 0
-/// may hold anything.
+/// The rows of a source before its map: the inputs, checked, and then any targets. A row of weight
+/// 0 may hold anything.
 template <Real Scalar, Class Source>
 class InputSource final : public RowSource<Scalar> {
  public:
@@ -62,6 +64,10 @@ class QuerySource : public RowSource<Scalar> {
     to.rightCols(to.cols() - size_).setZero();
   }
 
+  [[nodiscard]] InputSource<Scalar, QuerySource> inputs() const {
+    return InputSource<Scalar, QuerySource>(*this);
+  }
+
   /// Fills the first columns with the inputs. `mask` has the weights, if one may be 0.
   void read_inputs(Index first, Block<Scalar> to,
                    const Wide<Scalar>* mask) const requires NumericFeatureMap<Map> {
@@ -73,6 +79,10 @@ class QuerySource : public RowSource<Scalar> {
   template <std::invocable<Index, Matrix<Scalar>, Vector<Scalar>> Take>
   [[nodiscard]] bool try_project([[maybe_unused]] ConstTriangleView<Scalar> factor,
                                  [[maybe_unused]] const Take& take) const {
+    if constexpr (has_runs) {
+      const TermRuns<Scalar> runs(features_.map());
+      if (!this->is_weighted() && project_runs<Scalar>(factor, runs, inputs(), take)) return true;
+    }
     if constexpr (MayBeSparse<Features, Map>) {
       const auto read = [this](Index first, Index count, SparsePanel<Scalar>& panel) {
         panel.assign(count, size_, [&](const auto& add) { list_features(first, count, add); });
@@ -102,6 +112,13 @@ class QuerySource : public RowSource<Scalar> {
   }
 
  protected:
+  /// Runs are computed in Scalar, which must not round the inputs.
+  static constexpr bool has_runs = std::same_as<Map, Terms> && requires(const Features features) {
+    requires std::same_as<
+        InputScalar<Scalar, typename std::remove_cvref_t<decltype(features.inputs())>::Scalar>,
+        Scalar>;
+  };
+
   [[nodiscard]] const char* function() const { return function_; }
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] const Features& features() const { return features_; }
@@ -222,7 +239,8 @@ class TrainingSource final : LearningMap<Map>, public QuerySource<Scalar, Map, F
     return InputSource<Scalar, TrainingSource>(*this);
   }
 
-  void read_inputs(Index first, Block<Scalar> to, T* weights) const requires NumericFeatureMap<Map> {
+  void read_inputs(Index first, Block<Scalar> to,
+                   T* weights) const requires NumericFeatureMap<Map> {
     const Block<Scalar> targets = columns_of(to, to.cols() - targets_.cols(), targets_.cols());
     Base::read_inputs(first, to, read_targets(first, targets, weights));
     if (largest_ < infinity && targets.cwiseAbs().maxCoeff() > largest_) blame();
@@ -252,6 +270,9 @@ class TrainingSource final : LearningMap<Map>, public QuerySource<Scalar, Map, F
   }
 
   [[nodiscard]] bool try_absorb(TriangleView<T> factor, Index /*targets*/) const override {
+    if constexpr (Base::has_runs) {
+      if (absorb_runs<T>(factor, TermRuns<T>(features().map()), inputs(), largest_)) return true;
+    }
     return try_absorb_without({}, factor);
   }
 

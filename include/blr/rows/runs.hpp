@@ -5,8 +5,7 @@
 // dense columns may stand beside them. The features are φ = s - c, where s is what the runs and the
 // dense columns hold, c is constant, and feature 0 is the constant 1.
 
-#include <algorithm>
-#include <cstddef>
+#include <concepts>
 #include <vector>
 
 #include "blr/core/block.hpp"
@@ -20,14 +19,14 @@ inline constexpr int no_column = -1;
 
 /// A run that starts at slot k covers the slots from k to k + width - 1.
 struct RunShape {
-  Index width;  ///< 1 or `wide_run`
-  Index leader;  ///< the first of the runs that always start where this one does
+  Index width;               ///< 1 or `wide_run`
+  Index leader;              ///< the first of the runs that always start where this one does
   std::vector<int> columns;  ///< of each slot, or `no_column` if its values are to be ignored
 };
 
 struct RunLayout {
   std::vector<RunShape> runs;
-  std::vector<int> dense;  ///< the feature in each dense column; the first is 0
+  std::vector<int> dense;       ///< the feature in each dense column; the first is 0
   std::vector<double> offsets;  ///< c, for each feature
 };
 
@@ -38,6 +37,18 @@ struct RunValues {
   T* values;
   Index stride;
 };
+
+/// Calls `take(row, column, value)` for each entry of one run.
+template <Real T, std::invocable<Index, Index, T> Take>
+void for_each_in_run(const RunShape& run, const int* starts, const T* values, Index rows,
+                     const Take& take) {
+  for (Index i = 0; i < rows; ++i) {
+    const int* const columns = run.columns.data() + starts[i];
+    for (Index k = 0; k < run.width; ++k) {
+      if (columns[k] != no_column) take(i, columns[k], values[i * run.width + k]);
+    }
+  }
+}
 
 /// Writes the runs and the dense columns of a block of inputs.
 template <Real T>

@@ -42,6 +42,7 @@ struct ColumnKey {
 /// The map of a custom term, without its type, and without its intercept if it has one.
 struct CustomMap {
   Index size = 0;
+  Index inputs = Dynamic;
   bool thread_safe = false;
   std::string fingerprint;
   MaybeFault (*evaluate)(const CustomMap& self, ConstBlock<double> inputs,

@@ -143,17 +143,6 @@ MaybeFault write_dense(const TermBasis& term, const ConstBlock<T>& inputs, T ori
   }
 }
 
-template <Real T, std::invocable<Index, Index, T> Take>
-void for_each_in_run(const RunShape& run, const int* starts, const T* values, Index rows,
-                     const Take& take) {
-  for (Index i = 0; i < rows; ++i) {
-    const int* const columns = run.columns.data() + starts[i];
-    for (Index k = 0; k < run.width; ++k) {
-      if (columns[k] != no_column) take(i, columns[k], values[i * run.width + k]);
-    }
-  }
-}
-
 /// Calls `take(row, feature, value)` for the uncentred features of one term, but for most zeros.
 template <Real T, std::invocable<Index, Index, T> Take>
 MaybeFault for_each_entry(const TermBasis& term, const RunLayout& layout,

@@ -18,22 +18,11 @@
 #include <vector>
 
 #include "blr/features/terms/check_terms.hpp"
+#include "blr/features/terms/knots.hpp"
 #include "blr/features/terms/table_columns.hpp"
 #include "blr/features/terms/term_table.hpp"
 
 namespace blr::inline BLR_ABI::detail {
-
-/// Drops knots that differ by little more than the rounding of a user's arithmetic, as 0.3 and
-/// 0.1 + 0.2 do. The yardstick is the interquartile range, which an outlier does not move.
-template <Real T>
-void merge_close_knots(std::vector<T>& knots) {
-  const std::size_t quarter = knots.size() / 4;
-  const T least_gap = 1e-9 * (knots[knots.size() - 1 - quarter] - knots[quarter]);
-  const T greatest = knots.back();
-  const auto are_close = [&](T a, T b) { return b - a <= least_gap; };
-  knots.erase(std::unique(knots.begin(), knots.end(), are_close), knots.end());
-  knots.back() = greatest;
-}
 
 /// A template, so that only programs that build a Terms compile it.
 template <std::same_as<double> T>
@@ -141,19 +130,15 @@ class TermBuilder {
     }
   }
 
-  /// With every distinct value as a knot the spline is the exact smoothing spline, so it never needs
-  /// more. A constant column gives one knot.
+  /// A constant column gives one knot.
   std::vector<T> knots_of(Index column, Index size) {
     DistinctSample<T> sample;
     const Range range = scan(column, [&](Index /*first*/, Values values) { sample.add(values); });
     if (sample.values().size() == 1) return {range.least};
-    const Index count = std::min<Index>(std::max<Index>(size - 2, 3), std::ssize(sample.values()));
     const std::string subject = "the range of column " + column_name(table_, column);
     require("Terms", check_representable(subject.c_str(), range.greatest - range.least));
-    std::vector<T> knots = quantiles_of(sample.values(), count);
-    knots.front() = range.least;
-    knots.back() = range.greatest;
-    merge_close_knots(knots);
+    std::vector<T> knots =
+        place_knots(sample.values(), range.least, range.greatest, std::max<Index>(size - 2, 3));
     require("Terms", check_knots(knots));
     return knots;
   }

@@ -1,0 +1,109 @@
+#pragma once
+
+// All the unseen levels of a random term share one spare weight, which is right for one input at a
+// time. In a joint query, different levels must be independent. The spare weight is independent of
+// all others, so each further level moves its share of it to new columns of the covariance's root.
+
+#include <concepts>
+#include <map>
+#include <vector>
+
+#include "blr/batch/dense/product.hpp"
+#include "blr/distributions/gaussian_view.hpp"
+#include "blr/features/terms/terms.hpp"
+#include "blr/models/sources.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+/// The rows that have each unseen level of a random term.
+template <Real T>
+std::map<T, std::vector<Index>> unseen_levels(const TermBasis& term, const Matrix<T>& inputs) {
+  std::map<T, std::vector<Index>> rows;
+  for (Index i = 0; term.is_random() && i < inputs.rows(); ++i) {
+    const T level = inputs(i, term.columns[0]);
+    if (term.level_index->find(static_cast<double>(level)) < 0) rows[level].push_back(i);
+  }
+  return rows;
+}
+
+/// `spares` has the root's rows for the term's one or two spare weights.
+template <Real T>
+void separate_levels(const TermBasis& term, const Matrix<T>& inputs, const Matrix<T>& spares,
+                     Matrix<T>& root) {
+  const auto levels = unseen_levels(term, inputs);
+  const Index width = spares.rows();
+  Matrix<T> own = Matrix<T>::Zero(width, width);  // a square root of their covariance
+  own(0, 0) = spares.row(0).norm();
+  if (width == 2) {
+    const T share = own(0, 0) > 0 ? spares.row(1).dot(spares.row(0)) / own(0, 0) / own(0, 0) : 0;
+    own(1, 0) = share * own(0, 0);
+    own(1, 1) = (spares.row(1) - share * spares.row(0)).norm();
+  }
+  Index next = root.cols();
+  root.conservativeResizeLike(Matrix<T>::Zero(root.rows(), next + width * std::ssize(levels)));
+  for (const auto& level : levels) {
+    for (const Index i : level.second) {
+      for (Index k = 0; k < width; ++k) {
+        const bool is_slope = term.columns.size() > 1 && k == width - 1;
+        const T feature = is_slope ? inputs(i, term.columns[1]) : 1;
+        root.row(i).head(spares.cols()) -= feature * spares.row(k);
+        root.row(i).segment(next, width) += feature * own.row(k);
+      }
+    }
+    next += width;
+  }
+}
+
+template <GaussianView G, Real T>
+MaybeFault project_terms_jointly(const G& gaussian, const Terms& terms, const RowSource<T>& rows,
+                                 const RowSource<T>& input_rows, T scale, Projection<T>& result) {
+  const Index count = rows.rows();
+  Matrix<T> inputs(count, terms.input_size());
+  if (count > 0) input_rows.read(0, block_at(inputs.data(), count, inputs.cols(), count), nullptr);
+  std::vector<const TermBasis*> shared;
+  Matrix<T> units(0, terms.size());
+  for (const TermBasis& term : table_of(terms).terms) {
+    if (unseen_levels(term, inputs).size() < 2) continue;
+    shared.push_back(&term);
+    const Index width = term.run_count();
+    units.conservativeResizeLike(Matrix<T>::Zero(units.rows() + width, units.cols()));
+    units.bottomRows(width).middleCols(term.first + term.size - width, width).setIdentity();
+  }
+  // Together, so that their roots refer to one basis.
+  const MaybeFault fault =
+      gaussian.project_jointly(StackedSource<T>(rows, MatrixSource<T>(units)), scale, result);
+  if (fault || shared.empty()) return fault;
+  const Matrix<T> spares = result.root.bottomRows(units.rows());
+  result.mean.conservativeResize(count);
+  result.root.conservativeResize(count, Eigen::NoChange);
+  for (Index first = 0; const TermBasis* term : shared) {
+    separate_levels<T>(*term, inputs, spares.middleRows(first, term->run_count()), result.root);
+    first += term->run_count();
+  }
+  return std::nullopt;
+}
+
+/// `gaussian.project_jointly`, for the rows of one source, or of two in turn.
+template <GaussianView G, FeatureMap Map, Real T, Class Source>
+MaybeFault project_together(const G& gaussian, [[maybe_unused]] const Map& map, T scale,
+                            Projection<T>& result, const Source& rows) {
+  if constexpr (std::same_as<Map, Terms>) {
+    return project_terms_jointly<G, T>(gaussian, map, rows, rows.inputs(), scale, result);
+  } else {
+    return gaussian.project_jointly(rows, scale, result);
+  }
+}
+
+template <GaussianView G, FeatureMap Map, Real T, Class Upper, Class Lower>
+MaybeFault project_together(const G& gaussian, [[maybe_unused]] const Map& map, T scale,
+                            Projection<T>& result, const Upper& upper, const Lower& lower) {
+  const StackedSource<T> rows(upper, lower);
+  if constexpr (std::same_as<Map, Terms>) {
+    return project_terms_jointly<G, T>(
+        gaussian, map, rows, StackedSource<T>(upper.inputs(), lower.inputs()), scale, result);
+  } else {
+    return gaussian.project_jointly(rows, scale, result);
+  }
+}
+
+}  // namespace blr::detail
