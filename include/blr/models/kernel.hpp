@@ -8,6 +8,7 @@
 #include "blr/core/access.hpp"
 #include "blr/distributions/dense_gaussian.hpp"
 #include "blr/models/queries.hpp"
+#include "blr/models/unseen_levels.hpp"
 
 namespace blr::inline BLR_ABI {
 
@@ -31,6 +32,8 @@ class Kernel {
     T quadratic_form = 0;
     detail::require(name, detail::project_input(map_, gaussian, x, left, quadratic_form));
     detail::require(name, detail::project_input(map_, gaussian, other, right, quadratic_form));
+    // Only a joint query tells two unseen levels apart.
+    if constexpr (std::same_as<Map, Terms>) return matrix(as_row(x), as_row(other))(0, 0);
     detail::require(name, gaussian.bilinear_form(left, right, quadratic_form));
     const auto value = static_cast<Scalar>(scale_ * quadratic_form);
     if (!std::isfinite(value)) detail::raise(name, detail::result_overflow);
@@ -57,6 +60,19 @@ class Kernel {
   }
 
  private:
+  template <InputFor<Map> X>
+  [[nodiscard]] Matrix<long double> as_row(const X& x) const {
+    Matrix<long double> row(1, input_size(map_));
+    if constexpr (Number<X>) {
+      row(0, 0) = static_cast<long double>(x);
+    } else if constexpr (detail::SparseVector<X>) {
+      detail::copy_vector(detail::make_reader(x, true).dense_column(), row.data());
+    } else {
+      detail::copy_vector(x, row.data());
+    }
+    return row;
+  }
+
   static auto stacked(const auto& upper, const auto& lower) {
     if constexpr (detail::IsSparseRow<typename Gaussian::Row>) {
       detail::SparseBatch<T> rows;

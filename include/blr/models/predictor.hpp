@@ -15,6 +15,7 @@
 #include "blr/models/learner.hpp"
 #include "blr/models/noise_shares.hpp"
 #include "blr/models/queries.hpp"
+#include "blr/models/unseen_levels.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -217,8 +218,10 @@ class Predictor : public Learner<Scalar, Map, State> {
     return per_target([&](const Target& one) {
       const auto [gaussian, squared_scale, shape] = one.posterior();
       Projection<T> projection;
-      require_projected(function,
-                        gaussian.project_jointly(rows, std::sqrt(squared_scale), projection), rows);
+      require_projected(
+          function,
+          project_together(gaussian, feature_map(), std::sqrt(squared_scale), projection, rows),
+          rows);
       return Joint<Scalar, S>(std::move(projection), Shares(shares * squared_scale),
                               predictive_shape(state(), shape, has_noise(shares)));
     });
