@@ -44,7 +44,7 @@ TEST_CASE("A larger map keeps the counts, the prior, the noise and the forgettin
     whole.update_batch(data.padded, data.targets, blr::precision_weight(2));
     small.forget(0.8);
     whole.forget(0.8);
-    auto model = small.extended(whole.feature_map(), data.new_prior());
+    auto model = small.extended(whole.feature_map(), Growing::new_prior());
     check_same(model, whole);
     data.learn(model);
     data.learn(whole);
@@ -56,37 +56,37 @@ TEST_CASE("A larger map keeps the counts, the prior, the noise and the forgettin
   };
   const auto known = blr::noise::stddev(0.5);
   const auto unknown = blr::noise::inverse_gamma(3, 2);
-  check(Model<>(data.old_prior(), known, Affine<>(1)),
-        Model<double, inputs>(data.whole_prior(), known));
-  check(StudentModel(data.old_prior(), unknown, Affine<>(1)),
-        StudentModel(data.whole_prior(), unknown, data.map()));
+  check(Model<>(Growing::old_prior(), known, Affine<>(1)),
+        Model<double, inputs>(Growing::whole_prior(), known));
+  check(StudentModel(Growing::old_prior(), unknown, Affine<>(1)),
+        StudentModel(Growing::whole_prior(), unknown, Problem<>::map()));
 }
 
 TEST_CASE("Summaries, several targets and wide models take a larger map") {
   const Growing data;
   const auto noise = blr::noise::stddev(0.5);
-  Model<> whole(data.whole_prior(), noise, data.map());
+  Model<> whole(Growing::whole_prior(), noise, Problem<>::map());
   Model<> from_summary = whole;
   whole.update_batch(data.padded, data.targets);
   data.learn(whole);
 
   Summary small(Affine<>(1));
   small.update_batch(data.early, data.targets);
-  Summary summary = small.extended(data.map());
+  Summary summary = small.extended(Problem<>::map());
   data.learn(summary);
   from_summary.update(summary);
   check_same(from_summary, whole);
 
-  blr::WideRegression<double, Affine<>> narrow(data.old_prior(), noise, Affine<>(1));
+  blr::WideRegression<double, Affine<>> narrow(Growing::old_prior(), noise, Affine<>(1));
   narrow.update_batch(data.early, data.targets);
-  auto wide = narrow.extended(data.map(), data.new_prior());
+  auto wide = narrow.extended(Problem<>::map(), Growing::new_prior());
   data.learn(wide);
   check_same(wide, whole);
 
-  blr::MultiOutputRegression<double, Affine<>> few(9, data.old_prior(), noise, Affine<>(1));
+  blr::MultiOutputRegression<double, Affine<>> few(9, Growing::old_prior(), noise, Affine<>(1));
   const Eigen::RowVectorXd multiples = Eigen::RowVectorXd::LinSpaced(9, 9, 1);
   few.update_batch(data.early, MatrixXd(data.targets * multiples));
-  auto several = few.extended(data.map(), data.new_prior());
+  auto several = few.extended(Problem<>::map(), Growing::new_prior());
   several.update_batch(data.X, MatrixXd(data.y * multiples),
                        blr::precision_weight(VectorXd(data.weights)));
   check_same(several.output(8), whole);
@@ -95,10 +95,10 @@ TEST_CASE("Summaries, several targets and wide models take a larger map") {
 TEST_CASE("New weights with a flat prior wait for their rows") {
   const Growing data;
   StudentModel small(prior::flat(), blr::noise::jeffreys(), Affine<>(1));
-  StudentModel whole(prior::flat(), blr::noise::jeffreys(), data.map());
+  StudentModel whole(prior::flat(), blr::noise::jeffreys(), Problem<>::map());
   small.update_batch(data.early, data.targets);
   whole.update_batch(data.padded, data.targets);
-  auto model = small.extended(data.map(), prior::flat());
+  auto model = small.extended(Problem<>::map(), prior::flat());
   CHECK_REFUSED(undetermined, "undetermined", model.predict(data.query(0)));
   data.learn(model);
   data.learn(whole);
@@ -107,7 +107,7 @@ TEST_CASE("New weights with a flat prior wait for their rows") {
 
   // Directional forgetting goes on, although its metric knew nothing of the new weights.
   small.forget_along({1}, 0.9);
-  model = small.extended(data.map(), prior::flat());
+  model = small.extended(Problem<>::map(), prior::flat());
   data.learn(model);
   const double gain = model.information_gain(data.query(0));
   model.forget_along(data.query(0), 0.5);
@@ -134,8 +134,8 @@ TEST_CASE("A larger map must start with the old features") {
   const auto model = data.model();
   const auto broad = prior::isotropic_variance(1);
   CHECK_REFUSED(size_mismatch, "does not start with the old features",
-                Summary(data.map()).extended(blr::Identity<>(5)));
-  CHECK_REFUSED(out_of_range, "it must be at least 5", model.extended(data.map(), broad));
+                Summary(Problem<>::map()).extended(blr::Identity<>(5)));
+  CHECK_REFUSED(out_of_range, "it must be at least 5", model.extended(Problem<>::map(), broad));
   CHECK_REFUSED(size_mismatch, "the number of new features, 1",
                 model.extended(Affine<>(4), Growing::new_prior()));
 }

@@ -165,8 +165,9 @@ TEST_CASE("Nor does a block of rows with a covariance of fixed size") {
   Model<float, inputs> model(blr::prior::flat(), blr::noise::stddev(1));
   const Eigen::Matrix3f C = Eigen::Matrix3f::Identity() + Eigen::Matrix3f::Constant(0.5);
   CHECK(allocations_in([&] {
-          for (int step = 0; step < 9; ++step)
+          for (int step = 0; step < 9; ++step) {
             model.update_batch(C, three_inputs(step), blr::relative_covariance(C));
+          }
         }) == 0);
   CHECK(model.count() == 27);
 }

@@ -64,9 +64,10 @@ TEST_CASE("The log densities of the forecasts sum to the evidence") {
   CHECK(error(sum_for(blr::SlidingWindow(data.empty_model(), 25)), evidence) < 1e-12);
 
   const blr::WideRegression<double, blr::Affine<>> wide(
-      blr::prior::isotropic_variance(2), blr::noise::variance(data.noise_variance), data.map());
+      blr::prior::isotropic_variance(2), blr::noise::variance(Problem<>::noise_variance),
+      Problem<>::map());
   const dense::Gaussian prior{Vec::Zero(features), 2 * dense::identity(features)};
-  CHECK(error(sum_for(wide), prior.observed(data.design(data.X), data.noise_variances())
+  CHECK(error(sum_for(wide), prior.observed(Problem<>::design(data.X), data.noise_variances())
                                  .log_pdf(as<Exact>(data.y))) < 1e-12);
 }
 
@@ -102,7 +103,7 @@ TEST_CASE("observe serves counts, a full window, and several targets") {
 
 TEST_CASE("The first forecasts of an improper prior are improper, and score 0") {
   const Problem<> data(12);
-  StudentModel model(blr::prior::flat(), blr::noise::jeffreys(), data.map());
+  StudentModel model(blr::prior::flat(), blr::noise::jeffreys(), Problem<>::map());
   for (Index i = 0; i < 12; ++i) {
     const auto forecast = model.observe(data.input(i), data.y(i));
     CHECK(forecast.is_proper() == (i > features));
@@ -118,7 +119,7 @@ TEST_CASE("The first forecasts of an improper prior are improper, and score 0") 
 
   // Equal targets say nothing of the scale of the noise.
   StudentModel stuck(blr::prior::isotropic_variance(1).with_flat_intercept(),
-                     blr::noise::jeffreys(), data.map());
+                     blr::noise::jeffreys(), Problem<>::map());
   for (const double y : {5, 5, 5, 6}) CHECK(stuck.observe({0, 0, 0}, y).log_pdf(y) == 0);
 }
 
@@ -202,8 +203,9 @@ TEST_CASE("The summed log densities choose a forgetting factor") {
   dense::Random random(2);
   VectorXd y = as<double>(random.normal(3000));
   double level = 0;
-  for (double& value : y)
+  for (double& value : y) {
     value += level += std::sqrt(drift) * static_cast<double>(random.normal(1)(0));
+  }
   const auto score = [&](double factor) {
     StudentModel model(blr::prior::isotropic_variance(1).with_flat_intercept(),
                        blr::noise::jeffreys(), blr::Affine<>(1));

@@ -54,17 +54,18 @@ TEST_CASE("A frequency weight equals the repeated rows") {
     auto by_row = empty;
     auto by_batch = empty;
     repeated.update_batch(data.all_inputs, data.all_targets);
-    for (Index i = 0; i < 8; ++i)
+    for (Index i = 0; i < 8; ++i) {
       by_row.update(data.input(i), data.y(i), frequency_weight(data.count(i)));
+    }
     by_batch.update_batch(data.X, data.y, frequency_weight(data.counts));
     check_alike(by_row, repeated);
     check_alike(by_batch, repeated);
     CHECK(error(blr::compare_models(by_row, repeated).probabilities(0), 0.5) < close);
     return by_row;
   };
-  auto model = check(StudentModel(flat_intercept(), blr::noise::jeffreys(), data.map()));
+  auto model = check(StudentModel(flat_intercept(), blr::noise::jeffreys(), Problem<>::map()));
   CHECK(model.posterior().degrees_of_freedom() == 17);
-  check(Wide(flat_intercept(), blr::noise::stddev(0.5), data.map()));
+  check(Wide(flat_intercept(), blr::noise::stddev(0.5), Problem<>::map()));
 
   auto fewer = model;
   model.remove(data.input(4), data.y(4), frequency_weight(3));
@@ -77,21 +78,23 @@ TEST_CASE("A frequency weight equals the repeated rows") {
 TEST_CASE("Counts serve fits, summaries and several targets") {
   const Counted data;
   const auto check = [&](const auto& fitter) {
-    check_alike(fitter(data.map(), data.X, data.y, frequency_weight(data.counts)).model,
-                fitter(data.map(), data.all_inputs, data.all_targets).model, 1e-6L);
+    check_alike(fitter(Problem<>::map(), data.X, data.y, frequency_weight(data.counts)).model,
+                fitter(Problem<>::map(), data.all_inputs, data.all_targets).model, 1e-6L);
   };
   check(blr::fit);
   check(blr::fit_ard);
   check(blr::fit_wide);
 
-  Summary summary(data.map());
+  Summary summary(Problem<>::map());
   summary.update_batch(data.X, data.y, frequency_weight(std::int64_t{1} << 40));
   summary.update_batch(data.X, data.y, frequency_weight(std::deque<double>(8, 2.0)));
   CHECK(summary.count() == (std::int64_t{8} << 40) + 16);
 
-  Several several(2, data.library_prior(), blr::noise::variance(data.noise_variance), data.map());
-  for (Index i = 0; i < 8; ++i)
+  Several several(2, data.library_prior(), blr::noise::variance(Problem<>::noise_variance),
+                  Problem<>::map());
+  for (Index i = 0; i < 8; ++i) {
     several.update(data.input(i), {0, data.y(i)}, frequency_weight(data.count(i)));
+  }
   auto repeated = data.empty_model();
   repeated.update_batch(data.all_inputs, data.all_targets);
   check_alike(several.output(1), repeated);
@@ -142,8 +145,9 @@ TEST_CASE("A prediction at a precision has the noise variance over that weight")
   Problem<> data(20);
   const auto model = data.model();
   const VectorXd weights = as<double>(data.random.weights(7));
-  const dense::Gaussian expected = data.posterior().observed(
-      data.design(data.queries), data.noise_variance * as<Exact>(weights).cwiseInverse());
+  const dense::Gaussian expected =
+      data.posterior().observed(Problem<>::design(data.queries),
+                                Problem<>::noise_variance * as<Exact>(weights).cwiseInverse());
   const auto joint = model.predict_joint(data.queries, precision_weight(weights));
   const VectorXd point = as<double>(data.random.normal(7));
   CHECK(error(moments(joint), expected) < close);
@@ -188,11 +192,11 @@ TEST_CASE("Rows with a relative covariance follow the N x N formulas, in any uni
     Problem<> data(rows);
     const MatrixXd C = as<double>(data.random.covariance(rows));
     const auto covariance = relative_covariance(MatrixXd(unit * C));
-    const auto noise = blr::noise::variance(data.noise_variance / unit);
-    const Mat design = data.design(data.X);
+    const auto noise = blr::noise::variance(Problem<>::noise_variance / unit);
+    const Mat design = Problem<>::design(data.X);
     const Mat prior = 2 * dense::identity(features);
     const dense::Gaussian marginal{
-        Vec::Zero(rows), dense::sandwich(design, prior) + data.noise_variance * as<Exact>(C)};
+        Vec::Zero(rows), dense::sandwich(design, prior) + Problem<>::noise_variance * as<Exact>(C)};
     const Mat gain = dense::product(2 * design.transpose(), dense::inverse(marginal.covariance));
     const dense::Gaussian posterior{dense::product(gain, as<Exact>(data.y)),
                                     prior - 2 * dense::product(gain, design)};
@@ -202,11 +206,11 @@ TEST_CASE("Rows with a relative covariance follow the N x N formulas, in any uni
       CHECK(error(model.log_evidence(), marginal.log_pdf(as<Exact>(data.y))) < close);
     };
 
-    Model<> model(blr::prior::isotropic_variance(2), noise, data.map());
+    Model<> model(blr::prior::isotropic_variance(2), noise, Problem<>::map());
     Model<> from_summary = model;
-    Wide wide(blr::prior::isotropic_variance(2), noise, data.map());
-    Several several(2, blr::prior::isotropic_variance(2), noise, data.map());
-    Summary summary(data.map());
+    Wide wide(blr::prior::isotropic_variance(2), noise, Problem<>::map());
+    Several several(2, blr::prior::isotropic_variance(2), noise, Problem<>::map());
+    Summary summary(Problem<>::map());
     model.update_batch(data.X, data.y, covariance);
     wide.update_batch(data.X, data.y, covariance);
     several.update_batch(data.X, MatrixXd(data.y.replicate(1, 2)), covariance);
@@ -227,15 +231,15 @@ TEST_CASE("Strong correlations leave offsets and constant columns harmless") {
   shifted.col(2).setConstant(1013.3);
   MatrixXd centred = shifted;
   centred.col(0).array() -= 1e9;
-  const auto fitted = blr::fit(data.map(), shifted, data.y, covariance);
+  const auto fitted = blr::fit(Problem<>::map(), shifted, data.y, covariance);
   const auto expected =
       blr::fit(blr::Affine<>(2), MatrixXd(centred.leftCols(2)), data.y, covariance);
   CHECK(error(fitted.log_evidence, expected.log_evidence) < 1e-6);
   CHECK(error(fitted.model.posterior().mean().segment(1, 2),
               expected.model.posterior().mean().tail(2)) < 1e-6);
 
-  Wide wide(flat_intercept(), blr::noise::stddev(50), data.map());
-  Model<> model(flat_intercept(), blr::noise::stddev(50), data.map());
+  Wide wide(flat_intercept(), blr::noise::stddev(50), Problem<>::map());
+  Model<> model(flat_intercept(), blr::noise::stddev(50), Problem<>::map());
   wide.update_batch(shifted, data.y, covariance);
   model.update_batch(centred, data.y, covariance);
   CHECK(error(wide.predict_batch(shifted).mean(), model.predict_batch(centred).mean()) < 1e-6);

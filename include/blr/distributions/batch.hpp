@@ -74,8 +74,9 @@ class Batch {
   /// An index outside the batch is an error.
   [[nodiscard]] Univariate<Scalar, S> operator[](Index index) const {
     detail::require("Batch::operator[]", detail::check_index(index, size()));
-    if (std::isinf(squared_scale_(index)))
+    if (std::isinf(squared_scale_(index))) {
       return Univariate<Scalar, S>::improper(location_(index), shape_);
+    }
     return {location_(index), squared_scale_(index), shape_};
   }
 

@@ -86,8 +86,9 @@ class Observer : public Predictor<Scalar, Map, State>,
     } else {
       this->learn(x, Base::single(static_cast<T>(y)), weight, row, refuse, absorb);
     }
-    if (!refusal && static_cast<T>(weight.value) == 0)
+    if (!refusal && static_cast<T>(weight.value) == 0) {
       result = Moments(target_count()).distribution();
+    }
     return refusal;
   }
 

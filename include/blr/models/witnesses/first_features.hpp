@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 #include <concepts>
+#include <cstddef>
 #include <optional>
 #include <ranges>
 #include <tuple>
@@ -42,10 +43,10 @@ void collect_arguments(const Part& part, std::vector<Value>& values) {
 /// Numbers in (0, 1), no two alike; then, if `is_bold`, small integers and numbers of any size.
 inline std::vector<double> trial_numbers(Index count, bool is_bold) {
   constexpr double golden = 0.6180339887498949;
-  std::vector<double> numbers;
+  std::vector<double> numbers(static_cast<std::size_t>(count));
   double share = 0;
   const auto next = [&] { return share = std::fmod(share + golden, 1.0); };
-  for (Index k = 0; k < count; ++k) numbers.push_back(next());
+  for (double& number : numbers) number = next();
   if (!is_bold) return numbers;
   for (int k = 0; k < 32; ++k) numbers.push_back(std::floor(next() * (k < 16 ? 2 : 5)));
   for (int power = -3; power <= 9; ++power) {
@@ -140,8 +141,9 @@ class FirstFeatures {
       evaluate(old_, k, &before(0, k));
       evaluate(larger_, k, now_.data());
       after.col(k) = now_.head(before.rows());
-      if (!before.col(k).allFinite() || !after.col(k).allFinite())
+      if (!before.col(k).allFinite() || !after.col(k).allFinite()) {
         after.col(k) = before.col(k).setZero();
+      }
     }
     if (before != after) difference_ = find_difference(before, after);
   }
