@@ -100,10 +100,12 @@ class NoisePosterior<T, UnknownNoise> {
   [[nodiscard]] Shape shape(Residuals<T> seen) const { return Shape(degrees_of_freedom(seen)); }
 
   /// The shape of a new observation, from that of the weights. Each Student-t is a normal with a
-  /// random log variance, whose own variance is about 2 / ν, and these add.
+  /// random log variance, whose own variance is about 2 (1/ν + 1/ν²), and these add.
   [[nodiscard]] BLR_INLINE Shape observation_shape(const Shape& weights) const {
     if (tails_.inverse_degrees == 0) return weights;
-    return Shape(1 / (1 / weights.degrees_of_freedom() + tails_.inverse_degrees));
+    const T own = 1 / weights.degrees_of_freedom();
+    const T sum = own * (1 + own) + tails_.inverse_degrees * (1 + tails_.inverse_degrees);
+    return Shape((1 + std::sqrt(1 + 4 * sum)) / (2 * sum));
   }
   [[nodiscard]] const HeavyTails<T>& tails() const { return tails_; }
   void set_tails(HeavyTails<T> tails) { tails_ = tails; }
