@@ -19,6 +19,7 @@
 #include "blr/io/files.hpp"
 #include "blr/io/formats.hpp"
 #include "blr/io/saved_drifting.hpp"
+#include "blr/io/saved_sparse.hpp"
 
 namespace blr::inline BLR_ABI {
 

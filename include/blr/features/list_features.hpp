@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <span>
 
 #include "blr/features/sparse_features.hpp"
 #include "blr/rows/sparse_batch.hpp"
@@ -32,7 +34,34 @@ MaybeFault check_listed(const SparseBatch<T>& rows, Index first, T largest, bool
 
 /// Whether one input's features cost only by their non-zeros.
 template <class Map, class X>
-concept ListsInput = KeepsInputs<Map> && SparseVector<X>;
+concept ListsInput = (KeepsInputs<Map> && SparseVector<X>) || HasSparseForm<Map>;
+
+/// Calls the sparse form at one input, and `take(0, column, value)` for what it lists.
+template <Real T, HasSparseForm Map, InputFor<Map> X, std::invocable<Index, Index, T> Take>
+MaybeFault list_input(const Map& map, const X& x, const Take& take) {
+  if constexpr (TakesObject<Map>) {
+    const typename Map::Input& input = x;
+    return call_sparse_form<T>(map, std::span(&input, 1), take);
+  } else {
+    if (const MaybeFault fault = check_input_shape(map, x)) return fault;
+    Vector<T> input(1);
+    if constexpr (Number<X>) {
+      input(0) = static_cast<T>(x);
+    } else if constexpr (SparseVector<X>) {
+      const auto reader = make_reader(x, true);
+      if (const MaybeFault fault = reader.check_indices("x")) return fault;
+      input = reader.dense_column().template cast<T>();
+    } else {
+      input.resize(as_eigen(x).size());
+      copy_vector(x, input.data());
+    }
+    for (Index j = 0; j < input.size(); ++j) {
+      if (std::isfinite(input(j)) || !reads_input(map, j)) continue;
+      return check_finite("x", input(j))->at(TakesNumber<Map> ? -1 : j);
+    }
+    return call_sparse_form<T>(map, read_only(block_at(input.data(), 1, input.size(), 1)), take);
+  }
+}
 
 /// Writes φ(x) to an empty row, and checks that Scalar holds each value.
 template <Real Scalar, FeatureMap Map, InputFor<Map> X, Real T>
@@ -45,6 +74,11 @@ MaybeFault list_one(const Map& map, const X& x, SparseRow<T>& row) {
     reader.for_each_entry(0, reader.rows(), [&](Index j, Index /*column*/, auto value) {
       row.add(j + intercepts<Map>, static_cast<T>(value));
     });
+  } else if constexpr (HasSparseForm<Map>) {
+    const auto take = [&](Index /*row*/, Index j, T value) { row.add(j, value); };
+    if (const MaybeFault fault = list_input<T>(map, x, take)) {
+      return fault->status == Status::not_finite ? fault : fault->at(-1);
+    }
   } else {
     const Index size = feature_count(map);
     Scratch<T> features(size);

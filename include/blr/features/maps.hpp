@@ -5,6 +5,7 @@
 #include "blr/features/bases/b_spline.hpp"
 #include "blr/features/bases/bumps.hpp"
 #include "blr/features/bases/fourier.hpp"
+#include "blr/features/bases/hashed_features.hpp"
 #include "blr/features/bases/linear.hpp"
 #include "blr/features/bases/one_hot.hpp"
 #include "blr/features/bases/orthogonal_polynomials.hpp"

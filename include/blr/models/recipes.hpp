@@ -40,6 +40,12 @@ struct Recipe<Affine<Inputs>> {
   static auto arguments(const Affine<Inputs>& map) { return std::tuple(map.input_size()); }
 };
 
+template <>
+struct Recipe<HashedFeatures> {
+  static std::string name() { return "HashedFeatures"; }
+  static auto arguments(const HashedFeatures& map) { return std::tuple(map.size()); }
+};
+
 template <int Degree>
 struct Recipe<Polynomial<Degree>> {
   static std::string name() { return "Polynomial"; }

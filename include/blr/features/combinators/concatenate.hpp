@@ -51,7 +51,7 @@ class Concatenation {
         input_size_(std::max({blr::input_size(maps)...})),
         maps_(std::move(maps)...) {
     detail::require(name,
-                    detail::check_count("the number of features", size_, 1, max_wide_dimension));
+                    detail::check_count("the number of features", size_, 1, max_sparse_dimension));
     std::apply([this](const Maps&... parts) { (require_input_size(blr::input_size(parts)), ...); },
                maps_);
   }
@@ -74,6 +74,25 @@ class Concatenation {
     } else {
       return evaluate_parts<sizeof...(Maps)>(inputs, features, size());
     }
+  }
+
+  /// Only if every part has a sparse form, since the block form is quicker for dense ones.
+  template <Real T>
+  requires(detail::HasSparseForm<Maps>&&...) [[nodiscard]] MaybeFault
+      list_non_zeros(detail::WrapperBlock<Input, T> inputs, NonZeros<T>& features) const {
+    for (Index i = 0; Intercept && i < detail::count_of(inputs); ++i) features.add(i, 0, 1);
+    MaybeFault fault;
+    Index first = constants;
+    const auto list = [&]<class Part>(const Part& part) {
+      constexpr Index own = detail::intercepts<Part>;
+      fault = detail::call_sparse_form<T>(part, inputs, [&](Index i, Index j, T value) {
+        if (j >= own) features.add(i, first + j - own, value);
+      });
+      first += detail::varying_count(part);
+      return !fault;
+    };
+    std::apply([&](const Maps&... parts) { static_cast<void>((list(parts) && ...)); }, maps_);
+    return fault;
   }
 
   /// Each part's transform, with all their constants gathered in the first row.

@@ -11,7 +11,7 @@
 // which costs no fill, and a dense row is one node, which comes last.
 
 #include <algorithm>
-#include <functional>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
@@ -48,30 +48,40 @@ List<int> rows_to_keep(const SparseSystem<T>& system) {
   return kept;
 }
 
+BLR_INLINE void prefetch_each(const auto*... addresses) {
+  (PrefetchStream{reinterpret_cast<std::uintptr_t>(addresses), 0}.advance<3>(), ...);
+}
+
 /// The lower triangle by rows: the slots, then the kept rows. Nothing, past `limit` entries.
 template <class V, Real T>
 std::optional<MatrixLines<V>> lower_triangle(const SparseSystem<T>& system, const List<int>& kept,
                                              Index limit) {
   const SparseBatch<T>& rows = system.rows();
-  const Groups<int> rows_of(system.size(), [&](const auto& put) {
+  struct Prefix {
+    Index start;
+    int length;  // of a row, up to and with the slot
+    int row;
+  };
+  const Groups<Prefix> prefixes(system.size(), [&](const auto& put) {
     for (Index i = 0, next = 0; i < rows.rows(); ++i) {
       const bool is_kept = next < kept.size() && kept[next] == i;
       next += is_kept ? 1 : 0;
       for (Index k = rows.starts[i]; !is_kept && k < rows.starts[i + 1]; ++k) {
-        put(rows.columns[k], static_cast<int>(i));
+        put(rows.columns[k], Prefix{rows.starts[i], static_cast<int>(k + 1 - rows.starts[i]), static_cast<int>(i)});
       }
     }
   });
   MatrixLines<V> lines;
   List<int> places(system.size(), -1);
-  // The slots come in the order of each row, so a row's next entry is this slot's.
-  List<Index> next = rows.starts;
   for (Index j = 0; j < system.size(); ++j) {
     const Index start = lines.items.size();
-    for (const int i : rows_of[j]) {
-      const Index last = next[i]++;
-      const V weighted = V{rows.values[last]} * system.weight(i);
-      for (Index k = rows.starts[i]; k <= last; ++k) {
+    for (Index p = prefixes.starts[j]; p < prefixes.starts[j + 1]; ++p) {
+      const Prefix& soon = prefixes.items[std::min(p + 16, prefixes.items.size() - 1)];
+      prefetch_each(&rows.columns[soon.start], &rows.values[soon.start], &rows.weights[soon.row]);
+      const Prefix& prefix = prefixes.items[p];
+      const Index end = prefix.start + prefix.length;
+      const V weighted = V{rows.values[end - 1]} * system.weight(prefix.row);
+      for (Index k = prefix.start; k < end; ++k) {
         int& place = places[rows.columns[k]];
         if (place < start) {
           place = static_cast<int>(lines.items.size());

@@ -9,19 +9,12 @@
 #include <memory>
 #include <utility>
 
+#include "blr/core/mix_bits.hpp"
 #include "blr/state/sparse/sparse_solver.hpp"
 #include "blr/state/sparse/spin_lock.hpp"
 #include "blr/state/sparse/supernodal_factor.hpp"
 
 namespace blr::inline BLR_ABI::detail {
-
-/// Pseudo-random bits for each index, the same everywhere: the output function of SplitMix64.
-constexpr std::uint64_t probe_bits(Index index) {
-  std::uint64_t bits = static_cast<std::uint64_t>(index + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-  return bits ^ (bits >> 31);
-}
 
 /// z = L⁻¹φ, which is zero off the paths from φ's features to the root of the elimination tree.
 template <class V>
@@ -159,7 +152,7 @@ class CheckedFactor {
     const List<T>& magnitudes = factor_.magnitudes();
     List<V> u(factor_.size());
     for (Index j = 0; j < u.size(); ++j) {
-      const auto uniform = static_cast<T>(static_cast<std::int64_t>(probe_bits(j))) * T{0x1p-63};
+      const auto uniform = static_cast<T>(static_cast<std::int64_t>(mix_bits(static_cast<std::uint64_t>(j)))) * T{0x1p-63};
       u[j] = V{std::sqrt(magnitudes[j]) * uniform};
     }
     factor_.forward(u.data());

@@ -1,7 +1,7 @@
 #pragma once
 
-// From a feature to its slot, which numbers the features in the order in which they were first
-// seen. It is a hash table with linear probing, until a plain array would be no larger.
+// From a feature to its slot, which numbers the features that have been seen.
+// It is a hash table with linear probing, until a plain array would be no larger.
 
 #include <bit>
 #include <cstdint>
@@ -36,18 +36,13 @@ class FeatureIndex {
     if (direct_.empty() && 2 * slots > hashed_.size()) grow(slots);
   }
 
-  /// A batch of so many non-zeros is on its way, and may pay for the array at once.
-  void expect(Index non_zeros) {
-    if (direct_.empty() && is_array_smaller(non_zeros)) grow(non_zeros);
-  }
+  [[nodiscard]] bool is_array_smaller(Index slots) const { return features_ / 8 <= slots; }
 
  private:
   struct Cell {
     int feature = -1;
     Slot slot = -1;
   };
-
-  [[nodiscard]] bool is_array_smaller(Index slots) const { return features_ / 8 <= slots; }
 
   /// Fibonacci hashing, which scatters runs and strides.
   [[nodiscard]] BLR_INLINE Index place_of(int feature) const {

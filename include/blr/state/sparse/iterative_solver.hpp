@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <limits>
 #include <memory>
 
-#include "blr/state/sparse/checked_factor.hpp"
+#include "blr/core/mix_bits.hpp"
 #include "blr/state/sparse/conjugate_gradients.hpp"
 #include "blr/state/sparse/sparse_solver.hpp"
 
@@ -73,7 +75,8 @@ class IterativeSolver final : public SparseSolver<T> {
     constexpr T tolerance = 1e-9;
     List<Several> probes(method_.size(), Several::Zero());
     for (Index j = method_.first(); j < probes.size(); ++j) {
-      for (int k = 0; k < lanes; ++k) probes[j](k) = ((probe_bits(j) >> k) & 1) == 0 ? 1 : -1;
+      const std::uint64_t bits = mix_bits(static_cast<std::uint64_t>(j));
+      for (int k = 0; k < lanes; ++k) probes[j](k) = ((bits >> k) & 1) == 0 ? 1 : -1;
     }
     const auto solution = method_.solve(probes, tolerance, Several(Several::Zero()));
     if (!(solution.error <= tolerance * solution.form).all()) {

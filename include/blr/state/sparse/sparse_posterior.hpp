@@ -62,6 +62,9 @@ class SparsePosterior {
     return refusal();
   }
 
+  /// Why no solver answers.
+  [[nodiscard]] Fault refusal() const;
+
   /// The one that answers first, once `ask` has found that there is one.
   [[nodiscard]] const Solver& first_solver() const {
     std::size_t level = 0;
@@ -77,7 +80,6 @@ class SparsePosterior {
 
   [[nodiscard]] const Solver* solver(std::size_t level) const;
   [[nodiscard]] std::unique_ptr<Solver> make_solver(std::size_t level) const;
-  [[nodiscard]] Fault refusal() const;
 
   /// The solver that has cost most is the one to go on from.
   [[nodiscard]] std::unique_ptr<Solver>& latest() const {

@@ -28,6 +28,9 @@ class SparseSystem {
   /// Stands for an infinite precision, so that the solvers need no special case.
   static constexpr T fixing_precision = max_trace<T> * epsilon_v<T>;
 
+  /// max_trace leaves room for the stored weights to be this much too large.
+  static constexpr T least_scale = 0x1p-16;
+
   struct Slot {
     int feature;
     bool may_be_flat;  ///< it has a part in the prior's null space
@@ -63,11 +66,25 @@ class SparseSystem {
   [[nodiscard]] T log_penalty_determinant() const { return log_penalty_determinant_; }
   [[nodiscard]] T largest_target() const { return largest_target_; }
 
-  /// The observations, with features for columns.
-  [[nodiscard]] SparseBatch<T> observations() const {
+  /// What forgetting has left of the stored weights.
+  [[nodiscard]] T scale() const { return scale_; }
+
+  /// The observations, with features for columns, and this multiple of their stored weights.
+  [[nodiscard]] SparseBatch<T> observations() const { return observations(scale_); }
+  [[nodiscard]] SparseBatch<T> observations(T scale) const {
     SparseBatch<T> batch;
-    for (Index i = penalty_rows_; i < rows_.rows(); ++i) copy_row(i, batch);
+    for (Index i = penalty_rows_; i < rows_.rows(); ++i) copy_row(i, batch, scale);
     return batch;
+  }
+
+  /// A feature that has no slot gets the next.
+  BLR_INLINE int slot_for(int feature) {
+    if (const int slot = index_.find(feature); slot >= 0) return slot;
+    const auto slot = static_cast<int>(size());
+    index_.reserve(slot + 1);
+    slots_.push_back(slot_of(feature));
+    index_.add(feature, slot);
+    return slot;
   }
 
   /// A fault of overflow may stem from a value that is not finite.
@@ -84,7 +101,7 @@ class SparseSystem {
   /// Rows that passed `check`, with features for columns. Those of weight 0 are empty.
   void append(SparseBatch<T> batch) {
     const T added = trace_of(batch);
-    index_.expect(batch.columns.size());
+    if (index_.is_array_smaller(batch.columns.size())) add_slots_in_order(batch.columns);
     for (int& column : batch.columns) column = slot_for(column);
     Index kept = 0;
     for (Index i = 0; i < batch.rows(); ++i) {
@@ -106,8 +123,6 @@ class SparseSystem {
 
   /// In amortised O(1). Once in a while, the rows that no longer matter are dropped.
   void forget(T kept) {
-    // max_trace leaves room for the stored weights to be this much too large.
-    constexpr T least_scale = 0x1p-16;
     if (scale_ * kept < least_scale) {
       *this = without_negligible_rows(kept);
     } else {
@@ -174,13 +189,16 @@ class SparseSystem {
     return {feature, run.precision == 0, std::min(run.precision, fixing_precision), run.mean};
   }
 
-  BLR_INLINE int slot_for(int feature) {
-    if (const int slot = index_.find(feature); slot >= 0) return slot;
-    const auto slot = static_cast<int>(size());
-    index_.reserve(slot + 1);
-    slots_.push_back(slot_of(feature));
-    index_.add(feature, slot);
-    return slot;
+  /// Features with near numbers often share rows, as in a spline or a grid, so their slots should
+  /// share cache lines.
+  void add_slots_in_order(const List<int>& features) {
+    List<char> is_present(prior_->size());
+    for (const int feature : features) is_present[feature] = 1;
+    index_.reserve(features.size());
+    slots_.make_room(std::count(is_present.begin(), is_present.end(), 1));
+    for (int j = 0; j < is_present.size(); ++j) {
+      if (is_present[j] != 0) slot_for(j);
+    }
   }
 
   void sort_row(SparseBatch<T>& batch, Index i) {
@@ -213,13 +231,13 @@ class SparseSystem {
     log_penalty_determinant_ += static_cast<T>(repeats) * blocks.log_determinant();
   }
 
-  void copy_row(Index i, SparseBatch<T>& to, T kept = 1) const {
+  void copy_row(Index i, SparseBatch<T>& to, T scale) const {
     for (Index k = rows_.starts[i]; k < rows_.starts[i + 1]; ++k) {
       to.add(slots_[rows_.columns[k]].feature, rows_.values[k]);
     }
     to.end_row();
     to.targets.push_back(rows_.targets[i]);
-    to.weights.push_back(kept * weight(i));
+    to.weights.push_back(scale * rows_.weights[i]);
   }
 
   // A row is negligible if its square is below ε² of each of its features' prior precision, and of
@@ -245,7 +263,7 @@ class SparseSystem {
       for (Index k = rows_.starts[i]; k < rows_.starts[i + 1]; ++k) {
         stays = stays || matters(rows_.values[k], references[rows_.columns[k]]);
       }
-      if (stays && kept * weight(i) >= min_reliable<T>) copy_row(i, batch, kept);
+      if (stays && kept * weight(i) >= min_reliable<T>) copy_row(i, batch, kept * scale_);
     }
     SparseSystem result(prior_);
     result.append(std::move(batch));

@@ -1,0 +1,277 @@
+#pragma once
+
+// The rule of ridge/shared_prior.hpp on a sparse system. Its columns are the slots, so features
+// never seen cost nothing. Every trial shares one symbolic step.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "blr/state/sparse/sparse_state.hpp"
+#include "blr/tuning/ridge/shared_prior.hpp"
+#include "blr/tuning/sparse/sampled_search.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+/// The lengths of the columns after the intercept, with the target's last, as in FactorLengths.
+template <Real T>
+struct SlotLengths {
+  T total_weight = 0;
+  Vector<T> centred;
+  Vector<T> wholes;
+
+  explicit SlotLengths(const SparseSystem<T>& system) {
+    const SparseBatch<T>& rows = system.rows();
+    const Index first = system.flat_count();
+    const Index size = system.size() + 1;
+    const auto for_each_value = [&](const auto& take) {
+      for (Index i = 0; i < rows.rows(); ++i) {
+        for (Index k = rows.starts[i]; k < rows.starts[i + 1]; ++k) {
+          take(rows.columns[k], system.weight(i), rows.values[k]);
+        }
+        take(size - 1, system.weight(i), rows.targets[i]);
+      }
+    };
+    Vector<T> weights = Vector<T>::Zero(size);
+    Vector<T> means = weights;
+    Vector<T> squares = weights;
+    // Welford's update over the non-zeros, and then the zeros as one more value.
+    for_each_value([&](Index j, T weight, T value) {
+      const T before = std::exchange(weights(j), weights(j) + weight);
+      const T gap = value - means(j);
+      means(j) += weight / weights(j) * gap;
+      squares(j) += before / weights(j) * weight * gap * gap;
+    });
+    total_weight = weights(size - 1);
+    centred.resize(size - first);
+    wholes.resize(size - first);
+    for (Index j = first; j < size; ++j) {
+      const T offset = weights(j) * means(j) * means(j);
+      const T zeros = first == 1 ? 1 - weights(j) / total_weight : 1;
+      centred(j - first) = std::sqrt(squares(j) + zeros * offset);
+      wholes(j - first) = std::sqrt(squares(j) + offset);
+    }
+  }
+};
+
+template <Real T>
+struct SparseTuning {
+  std::shared_ptr<SparsePosterior<T>> posterior;
+  FitStatus status;
+  T ratio;
+  T freedom;
+  T discount;
+  T log_evidence;
+  T noise_variance;
+  bool is_in_range = true;
+  T critical = 0;  ///< the standard errors that no slope reaches by chance
+  bool standardized = false;
+};
+
+/// As in shared_prior.hpp. Past the fill limit, it tries only the slopes that differ most.
+template <Real T>
+bool hides_a_slope(const char* /*function*/, const SparseTuning<T>& unscaled,
+                   const SparseTuning<T>& scaled) {
+  const SparseSystem<T>& system = scaled.posterior->system();
+  const List<Doubled<T>> shrunk = unscaled.posterior->first_solver().mean();
+  const List<Doubled<T>> shown = scaled.posterior->first_solver().mean();
+  const auto excess = [&](int j) { return std::abs(leading(shown[j])) - std::abs(leading(shrunk[j])); };
+  List<int> slots(system.size());
+  std::iota(slots.begin(), slots.end(), 0);
+  const bool is_factored = scaled.posterior->is_factored();
+  if (!is_factored) {
+    const auto size = [&](int j) { return excess(j) * std::sqrt(system.slots()[j].precision); };
+    std::stable_sort(slots.begin(), slots.end(), [&](int a, int b) { return size(a) > size(b); });
+    slots.resize(std::min<Index>(slots.size(), 4));
+  }
+  const Queries<T> units(is_factored ? 0 : slots.size(), [&](const auto& put) {
+    for (Index k = 0; !is_factored && k < slots.size(); ++k) put(k, {slots[k], 1, 0});
+  });
+  List<T> sums(slots.size());
+  for (const SparseTuning<T>* one : {&unscaled, &scaled}) {
+    List<T> forms(slots.size());
+    List<T> means(slots.size());
+    const MaybeFault fault = one->posterior->ask([&](const SparseSolver<T>& solver) {
+      return is_factored ? solver.variances(forms) : solver.project(units, means.data(), forms.data());
+    });
+    if (fault) return false;
+    add_multiple(sums.data(), one->noise_variance, forms.data(), sums.size());
+  }
+  for (Index k = 0; k < slots.size(); ++k) {
+    if (excess(slots[k]) > scaled.critical * std::sqrt(sums[k])) return true;
+  }
+  return false;
+}
+
+template <Real Scalar, Real T = Wide<Scalar>>
+class SparseTuner {
+ public:
+  static constexpr const char* function = "fit_sparse";
+
+  /// `features` has a flag for each slot after the intercept.
+  SparseTuner(const SparsePosterior<T>& rows, const RowCounts<T>& counts,
+              const FeatureTraits& features, std::optional<T> known_noise, bool evidence_maximum)
+      : rows_(rows),
+        first_(features.intercepts),
+        formula_{counts.effective_count() - static_cast<T>(first_), counts.log_weight_sum() / 2},
+        max_rank_(rank_allowed_by(counts, first_)),
+        known_noise_(known_noise),
+        evidence_maximum_(evidence_maximum),
+        by_feature_(rows.system().size() - first_) {
+    constexpr T epsilon = epsilon_v<Scalar>;
+    const SlotLengths<T> lengths(rows.system());
+    const Index slopes = by_feature_.size();
+    const T total_weight = features.total_weight(counts, lengths.total_weight);
+    const RoundingLevel<T> level(counts, slopes, total_weight);
+    columns_ = {lengths.centred.head(slopes), lengths.wholes.head(slopes), total_weight,
+                level.of_features(epsilon), features.has_units};
+    columns_.find_constants(function, level.of_features(std::max<T>(epsilon, features.input_epsilon)),
+                            features.keeps_inputs);
+    const T target_length = lengths.centred(slopes);
+    target_rounding_ = level.of_target(epsilon) * lengths.wholes(slopes);
+    without_slopes_ = {0, first_ == 1 ? std::log(lengths.total_weight) : 0,
+                       target_length > target_rounding_ ? target_length * target_length : 0};
+    std::iota(by_feature_.begin(), by_feature_.end(), 0);
+    std::sort(by_feature_.begin(), by_feature_.end(),
+              [&](int a, int b) { return feature_of(a) < feature_of(b); });
+  }
+
+  [[nodiscard]] const ColumnSizes<T>& columns() const { return columns_; }
+  [[nodiscard]] Index max_rank() const { return max_rank_; }
+
+  SparseTuning<T> operator()(const Vector<T>& multipliers, bool /*is_last*/) const {
+    const Vector<T> squares = columns_.lengths.cwiseProduct(multipliers).cwiseAbs2();
+    const auto rank = static_cast<T>(std::min(columns_.varying(), max_rank_));
+    const T unit = rank > 0 ? squares.sum() / rank : 1;
+    T shortest = unit;
+    for (const T square : squares) shortest = square > 0 ? std::min(shortest, square) : shortest;
+    const bool is_stochastic = !rows_.is_factored();
+    const auto sample = [&](T u) { return sample_at(u, std::exp(u) / unit, multipliers); };
+    SampledSearch<T> search({sample, formula_, known_noise_, !evidence_maximum_, rank,
+                             is_stochastic ? std::numeric_limits<T>::lowest() : std::log(10 * unit / shortest),
+                             is_stochastic});
+    const auto [best, status] = choose(search, rank, unit);
+    const T ratio = std::exp(best.log_ratio) / unit;
+    SparseTuning<T> tuning{posterior_at(ratio, multipliers),
+                           status,
+                           ratio,
+                           best.freedom,
+                           search.is_regularized() ? 0 : best.freedom,
+                           search.log_evidence(best),
+                           known_noise_.value_or(best.misfit / formula_.rows)};
+    require(function, tuning.posterior->ask([](const SparseSolver<T>&) { return true; }));
+    if (std::isnan(tuning.log_evidence + best.freedom)) raise(function, rows_.refusal());
+    if (status == FitStatus::exact_fit && !evidence_maximum_ && has_open_directions(best)) {
+      add_squares(tuning, best.misfit * std::max(formula_.rows / best.freedom - 1, T{0}));
+    }
+    tuning.is_in_range = !check_ratio(ratio, known_noise_.value_or(1)) &&
+                         std::isnormal(static_cast<Scalar>(ratio * tuning.noise_variance));
+    const T level = 1 - T{0.01} / static_cast<T>(rows_.system().prior().size());
+    tuning.critical = known_noise_ ? NormalShape<T>().half_width(level)
+                                   : StudentShape<T>(formula_.rows).half_width(level);
+    return tuning;
+  }
+
+ private:
+  [[nodiscard]] int feature_of(Index slope) const {
+    return rows_.system().slots()[first_ + slope].feature;
+  }
+
+  [[nodiscard]] bool has_open_directions(const RatioSample<T>& best) const {
+    return best.freedom + T{0.5} < static_cast<T>(rows_.system().prior().size() - first_);
+  }
+
+  /// A row with no features adds to the residual alone.
+  static void add_squares(SparseTuning<T>& tuning, T squares) {
+    SparseBatch<T> row;
+    row.end_row();
+    row.targets.push_back(std::sqrt(squares));
+    row.weights.push_back(1);
+    tuning.posterior->append(std::move(row));
+  }
+
+  [[nodiscard]] std::shared_ptr<SparsePosterior<T>> posterior_at(T ratio,
+                                                                 const Vector<T>& multipliers) const {
+    const Vector<T> ratios = columns_.slope_ratios(ratio, multipliers);
+    const auto prior = std::make_shared<SparsePrior<T>>();
+    prior->add(first_, 0);
+    for (const int slope : by_feature_) {
+      prior->add(feature_of(slope) - prior->size(), 1 / ratio);
+      prior->add(1, 1 / ratios(slope));
+    }
+    prior->add(rows_.system().prior().size() - prior->size(), 1 / ratio);
+    SparseSystem<T> system = rows_.system();
+    system.replace_prior(prior);
+    return std::make_shared<SparsePosterior<T>>(std::move(system), rows_.fill_limit(),
+                                                rows_.analysis());
+  }
+
+  [[nodiscard]] RatioSample<T> sample_at(T log_ratio, T ratio, const Vector<T>& multipliers) const {
+    RatioSample<T> sample{log_ratio};
+    static_cast<void>(posterior_at(ratio, multipliers)->ask([&](const SparseSolver<T>& solver) {
+      sample = {log_ratio, solver.log_determinant(), solver.misfit()};
+      return true;
+    }));
+    return sample;
+  }
+
+  /// The cases of `choose_ratio`.
+  [[nodiscard]] std::pair<RatioSample<T>, FitStatus> choose(SampledSearch<T>& search, T rank,
+                                                            T unit) const {
+    const auto at = [&](T t) {
+      RatioSample<T> sample = without_slopes_;
+      sample.log_ratio = std::log(t);
+      return t > 0 && rank > 0 ? search.refined_at(std::log(t)) : sample;
+    };
+    const bool is_constant = without_slopes_.misfit == 0;
+    const T rows = evidence_maximum_ ? 0 : formula_.rows;
+    const T unit_ratio = rows * unit / columns_.total_weight;
+    if (is_constant && (rank == 0 || !known_noise_)) {
+      return {at(columns_.are_nearly_constant() ? unit_ratio : rows), FitStatus::constant_target};
+    }
+    if (rank == 0) return {at(unit_ratio), FitStatus::no_signal};
+
+    const bool may_be_exact = !known_noise_ && !search.is_regularized();
+    const auto peak = search.maximum(may_be_exact ? target_rounding_ * target_rounding_ : -1);
+    if (peak.is_at_end) return at_end(search, peak, may_be_exact);
+    const T plain = search.log_evidence(without_slopes_);
+    const T gain = search.log_evidence(peak) - plain;
+    const bool is_zero = evidence_maximum_ && !search.is_regularized() && gain <= 0;
+    const RatioSample<T> best = is_zero ? at(0) : RatioSample<T>(peak);
+    if (is_constant) return {best, FitStatus::constant_target};
+    if (!evidence_maximum_ && gain < decisive_evidence && columns_.are_nearly_constant()) {
+      return {at(unit_ratio), FitStatus::no_signal};
+    }
+    if (search.is_regularized()) return {best, FitStatus::interpolating};
+    const bool has_signal = gain > 0 || (!is_zero && search.log_evidence(search.near_zero()) > plain);
+    return {best, has_signal ? FitStatus::ok : FitStatus::no_signal};
+  }
+
+  /// Where the features are dependent, an exact fit stops as `largest_ratio` does, which leaves the
+  /// model digits to go on with.
+  [[nodiscard]] std::pair<RatioSample<T>, FitStatus> at_end(SampledSearch<T>& search,
+                                                            const RatioSample<T>& last,
+                                                            bool may_be_exact) const {
+    if (!may_be_exact || !rows_.is_factored()) return {last, FitStatus::not_converged};
+    const T limit = -2 * std::log(columns_.min_prior_root());
+    const bool stops = has_open_directions(last) && last.log_ratio > limit;
+    return {stops ? search.coarse(limit) : last, FitStatus::exact_fit};
+  }
+
+  const SparsePosterior<T>& rows_;
+  Index first_;
+  EvidenceFormula<T> formula_;
+  Index max_rank_;
+  std::optional<T> known_noise_;
+  bool evidence_maximum_;
+  List<int> by_feature_;  // the slopes, in the order of their features
+  ColumnSizes<T> columns_{};
+  T target_rounding_ = 0;
+  RatioSample<T> without_slopes_;
+};
+
+}  // namespace blr::detail

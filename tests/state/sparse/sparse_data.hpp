@@ -1,0 +1,105 @@
+#pragma once
+
+// Sparse tables of several shapes, and a comparison of two models' answers.
+
+#include <Eigen/SparseCore>
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include "blr/blr.hpp"
+#include "support/catch.hpp"
+#include "support/refusal.hpp"
+
+namespace sparse_data {
+
+using blr::Index;
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+using Rows = Eigen::SparseMatrix<double, Eigen::RowMajor>;
+using Sparse = blr::SparseRegression<double, blr::Affine<>, blr::UnknownNoise>;
+using Dense = blr::BayesianLinearRegression<double, blr::Affine<>, blr::UnknownNoise>;
+
+struct Table {
+  Rows X;
+  VectorXd y;
+  VectorXd w;
+
+  [[nodiscard]] Rows rows(Index first, Index count) const { return X.middleRows(first, count); }
+  [[nodiscard]] Eigen::SparseVector<double> row(Index i) const { return X.row(i); }
+};
+
+enum class Pattern { uniform, zipf, banded, groups };
+
+/// With `groups`, each row has one level of each of `width` factors, so the columns are collinear.
+inline Table table(Pattern pattern, Index rows, Index columns, Index width, unsigned seed = 1) {
+  std::mt19937 rng(seed);
+  const auto uniform = [&] { return (static_cast<double>(rng()) + 0.5) / 4294967296.0; };
+  const auto below = [&](Index end) { return static_cast<Index>(uniform() * static_cast<double>(end)); };
+  Table data{Rows(rows, columns), VectorXd(rows), VectorXd(rows)};
+  for (Index i = 0; i < rows; ++i) {
+    std::vector<Index> listed;
+    const Index start = below(columns - width + 1);
+    for (Index k = 0; k < width; ++k) {
+      const auto zipf = static_cast<Index>(std::pow(static_cast<double>(columns), uniform()));
+      listed.push_back(pattern == Pattern::uniform  ? below(columns)
+                       : pattern == Pattern::zipf   ? zipf - 1
+                       : pattern == Pattern::banded ? start + k
+                                                    : k * (columns / width) + below(columns / width));
+    }
+    std::sort(listed.begin(), listed.end());
+    listed.erase(std::unique(listed.begin(), listed.end()), listed.end());
+    data.X.startVec(i);
+    data.y(i) = 3 + 2 * (uniform() - 0.5);
+    for (const Index j : listed) {
+      const double value = pattern == Pattern::groups ? 1 : 2 * uniform() - 0.5;
+      data.X.insertBack(i, j) = value;
+      data.y(i) += value * std::sin(static_cast<double>(j * j));
+    }
+    data.w(i) = 0.5 + uniform();
+  }
+  data.X.finalize();
+  return data;
+}
+
+/// Against the largest entry.
+inline double gap(const MatrixXd& actual, const MatrixXd& expected) {
+  return (actual - expected).cwiseAbs().maxCoeff() / expected.cwiseAbs().maxCoeff();
+}
+
+inline double gap_of_each(const VectorXd& actual, const VectorXd& expected) {
+  return ((actual - expected).array() / expected.array()).abs().maxCoeff();
+}
+
+template <class Model, class Prior>
+Model learnt(const Table& data, const Prior& prior) {
+  Model model(prior, blr::noise::inverse_gamma(2, 1e-20), blr::Affine<>(data.X.cols()));
+  model.update_batch(data.X, data.y, blr::precision_weight(data.w));
+  return model;
+}
+
+template <class Model, class Reference>
+void check_predictions(const Model& model, const Reference& reference, const Rows& queries,
+                       double tolerance) {
+  const auto actual = model.latent_batch(queries);
+  const auto expected = reference.latent_batch(queries);
+  CHECK(gap(actual.mean(), expected.mean().template cast<double>()) < tolerance);
+  CHECK(gap_of_each(actual.scale(), expected.scale().template cast<double>()) < tolerance);
+}
+
+template <class Model, class Reference>
+void check_answers(const Model& model, const Reference& reference, const Rows& queries,
+                   double tolerance) {
+  check_predictions(model, reference, queries, tolerance);
+  CHECK(std::abs(model.log_evidence() / reference.log_evidence() - 1) < tolerance);
+  CHECK(std::abs(model.noise_variance() / reference.noise_variance() - 1) < tolerance);
+  const auto actual = model.posterior();
+  const auto expected = reference.posterior();
+  CHECK(gap(actual.mean(), expected.mean().template cast<double>()) < tolerance);
+  CHECK(gap_of_each(actual.scale(), expected.scale().template cast<double>()) < tolerance);
+}
+
+inline const auto unit_prior = blr::prior::isotropic_variance(1).with_flat_intercept();
+
+}  // namespace sparse_data
