@@ -13,6 +13,7 @@
 
 #include "blr/core/access.hpp"
 #include "blr/core/checks.hpp"
+#include "blr/core/size_limits.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/single_input.hpp"
 #include "blr/models/relative_covariance.hpp"
@@ -236,7 +237,7 @@ class Learner : public Witnessed<Map> {
 
   static Index checked_size(const char* function, const Map& map) {
     const Index size = feature_count(map);
-    require(function, check_count("the number of features", size, 1, State::max_features));
+    require(function, check_feature_count(size, 1, State::max_features));
     return size;
   }
 

@@ -112,11 +112,7 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
 
   [[nodiscard]] ScaledGaussian<Gaussian, S> prior(const char* function) const {
     const NoisePosterior<T, Noise> noise = noise_.undiscounted();
-    if (flat_count() > 0 || noise.check({})) {
-      raise(function, {Status::undetermined, "the prior is improper", std::nullopt,
-                       "it has no distribution, because it is flat in some direction or the noise "
-                       "is noise::jeffreys"});
-    }
+    if (flat_count() > 0 || noise.check({})) raise(function, improper_prior);
     return {Gaussian(prior_factor(), this->targets()), noise.variance({}), noise.shape({})};
   }
 
@@ -129,11 +125,7 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   void discount(T degrees, const char* function) requires HasDegreesOfFreedom<S> {
     require(function, check_not_negative("the discount", degrees));
     require(function, check_posterior());
-    const T available = posterior().shape.degrees_of_freedom();
-    if (degrees >= available) {
-      raise(function, {Status::out_of_range, "the discount", degrees,
-                       "it must be below the degrees of freedom,", available});
-    }
+    require(function, check_discount(degrees, posterior().shape.degrees_of_freedom()));
     noise_.discount(degrees);
   }
 

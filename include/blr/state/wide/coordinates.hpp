@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "blr/core/size_limits.hpp"
 #include "blr/rows/row_sources.hpp"
 #include "blr/simd/arrays.hpp"
 #include "blr/state/wide/prior_whitening.hpp"
@@ -27,12 +28,12 @@ inline constexpr long double max_basis_values =
 inline MaybeFault check_room(Index size, Index rank, Index rows) {
   const Index most = std::min(size, rank + rows);
   if (most > max_dimension) {
-    return Fault{Status::too_large, "the number of rows", reported(rank + rows),
-                 "with so many features the limit is", max_dimension};
+    return with_advice({Status::too_large, "the number of rows", reported(rank + rows),
+                 "with so many features the limit is", max_dimension}, sparse_advice);
   }
   if (reported(most) * reported(size) <= max_basis_values) return std::nullopt;
-  return Fault{Status::too_large, "rows × features", reported(most) * reported(size),
-               "the limit is", max_basis_values};
+  return with_advice({Status::too_large, "rows × features", reported(most) * reported(size),
+               "the limit is", max_basis_values}, sparse_advice);
 }
 
 /// Rows in the basis: each has its intercept's feature, its coordinates and its target.

@@ -72,8 +72,8 @@ inline MaybeFault check_not_wide(Index rows, Index features) {
   constexpr Index always_served = 4096;
   if (features <= always_served || 2 * rows >= features) return std::nullopt;
   return Fault{Status::too_large, "the number of features", reported(features),
-               "call blr::fit_wide with the same arguments, which needs no D × D matrix, since "
-               "the number of rows is only",
+               "call blr::fit_wide with the same arguments, or blr::fit_sparse if most features "
+               "of a row are 0, since neither needs a D × D matrix and the number of rows is only",
                reported(rows)};
 }
 

@@ -181,7 +181,7 @@ struct FitWide {
     using T = Wide<Scalar>;
     constexpr Index first = intercepts<Map>;
     const Index size = feature_count(map);
-    require(function, check_count("the number of features", size, 1, max_wide_dimension));
+    require(function, check_feature_count(size, 1, max_wide_dimension));
     const auto source = training_source<Scalar>(function, map, inputs, targets, weights.value);
     require(function, check_room(size, 0, source.rows()));
     const RowCounts<T> row_counts = count_rows(function, source, weights);
