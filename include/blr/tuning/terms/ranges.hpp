@@ -37,21 +37,33 @@ std::pair<T, T> variance_and_precision(const TermPrior<T>& term, Index m, Index 
   return sums;
 }
 
-/// `limit` is the most that a column's squares times its prior variance may be.
+/// The most of a column's squares times its weight's prior variance, at a variance of 1.
+template <Real T>
+T largest_signal(const GroupedData<T>& data, const TermPrior<T>& term, Index m) {
+  T largest = min_reliable<T>;
+  for (Index i = 0; i < term.width; ++i) {
+    // The axes of a line turn, so either variance may come to lie along either.
+    const T variance = variance_and_precision(term, m, i).first +
+                       (term.is_line ? variance_and_precision(term, 1 - m, i).first : 0);
+    for (Index r = 0; r < term.repeats; ++r) {
+      largest = std::max(largest, data.squares(term.first + r * term.width + i) * variance);
+    }
+  }
+  return largest;
+}
+
+/// `limit` is the most that `largest_signal` may become. Both coordinates of a standardised line
+/// have about the squares of its intercept.
 template <Real T>
 VarianceRange<T> range_of(const GroupedData<T>& data, const TermPrior<T>& term, Index m, T limit) {
   List<T> balances;
   T information = 0;
-  T largest = 0;
-  for (Index i = 0; i < term.width; ++i) {
-    const auto [variance, precision] = variance_and_precision(term, m, i);
+  for (Index i = 0; i < (term.is_line ? 1 : term.width); ++i) {
+    const auto [variance, precision] = variance_and_precision(term, term.is_line ? 0 : m, i);
     for (Index r = 0, j = term.first + i; r < term.repeats; ++r, j += term.width) {
-      largest = std::max(largest, data.squares(j) * variance);
-      // Both coordinates of a standardised line have about the squares of its intercept.
-      const bool is_centred =
-          term.repeats == 1 && data.centred(j) > epsilon_v<T> * data.squares(j);
+      const bool is_centred = term.repeats == 1 && data.centred(j) > epsilon_v<T> * data.squares(j);
       const T squares = is_centred ? data.centred(j) : data.squares(j);
-      if (squares == 0 || precision == 0 || (term.is_line && i == 1)) continue;
+      if (squares == 0 || precision == 0) continue;
       information += squares * variance;
       balances.push_back(precision / squares);
     }
@@ -61,7 +73,7 @@ VarianceRange<T> range_of(const GroupedData<T>& data, const TermPrior<T>& term, 
   std::nth_element(balances.begin(), median, balances.end());
   const T lower = std::log(least_freedom<T> / information);
   const T neutral = std::log(data.row_counts.effective_count() / information);
-  const T upper = std::max(std::log(limit / largest), neutral);
+  const T upper = std::max(std::log(limit / largest_signal(data, term, m)), neutral);
   return {std::clamp(std::log(*median), lower, upper), neutral, lower, upper};
 }
 
@@ -76,14 +88,11 @@ List<VarianceRange<T>> ranges_of(const GroupedData<T>& data, const TermPriors<T>
   List<VarianceRange<T>> ranges;
   for (const TermPrior<T>& term : priors.terms) {
     for (Index m = 0; m < term.penalties.cols(); ++m) {
-      ranges.push_back(range_of(data, term, term.is_line ? 0 : m, limit));
+      ranges.push_back(range_of(data, term, m, limit));
     }
     if (term.is_line) {
       // At equal variances the angle would have no effect.
-      VarianceRange<T>& slope = ranges.back();
-      const T steepest = range_of(data, term, 1, limit).upper;
-      slope.start -= 1;
-      slope.upper = std::max(std::min(slope.upper, steepest), slope.neutral);
+      ranges.back().start -= 1;
       ranges.push_back({0, 0, -64, 64});
     } else if (term.parameters() == 3) {
       ranges.emplace_back();
