@@ -124,7 +124,7 @@ auto fit_and_compare(const Maps& maps, const Arguments&... arguments) {
 
 /// Models or fits of any types, equally probable beforehand. O(D) each. Errors: candidates whose
 /// targets or weights differ; a flat intercept, or the Jeffreys prior, in some but not all; and
-/// those of `log_evidence`.
+/// those of `log_evidence`. A fit with tuned noise has its `log_occam_factor` added.
 template <ModelOrFit... Candidates>
 requires(sizeof...(Candidates) > 0) [[nodiscard]] ModelComparison
     compare_models(const Candidates&... candidates) {
@@ -165,10 +165,10 @@ requires detail::FitsEach<Maps, X, Y, WeightsOrNoise>
   return detail::fit_and_compare(maps, inputs, targets, given, options);
 }
 
-template <class Maps, class X, class Y, detail::BatchWeights W>
-requires detail::FitsEach<Maps, X, Y, W, KnownNoise>
+template <class Maps, class X, class Y, detail::BatchWeights W, class Noise>
+requires detail::FitsEach<Maps, X, Y, W, Noise>
 [[nodiscard]] auto compare_maps(const Maps& maps, const X& inputs, const Y& targets,
-                                const W& weights, const KnownNoise& noise,
+                                const W& weights, const Noise& noise,
                                 FitOptions options = {}) {
   return detail::fit_and_compare(maps, inputs, targets, weights, noise, options);
 }

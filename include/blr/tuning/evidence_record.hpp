@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "blr/core/error.hpp"
@@ -86,15 +87,13 @@ EvidenceRecord::TargetSums target_sums(ConstTriangleView<T> after, ConstTriangle
 }
 
 template <Real Scalar, int Size, NoiseModel Noise>
-EvidenceRecord record_of_state(const char* function, const DenseState<Scalar, Size, Noise>& state,
+EvidenceRecord record_of_state(const char* /*function*/, const DenseState<Scalar, Size, Noise>& state,
                                bool has_intercept) {
   using T = Wide<Scalar>;
   const ConstTriangleView<T> after = state.factor().triangle();
   const ConstTriangleView<T> before = state.prior_factor();
   const T rows = state.row_counts().effective_count();
-  require(function, state.check_evidence(has_intercept));
   const T log_evidence = state.log_evidence();
-  if (!(log_evidence > -std::numeric_limits<double>::max())) raise(function, result_overflow);
   const Measured<T> log_weights =
       measured_log_weights<Scalar>(state.row_counts().log_weight_sum(), rows);
   EvidenceRecord record{
@@ -116,27 +115,34 @@ EvidenceRecord record_of_state(const char* function, const DenseState<Scalar, Si
 }
 
 template <Real Scalar, int Size, NoiseModel Noise>
+bool is_fitted_exactly(const DenseState<Scalar, Size, Noise>& state) {
+  const auto factor = state.factor().triangle();
+  const auto residual =
+      measured<Scalar>(std::sqrt(factor.pivots()[state.size()]), target_length(factor, 0),
+                       state.row_counts().effective_count());
+  return residual.value <= residual.error;
+}
+
+template <Real Scalar, int Size, NoiseModel Noise>
 EvidenceRecord record_of_state(const char* function,
                                const MultiTargetState<Scalar, Size, Noise>& state,
                                bool has_intercept) {
-  EvidenceRecord record = record_of_state(function, state.target(0), has_intercept);
-  for (Index k = 0; record.has_jeffreys_noise && state.targets() > 1 && k < state.targets(); ++k) {
+  EvidenceRecord record;
+  for (Index k = 0; k < state.targets(); ++k) {
     const auto target = state.target(k);
-    const auto factor = target.factor().triangle();
-    const auto residual =
-        measured<Scalar>(std::sqrt(factor.pivots()[state.size()]), target_length(factor, 0),
-                         state.row_counts().effective_count());
-    if (residual.value > residual.error) continue;
-    raise(function, Fault{Status::undetermined, "target", std::nullopt,
-                          " is fitted exactly, so its unbounded evidence would hide that of the "
-                          "others; leave it out, or use noise::inverse_gamma"}
-                        .at(k));
-  }
-  for (Index k = 1; k < state.targets(); ++k) {
-    const EvidenceRecord next = record_of_state(function, state.target(k), has_intercept);
-    record.log_evidence += next.log_evidence;
-    record.targets.push_back(next.targets.front());
-    if (next.exact_parameters) record.exact_parameters = next.exact_parameters;
+    EvidenceRecord next = record_of_state(function, target, has_intercept);
+    if (next.has_jeffreys_noise && state.targets() > 1 && is_fitted_exactly(target)) {
+      raise(function, Fault{Status::undetermined, "target", std::nullopt,
+                            " is fitted exactly, so its unbounded evidence would hide that of the "
+                            "others; leave it out, or use noise::inverse_gamma"}
+                          .at(k));
+    }
+    if (k == 0) {
+      record = std::move(next);
+    } else {
+      record.log_evidence += next.log_evidence;
+      record.targets.push_back(next.targets.front());
+    }
   }
   return record;
 }
@@ -172,20 +178,61 @@ EvidenceRecord record_of_state(const char* function, const WideState<Scalar, Noi
 
 template <IsModel Model>
 EvidenceRecord record_of(const char* function, const Model& model) {
-  return record_of_state(function, state_of(model), has_intercept<typename Model::MapType>);
+  constexpr bool intercept = has_intercept<typename Model::MapType>;
+  const auto& state = state_of(model);
+  for (Index k = 0; k < state.targets(); ++k) require(function, state.check_evidence(intercept, k));
+  std::optional<typename Model::ScalarType> sum;
+  if (model.try_log_evidence(sum) != Status::ok) raise(function, result_overflow);
+  return record_of_state(function, state, intercept);
+}
+
+/// A fit whose terms are all flat has the evidence of REML, which its model does not report. It
+/// compares with that of fits with the same flat terms.
+template <IsFit Result>
+EvidenceRecord record_of_tuned(const char* function, const Result& fitted) {
+  const auto& state = state_of(fitted.model);
+  if constexpr (requires { state.flat_count(); }) {
+    if (state.flat_count() == state.size() && !state.row_counts().has_forgotten()) {
+      require(function, state.check_posterior());
+      return record_of_state(function, state,
+                             has_intercept<typename decltype(fitted.model)::MapType>);
+    }
+  }
+  return record_of(function, fitted.model);
 }
 
 template <IsFit Result>
 EvidenceRecord record_of(const char* function, const Result& fitted) {
-  EvidenceRecord record = record_of(function, fitted.model);
+  EvidenceRecord record = record_of_tuned(function, fitted);
   // Rows learnt since the fit change the evidence, and the status says nothing of them.
-  const bool is_current =
-      record.exact_parameters || fitted.model.log_evidence() == fitted.log_evidence;
+  const auto now = static_cast<decltype(fitted.log_evidence)>(state_of(fitted.model).log_evidence(0));
+  const bool is_current = record.exact_parameters || now == fitted.log_evidence;
   if (is_noise_free(fitted.status) && record.has_jeffreys_noise && is_current) {
     record.exact_parameters = fitted.status == FitStatus::exact_fit
                                   ? std::lround(fitted.effective_parameters)
                                   : record.free_weights;
   }
+  return record;
+}
+
+template <class Result>
+concept HasTunedNoise = IsFit<Result> && requires(const Result& fitted) {
+  { fitted.gaussian } -> IsFit;
+  fitted.log_occam_factor;
+};
+
+/// Its model holds whitened or reweighted rows, so the Gaussian fit says what the data were.
+template <HasTunedNoise Result>
+EvidenceRecord record_of(const char* function, const Result& fitted) {
+  EvidenceRecord record = record_of(function, fitted.gaussian);
+  if (fitted.model.count() != record.count) {
+    raise(function, {Status::size_mismatch, "the count of a fit with tuned noise",
+                     reported(fitted.model.count()),
+                     "its evidence is only for the rows that it was fitted to, so fit again; their "
+                     "number is",
+                     reported(record.count)});
+  }
+  record.log_evidence = static_cast<double>(fitted.log_evidence) + fitted.log_occam_factor;
   return record;
 }
 
@@ -210,7 +257,7 @@ inline MaybeFault check_comparable(const EvidenceRecord& first, const EvidenceRe
   if (!other.log_weights.matches(first.log_weights) || other.targets != first.targets) {
     return Fault{Status::size_mismatch, "candidate", std::nullopt,
                  " differs from the first in its targets or weights; fit every candidate to the "
-                 "same y, in the same units"};
+                 "same y, in the same units, and pass a fit with tuned noise whole, not its model"};
   }
   if (other.flat_count != first.flat_count ||
       !other.flat_information.matches(first.flat_information)) {

@@ -1,0 +1,128 @@
+#pragma once
+
+// A deterministic start that a third of the targets cannot carry away. Random subsets would need
+// 1.5^D trials to find a clean one, so there are three starts for any D:
+//
+// - The median of y, which ignores wild values that lie outside the range of the signal.
+// - A fit along the lower edge of the rows, and one along the upper edge. Wild values on one side
+//   cannot tilt the opposite edge, even if they are bunched at one end.
+//
+// Each descends under weights that fall off as r⁻⁴, and the least robust scale wins.
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "blr/tuning/noise/reweighting.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+/// Geman and McClure's weights.
+template <Real T>
+Vector<T> redescending_weights(const Vector<T>& residuals, T width) {
+  return (1 + (residuals.array() / width).square()).inverse().square();
+}
+
+template <Real T>
+void tuned_step(const Reweighting<T>& rows, Iterate<T>& at, const Vector<T>& weights) {
+  // Under these weights the squares show about half of the noise that the estimate has.
+  Triangle<T> summary = rows.summarise(at, weights);
+  summary.view().pivots()[rows.features()] *= 2;
+  rows.retune(at, summary);
+  rows.step(at, std::move(summary));
+}
+
+/// Steps while the robust scale falls, and returns it.
+template <Real T>
+T descend(const Reweighting<T>& rows, Iterate<T>& at) {
+  constexpr int most_steps = 30;
+  T scale = rows.robust_scale(at);
+  for (int count = 0, stalls = 0; count < most_steps && stalls < 2; ++count) {
+    tuned_step(rows, at, redescending_weights(at.residuals, T{1.3} * scale));
+    const T before = std::exchange(scale, rows.robust_scale(at));
+    stalls = scale < T{0.97} * before ? 0 : stalls + 1;
+  }
+  return scale;
+}
+
+/// Suspects only the rows on one side of the fit, and so sinks away from them. `side` is 1 for
+/// those above. In simulations, half or twice this width lost the line far more often.
+template <Real T>
+void move_to_edge(const Reweighting<T>& rows, Iterate<T>& at, T scale, T side) {
+  constexpr int steps = 8;
+  const Vector<T> nearby = redescending_weights(at.residuals, 6 * scale);
+  for (int count = 0; count < steps; ++count) {
+    const Vector<T> suspect = (side * at.residuals).cwiseMax(T{0});
+    const Vector<T> weights = redescending_weights(suspect, T{0.6} * scale).cwiseProduct(nearby);
+    if (count % 2 == 0) { rows.step(at, rows.summarise(at, weights)); } else { tuned_step(rows, at, weights); }
+    scale = std::min(scale, rows.robust_scale(at));
+  }
+}
+
+/// How far each target lies from the median of all.
+template <Real T>
+struct MedianDistances {
+  Vector<T> distances;
+  T median;
+  T typical;
+
+  explicit MedianDistances(const Reweighting<T>& rows) : distances(rows.targets()) {
+    const Vector<T>& scales = rows.rows().scales();
+    if (scales.size() > 0) distances = distances.cwiseQuotient(scales);
+    median = rows.quantile(distances, T{0.5});
+    distances = (distances.array() - median).abs();
+    typical = rows.quantile(distances, T{0.5});
+  }
+};
+
+template <Real T>
+Iterate<T> from_median(const Reweighting<T>& rows) {
+  const MedianDistances<T> spread(rows);
+  Iterate<T> at{Vector<T>::Zero(rows.features()), {}, rows.problem().plain};
+  if (rows.problem().has_intercept) at.coefficients(0) = spread.median;
+  at.residuals = rows.residuals(at.coefficients);
+  const T width = 3 * std::max(spread.typical, rows.resolution(at));
+  tuned_step(rows, at, redescending_weights(spread.distances, width));
+  return at;
+}
+
+template <Real T>
+Iterate<T> robust_start(const Reweighting<T>& rows) {
+  Iterate<T> central = from_median(rows);
+  const T central_scale = descend(rows, central);
+  // Starts in the same basin differ by chance, and the central one is the least overfitted.
+  T least = T{0.8} * central_scale;
+  Iterate<T> best = central;
+  for (const T side : {T{-1}, T{1}}) {
+    Iterate<T> edge = central;
+    move_to_edge(rows, edge, central_scale, side);
+    const T scale = descend(rows, edge);
+    if (scale >= least) continue;
+    least = scale;
+    best = std::move(edge);
+  }
+  return best;
+}
+
+/// The share of the rows that one fit near this one passes through exactly, if that is over a
+/// third; else 0. Then `at` becomes that fit.
+template <Real T>
+T find_ties(const Reweighting<T>& rows, Iterate<T>& at) {
+  const T count = rows.problem().count();
+  Iterate<T> narrowed = at;
+  T before = std::numeric_limits<T>::infinity();
+  for (int stalls = 0; stalls < 2;) {
+    const T share = (1 + 2 * std::min(narrowed.prior.parameters / count, T{1})) / 3;
+    const T width = rows.quantile(narrowed.residuals.cwiseAbs(), share);
+    if (width <= rows.resolution(narrowed)) {
+      at = std::move(narrowed);
+      return Inliers<T>(at.residuals, rows.counts(), 4 * rows.resolution(at)).count / count;
+    }
+    if (!(width < before / 2)) ++stalls;
+    before = std::min(width, before);
+    tuned_step(rows, narrowed, redescending_weights(narrowed.residuals, width));
+  }
+  return 0;
+}
+
+}  // namespace blr::detail

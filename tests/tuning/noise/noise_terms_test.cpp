@@ -1,0 +1,63 @@
+#include <filesystem>
+
+#include "tuning/noise/noise_data.hpp"
+
+namespace noise_data {
+namespace {
+
+namespace term = blr::term;
+
+// nlme 3.1-162: gls(level ~ year, correlation = corAR1()).
+TEST_CASE("Autocorrelated noise reproduces nlme on Lake Huron", "[reference]") {
+  const MatrixXd table = read_reference("lakehuron.csv", 2);
+  const MatrixXd X = table.col(0);
+  const VectorXd y = table.col(1);
+  const auto fitted =
+      blr::fit(blr::Terms(X, {term::linear(0)}), X, y, blr::noise::autocorrelated(), maximum);
+  CHECK_THAT(fitted.correlation, WithinAbs(0.824767, 2e-6));
+  CHECK_THAT(mean_of(fitted)(1), WithinAbs(-0.0194346, 1e-7));
+  CHECK_THAT(fitted.model.posterior().scale()(1), WithinAbs(0.0126641, 2e-7));
+  CHECK(blr::compare_models(fitted.gaussian, fitted).probabilities(1) > 0.999);
+}
+
+// The maximum of the likelihood, by expectation and maximisation.
+TEST_CASE("Student-t noise reproduces maximum likelihood on the stack loss data") {
+  const MatrixXd table =
+      read_table(std::filesystem::path(__FILE__).parent_path() / "../../../examples/data/stackloss.csv", 4);
+  const MatrixXd X = table.leftCols(3);
+  const VectorXd y = table.col(3);
+  const blr::Terms terms(X, {term::linear(0), term::linear(1), term::linear(2)});
+  const VectorXd mean = mean_of(blr::fit(terms, X, y, blr::noise::student_t(4), maximum));
+  const VectorXd expected{{-40.0681, 0.857091, 0.745269, -0.115125}};
+  for (Index j = 0; j < 4; ++j) CHECK_THAT(mean(j), WithinRel(expected(j), 1e-5));
+}
+
+TEST_CASE("A smooth is told from each kind of noise") {
+  std::mt19937 rng(1);
+  const MatrixXd X = counting(300);
+  const blr::Terms terms(X, {term::smooth(0, 12)});
+  const VectorXd truth = 4 * (X / 30).array().sin();
+  const auto error_of = [&](const auto& fitted) {
+    const VectorXd centred = truth.array() - truth.mean();
+    return (fitted.effect(0, X).mean() - centred).squaredNorm() / 300;
+  };
+  SECTION("autocorrelated") {
+    const double rho = GENERATE(0.0, 0.6);
+    const VectorXd y = truth + markov_noise(X, rho, rng);
+    const auto fitted = blr::fit(terms, X, y, blr::noise::autocorrelated());
+    CHECK_THAT(fitted.correlation, WithinAbs(rho, 0.15));
+    CHECK(error_of(fitted) < 0.3);
+    CHECK(fitted.terms[0].effective_parameters > 5);
+    if (rho > 0) CHECK(blr::compare_models(fitted.gaussian, fitted).best == 1);
+  }
+  SECTION("wild") {
+    VectorXd y = truth + gaussian(300, 1, rng);
+    y(Eigen::seq(1, 299, 3)).array() += 1e12;
+    const auto fitted = blr::fit(terms, X, y, blr::noise::student_t());
+    CHECK(error_of(fitted) < 0.15);
+    CHECK(blr::compare_models(fitted.gaussian, fitted).best == 1);
+  }
+}
+
+}  // namespace
+}  // namespace noise_data
