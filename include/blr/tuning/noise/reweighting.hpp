@@ -115,10 +115,12 @@ class Reweighting {
   }
 
   /// The standard deviation of normal noise with the same median size. A fit can take γ residuals
-  /// to zero, so the median is that of the others, while it stays clear of a wild third.
+  /// to zero, so the median is that of the others, while it stays clear of a wild third;
+  /// but it is at least their lower quartile.
   [[nodiscard]] T robust_scale(const Iterate<T>& at) const {
     constexpr T normal_median = T{0.6745};
-    const T share = std::min((1 + at.prior.parameters / problem_.count()) / 2, T{0.6});
+    const T fitted = at.prior.parameters / problem_.count();
+    const T share = std::max(std::min((1 + fitted) / 2, T{0.6}), (1 + 3 * fitted) / 4);
     return std::max(quantile(at.residuals.cwiseAbs(), share) / normal_median, resolution(at));
   }
 
