@@ -168,8 +168,7 @@ requires detail::FitsEach<Maps, X, Y, WeightsOrNoise>
 template <class Maps, class X, class Y, detail::BatchWeights W, class Noise>
 requires detail::FitsEach<Maps, X, Y, W, Noise>
 [[nodiscard]] auto compare_maps(const Maps& maps, const X& inputs, const Y& targets,
-                                const W& weights, const Noise& noise,
-                                FitOptions options = {}) {
+                                const W& weights, const Noise& noise, FitOptions options = {}) {
   return detail::fit_and_compare(maps, inputs, targets, weights, noise, options);
 }
 

@@ -87,8 +87,8 @@ EvidenceRecord::TargetSums target_sums(ConstTriangleView<T> after, ConstTriangle
 }
 
 template <Real Scalar, int Size, NoiseModel Noise>
-EvidenceRecord record_of_state(const char* /*function*/, const DenseState<Scalar, Size, Noise>& state,
-                               bool has_intercept) {
+EvidenceRecord record_of_state(const char* /*function*/,
+                               const DenseState<Scalar, Size, Noise>& state, bool has_intercept) {
   using T = Wide<Scalar>;
   const ConstTriangleView<T> after = state.factor().triangle();
   const ConstTriangleView<T> before = state.prior_factor();
@@ -205,7 +205,8 @@ template <IsFit Result>
 EvidenceRecord record_of(const char* function, const Result& fitted) {
   EvidenceRecord record = record_of_tuned(function, fitted);
   // Rows learnt since the fit change the evidence, and the status says nothing of them.
-  const auto now = static_cast<decltype(fitted.log_evidence)>(state_of(fitted.model).log_evidence(0));
+  const auto now =
+      static_cast<decltype(fitted.log_evidence)>(state_of(fitted.model).log_evidence(0));
   const bool is_current = record.exact_parameters || now == fitted.log_evidence;
   if (is_noise_free(fitted.status) && record.has_jeffreys_noise && is_current) {
     record.exact_parameters = fitted.status == FitStatus::exact_fit

@@ -11,9 +11,9 @@
 
 #include "blr/tuning/fit_method.hpp"
 #include "blr/tuning/fitter.hpp"
-#include "blr/tuning/terms/fit.hpp"
 #include "blr/tuning/noise/autocorrelated_fit.hpp"
 #include "blr/tuning/noise/student_t_fit.hpp"
+#include "blr/tuning/terms/fit.hpp"
 
 namespace blr::inline BLR_ABI {
 namespace detail {

@@ -107,7 +107,8 @@ TEST_CASE("Weights scale autocorrelated noise, and a weight of 0 leaves a gap") 
                           fitted.prior_variance / fitted.noise_variance);
   CHECK(fitted.correlation < -0.5);
   CHECK_THAT(fitted.log_evidence, WithinAbs(dense.log_evidence, 1e-9));
-  const double residual = (y(48) - dense.mean(0) - dense.mean(1) * X(48, 0)) / scales(kept.size() - 1);
+  const double residual =
+      (y(48) - dense.mean(0) - dense.mean(1) * X(48, 0)) / scales(kept.size() - 1);
   CHECK_THAT(fitted.forecast(X.row(1)).mean(),
              WithinAbs(dense.mean(0) + dense.mean(1) * X(1, 0) +
                            std::pow(fitted.correlation, 2) * residual,

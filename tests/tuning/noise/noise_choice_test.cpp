@@ -12,9 +12,9 @@ TEST_CASE("compare_models picks the true kind of noise") {
     const VectorXd y =
         X.col(0) + (kind == 2 ? student_noise(150, 2.5, rng)
                               : markov_noise(counting(150), kind == 1 ? 0.5 : 0, rng));
-    const auto comparison =
-        blr::compare_models(fit_data::fit_affine(X, y), fit_with(X, y, blr::noise::autocorrelated()),
-                            fit_with(X, y, blr::noise::student_t()));
+    const auto comparison = blr::compare_models(fit_data::fit_affine(X, y),
+                                                fit_with(X, y, blr::noise::autocorrelated()),
+                                                fit_with(X, y, blr::noise::student_t()));
     right += comparison.best == kind ? 1 : 0;
   }
   CHECK(right >= 22);

@@ -22,8 +22,8 @@ TEST_CASE("Autocorrelated noise reproduces nlme on Lake Huron", "[reference]") {
 
 // The maximum of the likelihood, by expectation and maximisation.
 TEST_CASE("Student-t noise reproduces maximum likelihood on the stack loss data") {
-  const MatrixXd table =
-      read_table(std::filesystem::path(__FILE__).parent_path() / "../../../examples/data/stackloss.csv", 4);
+  const MatrixXd table = read_table(
+      std::filesystem::path(__FILE__).parent_path() / "../../../examples/data/stackloss.csv", 4);
   const MatrixXd X = table.leftCols(3);
   const VectorXd y = table.col(3);
   const blr::Terms terms(X, {term::linear(0), term::linear(1), term::linear(2)});

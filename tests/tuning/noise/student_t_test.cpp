@@ -31,7 +31,8 @@ double evidence_by_quadrature(const VectorXd& x, const VectorXd& y, double nu, d
       const double slope = centre(1) + unit * std::sinh(v);
       double logs = rows * (log_peak - std::log(squared_scale) / 2) -
                     (slope * slope / (ratio * squared_scale) +
-                     std::log(2 * std::numbers::pi * ratio * squared_scale)) / 2;
+                     std::log(2 * std::numbers::pi * ratio * squared_scale)) /
+                        2;
       for (std::size_t i = 0; i < xs.size(); ++i) {
         const double residual = ys[i] - intercept - slope * xs[i];
         logs -= (nu + 1) / 2 * std::log1p(residual * residual / (nu * squared_scale));
@@ -61,7 +62,8 @@ TEST_CASE("A Student-t fit solves its equations, and has the evidence of quadrat
              WithinRel((pulls.dot(residuals) + mean(1) * mean(1) / ratio) / 24, 1e-5));
   // Laplace's method errs by O(1 / n), more as the tails get heavier.
   CHECK_THAT(fitted.log_evidence,
-             WithinAbs(evidence_by_quadrature(X, y, nu, ratio, mean, fitted.noise_variance), 0.1 + 0.3 / nu));
+             WithinAbs(evidence_by_quadrature(X, y, nu, ratio, mean, fitted.noise_variance),
+                       0.1 + 0.3 / nu));
   CHECK(fitted.model.log_evidence() == fitted.log_evidence);
 }
 
@@ -186,7 +188,8 @@ TEST_CASE("Counts, weights and units act on a Student-t fit as they should") {
     weights(i) = static_cast<double>(i % 4);
     repeated.insert(repeated.end(), static_cast<std::size_t>(i % 4), i);
   }
-  const auto counted = blr::fit(blr::Affine<>(2), X, y, blr::frequency_weight(weights), student_t());
+  const auto counted =
+      blr::fit(blr::Affine<>(2), X, y, blr::frequency_weight(weights), student_t());
   const auto copied = fit_with(X(repeated, Eigen::seq(0, 1)), y(repeated), student_t());
   CHECK(mean_of(counted).isApprox(mean_of(copied), 1e-5));
   CHECK_THAT(counted.log_evidence, WithinAbs(copied.log_evidence, 1e-5));
@@ -208,7 +211,8 @@ TEST_CASE("A Student-t fit finds the trend of the phones table", "[reference]") 
   const auto fitted = fit_with(phones.col(0), phones.col(1), student_t());
   CHECK_THAT(mean_of(fitted)(1), WithinAbs(1.115, 0.015));
   CHECK(fitted.outliers == std::vector<Index>{14, 15, 16, 17, 18, 19, 20});
-  CHECK_THAT(mean_of(fit_with(phones.col(0), phones.col(1), student_t(4)))(1), WithinAbs(1.101, 0.01));
+  CHECK_THAT(mean_of(fit_with(phones.col(0), phones.col(1), student_t(4)))(1),
+             WithinAbs(1.101, 0.01));
 }
 
 }  // namespace

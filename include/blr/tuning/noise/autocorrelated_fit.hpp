@@ -37,7 +37,8 @@ class ForecastSource final : public RowSource<T> {
 
   void read(Index first, Block<T> to, T* weights) const override {
     rows_.read(first, to, weights);
-    for (Index j = 0; j < to.cols(); ++j) add_scaled(&to(0, j), -last_(j), &shares_(first), to.rows());
+    for (Index j = 0; j < to.cols(); ++j)
+      add_scaled(&to(0, j), -last_(j), &shares_(first), to.rows());
   }
 
  private:
@@ -146,7 +147,8 @@ class AutocorrelatedFit : public NoiseFit<Base> {
 
   [[nodiscard]] T mean_gap() const {
     const detail::TimeGaps& times = series_.times;
-    return times.step * (times.count > 1 ? times.total_steps() / static_cast<T>(times.count - 1) : 1);
+    return times.step *
+           (times.count > 1 ? times.total_steps() / static_cast<T>(times.count - 1) : 1);
   }
 
   template <BatchFor<Map> X>

@@ -26,8 +26,8 @@ struct CorrelationEstimate {
   /// The variances, over z, of the logarithms of the weights' and of the noise's variance.
   T weights_log_spread = 0;
   T noise_log_spread = 0;
-  Index last_row = 0;         ///< among the given rows
-  Vector<T> last_values{};    ///< its [φ y], scaled to a weight of 1
+  Index last_row = 0;       ///< among the given rows
+  Vector<T> last_values{};  ///< its [φ y], scaled to a weight of 1
 };
 
 template <Real T>
@@ -47,8 +47,8 @@ class CorrelationSearch {
   CorrelationEstimate<T> run() {
     const Objective<T> objective{[&](const Vector<T>& z) { return trial(z(0)).value; },
                                  [&](const Vector<T>& z) { return differentiate(z(0)); }};
-    const SearchBox<T> box{Vector<T>::Constant(1, lower_), Vector<T>::Constant(1, upper_), 
- problem_.evidence_maximum ? T{1e-12} : T{1e-5},                           scan_step, 1};
+    const SearchBox<T> box{Vector<T>::Constant(1, lower_), Vector<T>::Constant(1, upper_),
+                           problem_.evidence_maximum ? T{1e-12} : T{1e-5}, scan_step, 1};
     const T tolerance = problem_.evidence_maximum ? T{1e-12} : T{0.05};
     T best = scan();
     for (int count = 0; count < most_steps; ++count) {

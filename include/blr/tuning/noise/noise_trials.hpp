@@ -36,7 +36,8 @@ class NoiseTrials {
     if constexpr (std::derived_from<FitMethod<Map>, FitRidge>) {
       return FitRidge::from_summary(summary, noise::jeffreys(), options, input_epsilon);
     } else {
-      return FitMethod<Map>::from_summary(summary, noise::jeffreys(), options, nullptr, input_epsilon);
+      return FitMethod<Map>::from_summary(summary, noise::jeffreys(), options, nullptr,
+                                          input_epsilon);
     }
   }
 

@@ -110,7 +110,7 @@ class Reweighting {
 
   /// A residual below this may be rounding alone. It is positive.
   [[nodiscard]] T resolution(const Iterate<T>& at) const {
-    return std::max((2 * problem_.epsilon + 16 * epsilon_v<T>) * term_size(at),
+    return std::max((2 * problem_.epsilon + 16 * epsilon_v<T>)*term_size(at),
                     std::sqrt(min_reliable<T>));
   }
 

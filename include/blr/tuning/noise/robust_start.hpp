@@ -54,7 +54,11 @@ void move_to_edge(const Reweighting<T>& rows, Iterate<T>& at, T scale, T side) {
   for (int count = 0; count < steps; ++count) {
     const Vector<T> suspect = (side * at.residuals).cwiseMax(T{0});
     const Vector<T> weights = redescending_weights(suspect, T{0.6} * scale).cwiseProduct(nearby);
-    if (count % 2 == 0) { rows.step(at, rows.summarise(at, weights)); } else { tuned_step(rows, at, weights); }
+    if (count % 2 == 0) {
+      rows.step(at, rows.summarise(at, weights));
+    } else {
+      tuned_step(rows, at, weights);
+    }
     scale = std::min(scale, rows.robust_scale(at));
   }
 }

@@ -72,7 +72,8 @@ struct StudentClimb {
     const T own_part = log_noise_part(sums);
     rows->retune(at, std::move(summary), standardize);
 
-    // The method's evidence has the right determinants but for κ, and a Gaussian part for the noise.
+    // The method's evidence has the right determinants but for κ, and a Gaussian part for the
+    // noise.
     const T gaussian_part =
         NoisePosterior<T, UnknownNoise>("fit", noise::jeffreys())
             .log_evidence({residual_rows,
@@ -143,8 +144,8 @@ struct StudentClimb {
   /// gamma integral with the same slope and curvature, which is exact for Gaussian noise.
   [[nodiscard]] T log_noise_part(const TailSums<T>& sums) const {
     const T flat = at.prior.flat_count;
-    const TailLikelihood<T> whole{at.residuals, rows->counts(), at.penalty(),
-                                  count(),      count() - flat};
+    const TailLikelihood<T> whole{at.residuals, rows->counts(), at.penalty(), count(),
+                                  count() - flat};
     const Derivatives<T> local = whole.derivatives(noise, sums);
     const T rate = std::max(local.curvature(1, 1), T{0.25});
     const T shape = std::clamp(rate - local.gradient(1), rate / 2, 2 * rate);

@@ -105,14 +105,13 @@ struct TailLikelihood {
       return Vector<T>(Vector<T, 2>(noise.inverse_degrees, noise.log_variance));
     };
     TailSums<T> sums;
-    const Objective<T> objective{
-        [&](const Vector<T>& point) {
-          sums = {residuals, counts, {point(0), point(1)}};
-          return value({point(0), point(1)}, sums);
-        },
-        [&](const Vector<T>& point) {
-          return derivatives({point(0), point(1)}, sums);
-        }};
+    const Objective<T> objective{[&](const Vector<T>& point) {
+                                   sums = {residuals, counts, {point(0), point(1)}};
+                                   return value({point(0), point(1)}, sums);
+                                 },
+                                 [&](const Vector<T>& point) {
+                                   return derivatives({point(0), point(1)}, sums);
+                                 }};
     const SearchBox<T> box{point_of(lower), point_of(upper), T{1e-13}, 2, 1};
     const Vector<T> best = maximise(objective, point_of(start), box).point;
     return {best(0), best(1)};
