@@ -3,19 +3,18 @@
 // The distinct values of a column, and their quantiles, in O(1) for each row and with no sort.
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <numeric>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "blr/core/types.hpp"
+#include "blr/simd/prefetch.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -42,6 +41,10 @@ class ValueIndex {
   [[nodiscard]] const std::vector<T>& values() const { return values_; }
   [[nodiscard]] BLR_INLINE int find(T value) const { return slots_[slot(value, hash_of(value))]; }
 
+  BLR_INLINE void prefetch(std::uint64_t hash) const {
+    PrefetchStream{reinterpret_cast<std::uintptr_t>(&slots_[home(hash)]), 0}.template advance<3>();
+  }
+
   BLR_INLINE void insert(T value, std::uint64_t hash) {
     int& place = slots_[slot(value, hash)];
     if (place != absent) return;
@@ -61,9 +64,13 @@ class ValueIndex {
  private:
   static constexpr std::size_t slots_per_value = 4;
 
+  [[nodiscard]] BLR_INLINE std::size_t home(std::uint64_t hash) const {
+    return static_cast<std::size_t>(hash >> 32) & (slots_.size() - 1);
+  }
+
   [[nodiscard]] BLR_INLINE std::size_t slot(T value, std::uint64_t hash) const {
     const std::size_t mask = slots_.size() - 1;
-    std::size_t at = static_cast<std::size_t>(hash >> 32) & mask;
+    std::size_t at = home(hash);
     while (slots_[at] != absent && values_.data()[slots_[at]] != value) at = (at + 1) & mask;
     return at;
   }
@@ -77,8 +84,8 @@ class ValueIndex {
   std::vector<int> slots_ = std::vector<int>(128, absent);
 };
 
-/// All the distinct values, or past a limit those whose hash ends in enough zeros: Wegman's adaptive
-/// sampling. So memory is bounded, and neither order nor repeats change the sample.
+/// All the distinct values, or past a limit those whose hash ends in enough zeros: Wegman's
+/// adaptive sampling. So memory is bounded, and neither order nor repeats change the sample.
 template <std::same_as<double> T>
 class DistinctSample {
  public:
@@ -86,10 +93,16 @@ class DistinctSample {
   static constexpr std::size_t limit = (1 << 17) - 1;
 
   void add(std::span<const T> values) {
+    // Listing the sampled values first needs no branch, and lets their slots be fetched together.
+    chosen_.resize(values.size());
+    auto end = chosen_.begin();
     for (const T value : values) {
-      const std::uint64_t hash = hash_of(value);
-      if ((hash & mask_) != 0) continue;
-      index_.insert(value, hash);
+      *end = {value, hash_of(value)};
+      end += (end->second & mask_) == 0 ? 1 : 0;
+    }
+    for (auto one = chosen_.begin(); one != end; ++one) index_.prefetch(one->second);
+    for (auto one = chosen_.begin(); one != end; ++one) {
+      if ((one->second & mask_) == 0) index_.insert(one->first, one->second);
       while (index_.values().size() > limit) halve();
     }
   }
@@ -104,6 +117,7 @@ class DistinctSample {
 
   ValueIndex<T> index_;
   std::uint64_t mask_ = 0;
+  std::vector<std::pair<T, std::uint64_t>> chosen_;
 };
 
 /// Appends the distinct values that have these ascending ranks, counted from `below`. A histogram
@@ -111,14 +125,11 @@ class DistinctSample {
 template <Real T>
 void select_ranks(const std::vector<T>& values, std::span<const Index> ranks, Index below,
                   std::vector<T>& selected) {
-  constexpr int bins = 512;
-  T least = values.front();
-  T greatest = least;
-  for (const T value : values) {
-    least = std::min(least, value);
-    greatest = std::max(greatest, value);
-  }
-  const T scale = values.size() > 64 ? (bins - 1) / (greatest - least) : 0;
+  const Index bins = std::min<Index>(std::ssize(values) / 8, 2048);
+  const Eigen::Map<const Vector<T>> all(values.data(), std::ssize(values));
+  const T least = all.minCoeff();
+  const T greatest = all.maxCoeff();
+  const T scale = values.size() > 64 ? static_cast<T>(bins - 1) / (greatest - least) : 0;
   if (!std::isnormal(scale)) {
     std::vector<T> sorted = values;
     std::sort(sorted.begin(), sorted.end());
@@ -126,23 +137,28 @@ void select_ranks(const std::vector<T>& values, std::span<const Index> ranks, In
     return;
   }
   const auto bin_of = [&](T value) { return static_cast<int>((value - least) * scale); };
-  std::vector<Index> starts(bins + 1);
+  std::vector<Index> starts(static_cast<std::size_t>(bins + 1));
   starts.front() = below;
   for (const T value : values) ++starts.data()[bin_of(value) + 1];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
 
-  std::vector<std::span<const Index>> wanted(bins);
-  for (Index bin = 0; bin < bins; ++bin) {
-    wanted.data()[bin] = {std::lower_bound(ranks.begin(), ranks.end(), starts.data()[bin]),
-                          std::lower_bound(ranks.begin(), ranks.end(), starts.data()[bin + 1])};
+  // Each bin that holds a rank is listed under the first of them.
+  std::vector<int> lists(static_cast<std::size_t>(bins), -1);
+  const auto bin_with = [&](Index rank) {
+    return std::upper_bound(starts.begin(), starts.end(), rank) - starts.begin() - 1;
+  };
+  for (auto k = static_cast<int>(ranks.size()) - 1; k >= 0; --k) {
+    lists.data()[bin_with(ranks.data()[k])] = k;
   }
-  std::vector<std::vector<T>> members(bins);
+  std::vector<std::vector<T>> members(ranks.size());
   for (const T value : values) {
-    if (!wanted.data()[bin_of(value)].empty()) members.data()[bin_of(value)].push_back(value);
+    if (const int k = lists.data()[bin_of(value)]; k >= 0) members.data()[k].push_back(value);
   }
-  for (Index bin = 0; bin < bins; ++bin) {
-    if (wanted.data()[bin].empty()) continue;
-    select_ranks(members.data()[bin], wanted.data()[bin], starts.data()[bin], selected);
+  for (auto first = ranks.begin(); first != ranks.end();) {
+    const Index* const start = starts.data() + bin_with(*first);
+    const auto end = std::lower_bound(first, ranks.end(), start[1]);
+    select_ranks<T>(members.data()[first - ranks.begin()], {first, end}, start[0], selected);
+    first = end;
   }
 }
 

@@ -9,7 +9,6 @@
 #include <cmath>
 #include <concepts>
 #include <cstddef>
-#include <limits>
 #include <utility>
 #include <vector>
 
@@ -32,8 +31,6 @@ class Spline {
  public:
   /// At least two knots, strictly ascending.
   Spline(SplineKind kind, std::vector<Knot> knots) : kind_(kind), knots_(std::move(knots)) {
-    bounds_.push_back(std::numeric_limits<Knot>::lowest());
-    bounds_.insert(bounds_.end(), knots_.begin(), knots_.end());
     const Index last = std::ssize(knots_) - 1;
     if (kind == SplineKind::line) {
       pieces_.assign(3, {{{{1, 0, 0, 0}, {-1, 1, 0, 0}}}, knots_[0], 1 / gap(0, 1), 0});
@@ -74,24 +71,19 @@ class Spline {
   template <Real T>
   void write(const T* inputs, Index count, int* starts, T* values) const {
     Fastest::run<T, 32>([=, this]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      using Stored = Pack<Knot, P::lanes>;
-      const Knot* const bounds = bounds_.data();
-      const Piece* const pieces = pieces_.data();
-      const Index piece_count = std::ssize(bounds_);
       const T period = kind_ == SplineKind::periodic ? knots_.back() : 0;
-      for (Index i = 0; i < count; ++i) {
-        const T x = period > 0 ? phase(inputs[i], period) : inputs[i];
-        const auto is_passed = [x](Knot bound) { return bound <= x; };
-        const Piece& piece = pieces[last_not_above(bounds, piece_count, is_passed) - bounds];
-        const P t = P::broadcast(difference<T>(x, piece.origin) * piece.scale);
-        starts[i] = piece.start;
-        BLR_UNROLL
-        for (std::size_t k = 0; k < wide_run; k += P::lanes) {
-          const auto of = [&](std::size_t power) BLR_INLINE_LAMBDA {
-            return convert<T>(Stored::load(&piece.coefficients[power][k]));
-          };
-          add_product(of(0), t, add_product(of(1), t, add_product(of(2), t, of(3))))
-              .store(values + wide_run * i + k);
+      std::array<T, group> points{};
+      std::array<T, group> passed;
+      for (Index first = 0; first < count; first += Index{group}) {
+        const Index rows = std::min(Index{group}, count - first);
+        for (Index i = 0; i < rows; ++i) {
+          points.data()[i] = period > 0 ? phase(inputs[first + i], period) : inputs[first + i];
+        }
+        count_passed<P>(points.data(), rows, passed.data());
+        for (Index i = 0; i < rows; ++i) {
+          const Piece& piece = pieces_.data()[static_cast<int>(passed.data()[i])];
+          starts[first + i] = piece.start;
+          write_piece<P>(piece, points.data()[i], values + wide_run * (first + i));
         }
       }
     });
@@ -106,6 +98,49 @@ class Spline {
     Knot scale;
     int start;
   };
+
+  static constexpr std::size_t group = 32;
+
+  /// The number of knots at or below each of a group of points. Comparing packs with every knot
+  /// beats a binary search, whose steps wait for each other, until the knots are many.
+  template <Packed P, Real T>
+  BLR_INLINE void count_passed(const T* points, Index count, T* passed) const {
+    constexpr int packs = 4;
+    if (std::ssize(knots_) > 24 * P::lanes || count < Index{packs} * P::lanes) {
+      for (Index i = 0; i < count; ++i) {
+        const auto is_passed = [x = points[i]](Knot knot) { return knot <= x; };
+        const Knot* const last = last_not_above(knots_.data(), std::ssize(knots_), is_passed);
+        passed[i] = static_cast<T>(last - knots_.data() + (is_passed(*last) ? 1 : 0));
+      }
+      return;
+    }
+    const P one = P::broadcast(1);
+    for (Index first = 0; first < count; first += Index{packs} * P::lanes) {
+      Several<P, packs> sums{};
+      for (const Knot knot : knots_) {
+        const P bound = P::broadcast(knot);
+        BLR_UNROLL
+        for (Index k = 0; k < packs; ++k) {
+          const P x = P::load(points + first + k * P::lanes);
+          sums[k].value += bound.value <= x.value ? one.value : P::zero().value;
+        }
+      }
+      BLR_UNROLL
+      for (Index k = 0; k < packs; ++k) sums[k].store(passed + first + k * P::lanes);
+    }
+  }
+
+  template <Packed P, Real T>
+  BLR_INLINE static void write_piece(const Piece& piece, T x, T* values) {
+    const P t = P::broadcast(difference<T>(x, piece.origin) * piece.scale);
+    BLR_UNROLL
+    for (std::size_t k = 0; k < wide_run; k += P::lanes) {
+      const auto of = [&](std::size_t power) BLR_INLINE_LAMBDA {
+        return convert<T>(Pack<Knot, P::lanes>::load(&piece.coefficients[power][k]));
+      };
+      add_product(of(0), t, add_product(of(1), t, add_product(of(2), t, of(3)))).store(values + k);
+    }
+  }
 
   /// In [0, period). It is exact for positive x, so a timestamp loses nothing.
   template <Real T>
@@ -143,7 +178,6 @@ class Spline {
 
   SplineKind kind_;
   std::vector<Knot> knots_;
-  std::vector<Knot> bounds_;  // where each piece starts
   std::vector<Piece> pieces_;
 };
 
