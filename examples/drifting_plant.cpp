@@ -1,11 +1,13 @@
 // A plant y = offset + gain * u whose parameters drift, and whose input u stalls for a long time.
 // Through the stall the data say nothing of the gain. With `forget` its estimate goes back to the
-// prior, and with `forget_along` it stays. Neither winds up.
+// prior, and with `forget_along` it stays. With a model of the drift it stays too, and its doubt
+// grows with the time for which it was hidden.
 
 #include <blr/blr.hpp>
 #include <cmath>
 #include <iostream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "support/console.hpp"
@@ -30,18 +32,12 @@ struct Track {
   Eigen::VectorXd errors{steps};  // of each forecast, made before its output is seen
 };
 
-Track track(const Eigen::VectorXd& u, const Eigen::VectorXd& y, bool is_directional) {
-  blr::BayesianLinearRegression<double, blr::Polynomial<1>> model(
-      blr::prior::isotropic_variance(4.0), blr::noise::stddev(noise_stddev));
+/// `age(model, u)` lets one step pass.
+Track track(auto model, const Eigen::VectorXd& u, const Eigen::VectorXd& y, const auto& age) {
   Track result;
   for (blr::Index t = 0; t < steps; ++t) {
-    if (is_directional) {
-      model.forget_along(u(t), forgetting);
-    } else {
-      model.forget(forgetting);
-    }
-    result.errors(t) = y(t) - model.predict(u(t)).mean();
-    model.update(u(t), y(t));
+    age(model, u(t));
+    result.errors(t) = y(t) - model.observe(u(t), y(t)).mean();
     const auto posterior = model.posterior();
     result.means.row(t) = posterior.mean();
     result.stddevs.row(t) << posterior.marginal(0).stddev(), posterior.marginal(1).stddev();
@@ -78,10 +74,21 @@ int main() try {
   std::cout << "A drifting plant whose input stalls from step " << stall_start << " to "
             << stall_end << '\n';
   print("true offset and gain, end of stall", truth.row(stall_end - 1), 5);
-  for (const bool is_directional : {false, true}) {
-    const auto [means, stddevs, errors] = track(u, y, is_directional);
-    const example::Style style{is_directional ? "forget_along" : "forget",
-                               is_directional ? Colour::blue : Colour::orange};
+  const auto prior = blr::prior::isotropic_variance(4.0);
+  const auto noise = blr::noise::stddev(noise_stddev);
+  const blr::BayesianLinearRegression<double, blr::Polynomial<1>> constant(prior, noise);
+  // The plant's designer knows that the offset moves faster. fit_drift would tune these from a log.
+  const blr::DriftingRegression<double, blr::Polynomial<1>> drifting(
+      prior, noise, blr::drift::variance({2e-5, 5e-6}));
+  const std::vector<std::pair<example::Style, Track>> tracks{
+      {{"forget", Colour::orange},
+       track(constant, u, y, [](auto& model, double) { model.forget(forgetting); })},
+      {{"forget_along", Colour::blue},
+       track(constant, u, y, [](auto& model, double x) { model.forget_along(x, forgetting); })},
+      {{"drift", Colour::green},
+       track(drifting, u, y, [](auto& model, double) { model.advance(); })}};
+  for (const auto& [style, result] : tracks) {
+    const auto& [means, stddevs, errors] = result;
     print(style.label + ": estimates", means.row(stall_end - 1), 5);
     print(style.label + ": sd of the gain", stddevs(stall_end - 1, 1), 5);
     print(style.label + ": first error after", errors(stall_end), 5);
@@ -103,3 +110,5 @@ int main() try {
 // > forget_along: estimates: 0.81534, 2.058
 // > forget_along: sd of the gain: 0.018004
 // > forget_along: first error after: -0.17889
+// > drift: estimates: 0.86154, 2.0344
+// > drift: sd of the gain: 0.096954

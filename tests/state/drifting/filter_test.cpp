@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <filesystem>
 #include <limits>
 
 #include "blr/io.hpp"
@@ -238,6 +239,17 @@ TEST_CASE("A float model of fixed size tracks the double one") {
   }
   CHECK_THAT(narrow.predict(2, blr::ahead(3)).variance(),
              WithinRel(wide.predict(VectorXd{{1, 2}}, blr::ahead(3)).variance(), 1e-6));
+}
+
+TEST_CASE("A drifting model of format 3 loads") {
+  const auto model = blr::load<Model>(std::filesystem::path(BLR_TEST_FIXTURES "/drifting_3.blr"));
+  const JointGaussian expected({level_and_slope, MatrixXd{{0.25, 0}, {0, 0.5}},
+                                2 * MatrixXd::Identity(2, 2), MatrixXd(2, 0), 0.5},
+                               MatrixXd{{1, 0}, {1, 0}, {1, 2}}, VectorXd{{1, 3, 4}},
+                               VectorXd{{0, 1, 2}});
+  CHECK_THAT(model.log_evidence(), WithinAbs(expected.log_evidence, 1e-12));
+  CHECK_THAT(model.latent(VectorXd{{1, 0}}, blr::ahead(2)).mean(),
+             WithinRel(expected.means(2, 0) + 2 * expected.means(2, 1), 1e-12));
 }
 
 TEST_CASE("Bad steps, times and drifts are refused, and change nothing") {
