@@ -8,6 +8,7 @@
 #include "blr/features/bases/fourier.hpp"
 #include "blr/features/bases/polynomial.hpp"
 #include "blr/features/combinators/concatenate.hpp"
+#include "blr/models/drifting_regression.hpp"
 #include "blr/models/sliding_window.hpp"
 #include "support/streams.hpp"
 
@@ -131,6 +132,28 @@ TEST_CASE("A fixed-size model never allocates, whatever its prior and noise") {
           const Known first(prior::isotropic_precision(2), blr::noise::precision(4));
           return Known(first.posterior(), blr::noise::variance(2));
         }) == 0);
+}
+
+TEST_CASE("Nor does a drifting model, for any drift and any step") {
+  using Drifting = blr::DriftingRegression<float, blr::Polynomial<1>>;
+  const Eigen::Matrix2d Q{{1, 0.5}, {0.5, 1}};
+  bool is_right = true;
+  const auto run = [&](const auto& drift) {
+    Drifting model(blr::prior::flat(), blr::noise::stddev(1), drift);
+    std::optional<Drifting::Prediction> forecast;
+    for (const double dt : {1.0, 0.5, 7.0, 1e6}) {
+      is_right &= model.try_observe(dt, 1, forecast) == Status::ok;
+      is_right &= model.try_advance(dt) == Status::ok;
+    }
+    is_right &= model.try_predict(1, blr::ahead(2.5), forecast) == Status::ok;
+    is_right &= model.try_advance(-1) == Status::out_of_range;
+  };
+  CHECK(allocations_in([&] {
+          run(blr::drift::variance({1, 0}));
+          run(blr::drift::covariance(Q));
+          run(blr::drift::transition(Eigen::Matrix2d{{1, 1}, {0, 0.9}}, Q));
+        }) == 0);
+  CHECK(is_right);
 }
 
 TEST_CASE("Nor does one on a combination of maps") {
