@@ -9,15 +9,19 @@ template <class Noise>
 void check_fit(const Table& data, const Noise& noise, blr::FitOptions options = {}) {
   const blr::Affine<> map(data.X.cols());
   const auto weights = blr::precision_weight(data.w);
-  const auto actual = blr::detail::FitSparse::from_rows(map, data.X, data.y, weights, noise, options);
-  const auto expected = blr::detail::FitRidge::from_rows(map, data.X, data.y, weights, noise, options);
+  const auto actual =
+      blr::detail::FitSparse::from_rows(map, data.X, data.y, weights, noise, options);
+  const auto expected =
+      blr::detail::FitRidge::from_rows(map, data.X, data.y, weights, noise, options);
   CHECK(actual.status == expected.status);
   CHECK(actual.standardized == expected.standardized);
-  CHECK(std::abs(actual.prior_variance - expected.prior_variance) <= 1e-5 * expected.prior_variance);
+  CHECK(std::abs(actual.prior_variance - expected.prior_variance) <=
+        1e-5 * expected.prior_variance);
   CHECK(std::abs(actual.noise_variance / expected.noise_variance - 1) < 1e-5);
   CHECK(std::abs(actual.effective_parameters - expected.effective_parameters) < 1e-4);
   CHECK(std::abs(actual.log_evidence - expected.log_evidence) < 1e-5);
-  check_predictions(actual.model, expected.model, table(Pattern::uniform, 5, data.X.cols(), 4).X, 1e-5);
+  check_predictions(actual.model, expected.model, table(Pattern::uniform, 5, data.X.cols(), 4).X,
+                    1e-5);
 }
 
 }  // namespace
@@ -26,7 +30,8 @@ TEST_CASE("fit_sparse agrees with fit") {
   const auto unknown = blr::noise::jeffreys();
   check_fit(table(Pattern::zipf, 120, 60, 5), unknown);
   check_fit(table(Pattern::uniform, 25, 150, 6), unknown);
-  check_fit(table(Pattern::groups, 90, 21, 3), unknown, {.standardize = false, .evidence_maximum = true});
+  check_fit(table(Pattern::groups, 90, 21, 3), unknown,
+            {.standardize = false, .evidence_maximum = true});
   check_fit(table(Pattern::banded, 60, 30, 3), blr::noise::stddev(0.4), {.standardize = true});
 
   Table units = table(Pattern::uniform, 80, 12, 4);
@@ -39,8 +44,9 @@ TEST_CASE("fit_sparse agrees with fit") {
   Table noise = table(Pattern::uniform, 40, 6, 2);
   noise.y = table(Pattern::uniform, 40, 6, 2, 3).w;
   check_fit(noise, unknown);
-  const auto plain = blr::fit_sparse(blr::Affine<>(6), noise.X, noise.y, blr::precision_weight(noise.w),
-                                     blr::FitOptions{.evidence_maximum = true});
+  const auto plain =
+      blr::fit_sparse(blr::Affine<>(6), noise.X, noise.y, blr::precision_weight(noise.w),
+                      blr::FitOptions{.evidence_maximum = true});
   CHECK(plain.status == blr::FitStatus::no_signal);
   CHECK(plain.prior_variance == 0);
 }
@@ -63,16 +69,18 @@ TEST_CASE("fit_sparse recognises exact fits and constant targets") {
 }
 
 TEST_CASE("fit_sparse past the fill limit is well within the statistical error") {
-  const Table data = table(Pattern::uniform, 200, 80, 4);
+  const bool is_wide = GENERATE(false, true);
+  const Table data =
+      table(is_wide ? Pattern::zipf : Pattern::uniform, is_wide ? 60 : 200, is_wide ? 400 : 80, 4);
   const auto fit = [&](Index limit) {
     return blr::detail::SparseFitMethod<blr::Affine<>>::from_rows(
-        blr::Affine<>(80), data.X, data.y, blr::precision_weight(data.w), blr::noise::jeffreys(),
-        {.standardize = false}, limit);
+        blr::Affine<>(data.X.cols()), data.X, data.y, blr::precision_weight(data.w),
+        blr::noise::jeffreys(), {.standardize = false}, limit);
   };
   const auto exact = fit(blr::default_fill_limit);
   const auto estimate = fit(0);
   CHECK(!estimate.model.is_factored());
-  CHECK(estimate.status == blr::FitStatus::ok);
+  CHECK(estimate.status == exact.status);
   const double standard_error = std::sqrt(2 / exact.effective_parameters);
   CHECK(std::abs(std::log(estimate.prior_variance / exact.prior_variance)) < standard_error / 2);
   CHECK(std::abs(estimate.log_evidence - exact.log_evidence) < 4);

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <utility>
 
 #include "blr/state/sparse/block_product.hpp"
@@ -44,7 +45,7 @@ class ConjugateGradients {
     rows_.columns.make_room(rows.columns.size());
     rows_.values.make_room(rows.values.size());
     for (Index i = 0; i < rows.rows(); ++i) {
-      const T root = std::sqrt(system.weight(i));
+      const T root = roots_.emplace_back(std::sqrt(system.weight(i)));
       for (Index k = rows.starts[i] + first_; k < rows.starts[i + 1]; ++k) {
         const int j = rows.columns[k];
         const T value = root * (rows.values[k] - shifts[j]);
@@ -71,6 +72,28 @@ class ConjugateGradients {
 
   [[nodiscard]] Index size() const { return slots_.size(); }
   [[nodiscard]] Index first() const { return first_; }
+
+  [[nodiscard]] const List<T>& weight_roots() const { return roots_; }
+
+  /// The system whose matrix is I + W½ Φ Λ⁻¹ Φᵀ W½, without the intercept: a slot for each row.
+  [[nodiscard]] SparseSystem<T> dual() const {
+    const auto prior = std::make_shared<SparsePrior<T>>();
+    prior->add(rows_.rows(), 1);
+    SparseSystem<T> system(prior);
+    for (int i = 0; i < rows_.rows(); ++i) system.slot_for(i);
+    SparseBatch<T> columns;
+    columns.append(size(), [&](const auto& take) {
+      for (Index i = 0; i < rows_.rows(); ++i) {
+        for (Index k = rows_.starts[i]; k < rows_.starts[i + 1]; ++k) {
+          take(rows_.columns[k], i, rows_.values[k]);
+        }
+      }
+    });
+    columns.targets.resize(size());
+    for (const Slot& slot : slots_) columns.weights.push_back(slot.inverse_ridge);
+    system.append(std::move(columns));
+    return system;
+  }
 
   /// log det A - log det Λ, less the log determinant of the scaled matrix.
   [[nodiscard]] T log_diagonal() const {
@@ -217,6 +240,7 @@ class ConjugateGradients {
   Index first_;
   List<Slot> slots_;
   SparseBatch<T> rows_;
+  List<T> roots_;
   T total_weight_ = 0;
 };
 

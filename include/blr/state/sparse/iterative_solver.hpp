@@ -68,10 +68,21 @@ class IterativeSolver final : public SparseSolver<T> {
     return true;
   }
 
-  /// An estimate, for tuning alone, by stochastic Lanczos quadrature (Ubaru, Chen and Saad, 2017).
-  /// The probes are fixed, so it is smooth in the prior. In the evidence the targets act as one
-  /// such probe, so p probes add about 1 / p to the variance of a tuned value. NaN on failure.
+  /// An estimate, for tuning alone, or NaN. Probes on the longer side of Φ would add the noise of
+  /// its null space, so a wide system takes them on its dual, which has the same determinant.
   [[nodiscard]] T log_determinant() const override {
+    if (method_.size() <= method_.weight_roots().size()) return probe_determinant();
+    const IterativeSolver dual(method_.dual());
+    if (method_.first() == 0) return dual.probe_determinant();
+    List<Exact> intercept;
+    for (const T root : method_.weight_roots()) intercept.push_back({root});
+    return dual.probe_determinant() + std::log(dual.solve(intercept, 0).value);
+  }
+
+ private:
+  /// Stochastic Lanczos quadrature (Ubaru, Chen and Saad, 2017). The probes are fixed, so the
+  /// estimate is smooth in the prior.
+  [[nodiscard]] T probe_determinant() const {
     constexpr T tolerance = 1e-9;
     List<Several> probes(method_.size(), Several::Zero());
     for (Index j = method_.first(); j < probes.size(); ++j) {
@@ -87,7 +98,6 @@ class IterativeSolver final : public SparseSolver<T> {
     return method_.log_diagonal() + sum / lanes * static_cast<T>(method_.size() - method_.first());
   }
 
- private:
   /// Of eᵀAe, which is the square of a solution's error.
   static constexpr T vector_tolerance = 1e-15;
 
