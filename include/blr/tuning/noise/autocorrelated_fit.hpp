@@ -37,8 +37,9 @@ class ForecastSource final : public RowSource<T> {
 
   void read(Index first, Block<T> to, T* weights) const override {
     rows_.read(first, to, weights);
-    for (Index j = 0; j < to.cols(); ++j)
+    for (Index j = 0; j < to.cols(); ++j) {
       add_scaled(&to(0, j), -last_(j), &shares_(first), to.rows());
+    }
   }
 
  private:

@@ -178,8 +178,9 @@ class TailSearch {
     // The highest maximum holds most of the evidence, also where another is reported.
     if (log_evidence_ > best.log_evidence + 1) estimate.log_evidence = log_evidence_;
     // 1 / ν is taken as uniform on [0, 1], and a row's information on it is about 1.
-    if (!degrees_)
+    if (!degrees_) {
       estimate.log_occam_factor = std::min(log_two_pi<T> - std::log(count()), T{0}) / 2;
+    }
     const T limit = bulk_of(at).limit;
     const Vector<T> weights = best.noise.weights(at.residuals);
     estimate.row_weights = Vector<T>::Zero(used.given_rows());

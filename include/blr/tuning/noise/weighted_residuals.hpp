@@ -27,6 +27,7 @@ T counted_quantile(Vector<T> values, const Vector<T>& counts, T share) {
     return *chosen;
   }
   std::vector<std::pair<T, T>> sorted;
+  sorted.reserve(static_cast<std::size_t>(values.size()));
   for (Index i = 0; i < values.size(); ++i) sorted.emplace_back(values(i), counts(i));
   std::sort(sorted.begin(), sorted.end());
   const T needed = share * counts.sum();
