@@ -64,6 +64,14 @@ TEST_CASE("Threads may query one wide model at once") {
   check_threads_agree([&] { return ask_everything(model, sample.queries); });
 }
 
+TEST_CASE("Threads may query one sparse model at once, with rows that its factor lacks") {
+  const Sample sample(60, 200, 40);
+  auto model = sample.model<SparseModel>();
+  check_threads_agree([&] { return ask_everything(model, sample.queries); });
+  model.update(sample.X.row(0), 1);
+  check_threads_agree([&] { return ask_everything(model, sample.queries); });
+}
+
 TEST_CASE("Threads may share one fit, and the distributions that its model returns") {
   const Sample sample(100, 12);
   const auto fitted = blr::fit(blr::Affine<>(12), sample.X, sample.y);

@@ -88,6 +88,50 @@ TEST_CASE("A wide model solves the normal equations") {
   check_posterior(sample.model<WideModel>(), sample, rounding);
 }
 
+TEST_CASE("A sparse model solves the normal equations") {
+  const Sample sample(GENERATE(9, 400), 150, 30);
+  check_posterior(sample.model<SparseModel>(), sample, rounding);
+}
+
+TEST_CASE("Drift adds its variance to the posterior's") {
+  const Sample sample(50, GENERATE(2, 7, 20));
+  blr::DriftingRegression<double, blr::Affine<>> model(
+      blr::prior::isotropic_variance(prior_variance), blr::noise::variance(noise_variance),
+      blr::drift::variance(0.125), blr::Affine<>(sample.X.cols()));
+  model.update_batch(sample.X, sample.y);
+  check_posterior(model, sample, rounding);
+  const Mat before = as<Exact>(model.posterior().covariance());
+  model.advance(2);
+  CHECK(error(model.posterior().covariance(), before + dense::identity(model.size()) / 4) < rounding);
+}
+
+TEST_CASE("Terms on a balanced table give the variances of the analysis of variance") {
+  const Index groups = GENERATE(7, 90);
+  constexpr Index each = 12;
+  Sample sample(groups * each, 1);
+  for (Index i = 0; i < groups * each; ++i) sample.X(i, 0) = static_cast<double>(i / each);
+  sample.y += 3 * sample.X.col(0).array().sin().matrix();
+  const Mat table = as<Exact>(sample.y).reshaped(each, groups);
+  const Vec means = table.colwise().mean();
+  const Exact within = (table.rowwise() - means.transpose()).squaredNorm() / (groups * (each - 1));
+  const Exact between = (means.array() - means.mean()).square().sum() / (groups - 1);
+  const blr::Terms terms(sample.X, {blr::term::random(0)});
+  const auto fitted = blr::fit(terms, sample.X, sample.y, {.evidence_maximum = true});
+  CHECK(error(fitted.noise_variance, within) < 1e-4L);
+  CHECK(error(fitted.terms[0].prior_variance, between - within / each) < 1e-4L);
+}
+
+TEST_CASE("Rows of splines solve the normal equations") {
+  const Sample sample(3000, 3);
+  const auto terms = blr::Terms::additive(sample.X);
+  blr::BayesianLinearRegression<double, blr::Terms> model(
+      blr::prior::isotropic_variance(prior_variance), blr::noise::variance(noise_variance), terms);
+  model.update_batch(sample.X, sample.y);
+  const Mat features = as<Exact>(blr::design_matrix<double>(terms, sample.X));
+  const Vec shift = features.transpose().lazyProduct(as<Exact>(sample.y)) / noise_variance;
+  CHECK(error(precision_times(features, as<Exact>(model.posterior().mean())), shift) < rounding);
+}
+
 TEST_CASE("The maps with vector exponentials and sines follow their formulas") {
   const VectorXd x = VectorXd::LinSpaced(37, -3, 4);
   const auto map = blr::concatenate(blr::Fourier<1>(2.5),

@@ -12,6 +12,7 @@ using Eigen::MatrixXd, Eigen::VectorXd;
 
 template <class Scalar = double>
 using Model = blr::BayesianLinearRegression<Scalar, blr::Affine<>>;
+using SparseModel = blr::SparseRegression<double, blr::Affine<>>;
 using WideModel = blr::WideRegression<double, blr::Affine<>>;
 
 inline constexpr double prior_variance = 2;
