@@ -44,7 +44,8 @@ const Job autocorrelated_job([](Suite& suite) {
       });
     };
     // nlme does not shrink the slopes.
-    in_both_orders(suite.add(fit_spec("autocorrelated", size, 1e-2), make_data), autocorrelated_task)
+    in_both_orders(suite.add(fit_spec("autocorrelated", size, 1e-2), make_data),
+                   autocorrelated_task)
         .against("nlme", peers::scripted(peers::Script::r, "gls"), 20);
   }
 });
@@ -53,9 +54,8 @@ const Job student_job([](Suite& suite) {
   for (const Size size : suite.sizes({{150, 2}, {2000, 10}, {50'000, 20}}, {{2000, 10}})) {
     if (size.features > 100 || size.rows < 4 * size.features) continue;
     const auto make_data = [=] {
-      return plane_with_noise(size, [](Draws& draws) {
-        return draws.normal() * (draws.uniform() < 0.1 ? 10 : 0.3);
-      });
+      return plane_with_noise(
+          size, [](Draws& draws) { return draws.normal() * (draws.uniform() < 0.1 ? 10 : 0.3); });
     };
     // The two weigh the rows differently, by a part of the standard error.
     in_both_orders(suite.add(fit_spec("student_t", size, 5e-2), make_data), student_task)

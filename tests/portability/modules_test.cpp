@@ -102,7 +102,8 @@ TEST_CASE("Drift adds its variance to the posterior's") {
   check_posterior(model, sample, rounding);
   const Mat before = as<Exact>(model.posterior().covariance());
   model.advance(2);
-  CHECK(error(model.posterior().covariance(), before + dense::identity(model.size()) / 4) < rounding);
+  CHECK(error(model.posterior().covariance(), before + dense::identity(model.size()) / 4) <
+        rounding);
 }
 
 TEST_CASE("Terms on a balanced table give the variances of the analysis of variance") {
