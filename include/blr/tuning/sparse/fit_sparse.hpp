@@ -11,6 +11,7 @@
 #include "blr/tuning/fitter.hpp"
 #include "blr/tuning/sparse/sparse_record.hpp"
 #include "blr/tuning/sparse/sparse_tuner.hpp"
+#include "blr/tuning/terms/fit_sparse.hpp"
 
 namespace blr::inline BLR_ABI {
 
