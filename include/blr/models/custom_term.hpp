@@ -117,7 +117,7 @@ template <NumericFeatureMap Map,
                     detail::check_size("the size of the penalty", penalty.rows(),
                                        "it must equal the number of features,", features));
   }
-  const Matrix<double> root = detail::semidefinite_root(
+  const auto root = detail::semidefinite_root(
       function, detail::symmetric_part<double, Dynamic>(function, "the penalty", penalty),
       detail::rounding_of<double, typename Derived::Scalar>);
   // The flat intercept absorbs the map's own, so the first row of the root is marginalised.

@@ -38,16 +38,16 @@ BLR_INLINE decltype(auto) learning_map(const Part& part) {
 template <FeatureMap Map>
 class LearningMap {
  protected:
-  const Map& keep(const Map& map) { return map; }
+  const Map* keep(const Map* map) { return map; }
 };
 
 template <FeatureMap Map>
 requires holds_terms<Map>
 class LearningMap<Map> {
  protected:
-  const Map& keep(const Map& map) {
-    kept_ = std::make_shared<const Map>(learning_map(map));
-    return *kept_;
+  const Map* keep(const Map* map) {
+    kept_ = std::make_shared<const Map>(learning_map(*map));
+    return kept_.get();
   }
 
  private:

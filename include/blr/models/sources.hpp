@@ -202,7 +202,7 @@ class TrainingSource final : LearningMap<Map>, public QuerySource<Scalar, Map, F
                                                   const X& inputs, const Y& targets,
                                                   const W& weights, Index outputs = 1,
                                                   Scalar largest = infinity)
-      : Base(caller, this->keep(map), inputs),
+      : Base(caller, *this->keep(&map), inputs),
         targets_(make_reader(targets, outputs == 1)),
         weights_(read_weights<T>(weights)),
         largest_(largest) {

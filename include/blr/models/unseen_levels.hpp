@@ -8,10 +8,11 @@
 #include <map>
 #include <vector>
 
-#include "blr/batch/dense/product.hpp"
+#include "blr/batch/dense/projection.hpp"
 #include "blr/distributions/gaussian_view.hpp"
 #include "blr/features/terms/terms.hpp"
-#include "blr/models/sources.hpp"
+#include "blr/rows/row_sources.hpp"
+#include "blr/rows/sparse_batch.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -54,26 +55,42 @@ void separate_levels(const TermBasis& term, const Matrix<T>& inputs, const Matri
   }
 }
 
+/// `project_jointly`, for the rows and then a unit row for each of these features.
 template <GaussianView G, Real T>
-MaybeFault project_terms_jointly(const G& gaussian, const Terms& terms, const RowSource<T>& rows,
+MaybeFault project_with_units(const G& gaussian, const RowSource<T>& rows,
+                              const std::vector<Index>& features, T scale, Projection<T>& result) {
+  Matrix<T> units = Matrix<T>::Zero(std::ssize(features), gaussian.size());
+  for (Index i = 0; const Index feature : features) units(i++, feature) = 1;
+  return gaussian.project_jointly(StackedSource<T>(rows, MatrixSource<T>(units)), scale, result);
+}
+
+template <GaussianView G, Real T>
+MaybeFault project_with_units(const G& gaussian, SparseBatch<T> rows,
+                              const std::vector<Index>& features, T scale, Projection<T>& result) {
+  for (const Index feature : features) {
+    rows.add(feature, 1);
+    rows.end_row();
+  }
+  return gaussian.project_jointly(rows, scale, result);
+}
+
+template <GaussianView G, Real T, Class Rows>
+MaybeFault project_terms_jointly(const G& gaussian, const Terms& terms, const Rows& rows,
                                  const RowSource<T>& input_rows, T scale, Projection<T>& result) {
   const Index count = rows.rows();
   Matrix<T> inputs(count, terms.input_size());
   if (count > 0) input_rows.read(0, block_at(inputs.data(), count, inputs.cols(), count), nullptr);
   std::vector<const TermBasis*> shared;
-  Matrix<T> units(0, terms.size());
+  std::vector<Index> features;
   for (const TermBasis& term : table_of(terms).terms) {
     if (unseen_levels(term, inputs).size() < 2) continue;
     shared.push_back(&term);
-    const Index width = term.run_count();
-    units.conservativeResizeLike(Matrix<T>::Zero(units.rows() + width, units.cols()));
-    units.bottomRows(width).middleCols(term.first + term.size - width, width).setIdentity();
+    for (Index k = term.run_count(); k > 0; --k) features.push_back(term.first + term.size - k);
   }
   // Together, so that their roots refer to one basis.
-  const MaybeFault fault =
-      gaussian.project_jointly(StackedSource<T>(rows, MatrixSource<T>(units)), scale, result);
+  const MaybeFault fault = project_with_units<G, T>(gaussian, rows, features, scale, result);
   if (fault || shared.empty()) return fault;
-  const Matrix<T> spares = result.root.bottomRows(units.rows());
+  const Matrix<T> spares = result.root.bottomRows(std::ssize(features));
   result.mean.conservativeResize(count);
   result.root.conservativeResize(count, Eigen::NoChange);
   for (Index first = 0; const TermBasis* term : shared) {
@@ -83,24 +100,29 @@ MaybeFault project_terms_jointly(const G& gaussian, const Terms& terms, const Ro
   return std::nullopt;
 }
 
-/// `gaussian.project_jointly`, for the rows of one source, or of two in turn.
-template <GaussianView G, FeatureMap Map, Real T, Class Source>
-MaybeFault project_together(const G& gaussian, [[maybe_unused]] const Map& map, T scale,
-                            Projection<T>& result, const Source& rows) {
-  if constexpr (std::same_as<Map, Terms>) {
-    return project_terms_jointly<G, T>(gaussian, map, rows, rows.inputs(), scale, result);
+/// One source, or two in turn, which must outlive the result.
+template <bool IsSparse, Real T, Class First, Class... Second>
+decltype(auto) stacked(const First& first, const Second&... second) {
+  if constexpr (IsSparse) {
+    SparseBatch<T> rows;
+    first.list_rows(rows);
+    (second.list_rows(rows), ...);
+    return rows;
+  } else if constexpr (sizeof...(Second) == 0) {
+    return (first);
   } else {
-    return gaussian.project_jointly(rows, scale, result);
+    return StackedSource<T>(first, second...);
   }
 }
 
-template <GaussianView G, FeatureMap Map, Real T, Class Upper, Class Lower>
+/// `gaussian.project_jointly`, for the rows of one source, or of two in turn.
+template <GaussianView G, FeatureMap Map, Real T, Class... Sources>
 MaybeFault project_together(const G& gaussian, [[maybe_unused]] const Map& map, T scale,
-                            Projection<T>& result, const Upper& upper, const Lower& lower) {
-  const StackedSource<T> rows(upper, lower);
+                            Projection<T>& result, const Sources&... sources) {
+  const auto& rows = stacked<IsSparseRow<typename G::Row>, T>(sources...);
   if constexpr (std::same_as<Map, Terms>) {
-    return project_terms_jointly<G, T>(
-        gaussian, map, rows, StackedSource<T>(upper.inputs(), lower.inputs()), scale, result);
+    return project_terms_jointly<G, T>(gaussian, map, rows, stacked<false, T>(sources.inputs()...),
+                                       scale, result);
   } else {
     return gaussian.project_jointly(rows, scale, result);
   }

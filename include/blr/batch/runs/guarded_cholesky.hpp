@@ -21,6 +21,23 @@ inline constexpr double least_pivot_share = 1e-6;
 /// Below this many times its error, a pivot is not even a guess.
 inline constexpr double least_pivot_margin = 1024;
 
+template <Real T>
+struct PivotVerdict {
+  T pivot;  ///< 0 for a feature that is not eliminated
+  T z;      ///< as later columns are to see it
+  bool is_faulty;
+};
+
+template <Real T>
+PivotVerdict<T> judge_pivot(T pivot, T z, T noise, bool is_feature) {
+  const T error = epsilon_v<T> * z * z;
+  const bool is_sound = pivot >= least_pivot_share * z * z;
+  const bool is_usable = pivot > noise && (error <= noise || pivot > least_pivot_margin * error);
+  const T kept = is_feature && !is_usable ? 0 : std::max(pivot, T{0});
+  // Later columns are judged as they will be once this one is replaced by its residual.
+  return {kept, is_sound ? z : std::sqrt(kept), !is_sound && error > noise};
+}
+
 /// Reads the upper triangle of `gram`, and overwrites the rest. A column whose pivot is at most its
 /// `noise` depends on those before it, and an error below that is no fault. The residuals of the
 /// columns past `features` count as orthogonal. Returns the columns with a faulty pivot.
@@ -45,19 +62,14 @@ std::vector<Index> guarded_cholesky(Matrix<T>& gram, const Vector<T>& noise, Ind
         add_scaled(column, -pivots[k] * gram(j, k), &gram(j, k), size - j);
       }
       const T pivot = *column;
-      T z = growth(j) + std::copysign(std::sqrt(gram(j, j)), growth(j));
-      const T error = epsilon_v<T> * z * z;
-      const bool is_sound = pivot >= least_pivot_share * z * z;
-      if (!is_sound && error > noise(j)) faulty.push_back(j);
-      const bool is_pivot =
-          pivot > noise(j) && (error <= noise(j) || pivot > least_pivot_margin * error);
-      const bool has_row = is_pivot && j < features;
-      pivots[j] = j < features && !is_pivot ? 0 : std::max(pivot, T{0});
-      // Later columns are judged as they will be once this one is replaced by its residual.
-      if (!is_sound) z = std::sqrt(pivots[j]);
+      const T z = growth(j) + std::copysign(std::sqrt(gram(j, j)), growth(j));
+      const PivotVerdict<T> verdict = judge_pivot(pivot, z, noise(j), j < features);
+      if (verdict.is_faulty) faulty.push_back(j);
+      pivots[j] = verdict.pivot;
+      const bool has_row = j < features && verdict.pivot > 0;
       for (Index k = j + 1; k < size; ++k) {
         gram(k, j) = factor.row(j)[k] = has_row ? column[k - j] / pivot : 0;
-        growth(k) -= z * gram(k, j);
+        growth(k) -= verdict.z * gram(k, j);
       }
     }
   }

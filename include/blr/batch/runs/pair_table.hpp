@@ -46,8 +46,9 @@ class PairTable {
                   []<Packed P, int Width>(Registers<P>, std::integral_constant<int, Width>,
                                           const Operands<T>& rows) BLR_INLINE_LAMBDA {
                     if (Width == wide_run && rows.is_fixed) return add_in_registers<P, Width>(rows);
-                    for (Index i = 0; i < rows.count; ++i)
+                    for (Index i = 0; i < rows.count; ++i) {
                       add_row<P, Width>(rows, i, rows.entries(i));
+                    }
                   });
   }
 
@@ -64,8 +65,9 @@ class PairTable {
     for_each_pair(values_.data(), panel,
                   [sums]<Packed P, int Width>(Registers<P>, std::integral_constant<int, Width>,
                                               const Operands<const T>& rows) BLR_INLINE_LAMBDA {
-                    for (Index i = 0; i < rows.count; ++i)
+                    for (Index i = 0; i < rows.count; ++i) {
                       add_form<P, Width>(rows, i, sums + wide_run * i);
+                    }
                   });
     panel.write_sums(to, 1);
   }

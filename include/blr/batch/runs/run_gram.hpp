@@ -45,8 +45,9 @@ class RunGram {
       if (faulty.empty()) break;
       if (pass == most_passes || 4 * std::ssize(faulty) > size() + 128) return false;
       const auto is_replaced = [&](Index j) { return replace(j, factor, norms); };
-      if (!std::all_of(faulty.rbegin(), faulty.rend(), is_replaced) || !sum_products())
+      if (!std::all_of(faulty.rbegin(), faulty.rend(), is_replaced) || !sum_products()) {
         return false;
+      }
     }
     undo_changes(factor);
     return recompute_trace(factor);
@@ -135,6 +136,7 @@ class RunGram {
       bool is_read;
     };
     std::vector<std::vector<T>> slots;
+    slots.reserve(residuals_.size());
     for (const Residual& residual : residuals_) {
       slots.push_back(in_slots<T>(runs_, residual.coefficients.data()));
     }
@@ -147,8 +149,9 @@ class RunGram {
           return Worker{{map_, source_, runs, targets_}, std::nullopt, true};
         },
         [&](Worker& worker, Index chunk) {
-          if (chunk > 0 && !worker.sums)
+          if (chunk > 0 && !worker.sums) {
             worker.sums.emplace(runs, slots.empty() ? 0 : std::ssize(runs_));
+          }
           for (Index first = chunks.first(chunk); first < chunks.end(chunk);
                first += run_panel_rows) {
             worker.is_read = worker.is_read && worker.panel.read(first, chunks.end(chunk));
@@ -206,7 +209,7 @@ class RunGram {
 };
 
 /// As `absorb_batch`, for the inputs and targets of `source`. Returns false, having done nothing,
-/// if another route must take over, or find what to blame. No sum of squares may pass `largest`².
+/// if another route must take over, or find what to blame. No value may pass `largest`.
 template <Real T>
 [[nodiscard]] bool absorb_runs(TriangleView<T> factor, const RunMap<T>& map,
                                const RowSource<T>& source, T largest) {

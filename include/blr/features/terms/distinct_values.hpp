@@ -168,6 +168,7 @@ std::vector<T> quantiles_of(const std::vector<T>& values, Index count) {
   const std::int64_t last = std::ssize(values) - 1;
   const std::int64_t steps = std::max<Index>(count - 1, 1);
   std::vector<Index> ranks;
+  ranks.reserve(static_cast<std::size_t>(count));
   for (Index k = 0; k < count; ++k) {
     ranks.push_back(static_cast<Index>((k * last + steps / 2) / steps));
   }

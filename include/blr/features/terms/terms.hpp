@@ -43,11 +43,6 @@ class Terms {
   template <std::same_as<detail::TermTable> Table>
   explicit Terms(std::shared_ptr<const Table> table) : table_(std::move(table)) {}
 
-  // There is no move, which would leave an empty object.
-  Terms(const Terms&) = default;
-  Terms& operator=(const Terms&) = default;
-  ~Terms() = default;
-
   [[nodiscard]] Index size() const { return std::ssize(offsets()); }
   [[nodiscard]] Index input_size() const { return table_->input_size; }
   [[nodiscard]] Index term_count() const { return std::ssize(table_->terms); }
@@ -214,11 +209,11 @@ class TermRuns final : public RunMap<T> {
     for (const TermBasis& term : table_.terms) {
       const Index skipped = term.first_run * runs.stride;
       const MaybeFault fault =
-          term.is_dense()
-              ? write_dense<T>(term, inputs, -table_.layout.offsets.data()[term.first],
-                               columns_of(dense, term.first_dense, term.size))
-              : write_runs<T>(term, inputs, is_learnt_,
-                              {runs.starts + skipped / wide_run, runs.values + skipped, runs.stride});
+          term.is_dense() ? write_dense<T>(term, inputs, -table_.layout.offsets.data()[term.first],
+                                           columns_of(dense, term.first_dense, term.size))
+                          : write_runs<T>(term, inputs, is_learnt_,
+                                          {runs.starts + skipped / wide_run, runs.values + skipped,
+                                           runs.stride});
       if (fault) return fault;
     }
     return std::nullopt;
