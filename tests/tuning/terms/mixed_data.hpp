@@ -21,7 +21,7 @@ inline constexpr blr::FitOptions reml{.evidence_maximum = true};
 
 /// Columns 0 and 2 are uniform, 1 is a group, and 3 is another that crosses it.
 struct Sample {
-  MatrixXd X;
+  MatrixXd inputs;
   VectorXd wave;
   VectorXd intercepts;
   VectorXd slopes;  ///< of column 0, times that column
@@ -29,7 +29,7 @@ struct Sample {
   VectorXd noise;
 
   Sample(Index rows, Index levels, Index other_levels = 5, unsigned seed = 1)
-      : X(rows, 4), wave(rows), intercepts(rows), slopes(rows), crossed(rows), noise(rows) {
+      : inputs(rows, 4), wave(rows), intercepts(rows), slopes(rows), crossed(rows), noise(rows) {
     // The standard distributions differ between libraries.
     std::mt19937 rng(seed);
     const auto uniform = [&] { return (static_cast<double>(rng()) + 0.5) / 0x1p32; };
@@ -43,13 +43,13 @@ struct Sample {
       const Index level = i % levels;
       const Index other =
           i < other_levels ? i : static_cast<Index>(uniform() * static_cast<double>(other_levels));
-      X(i, 0) = uniform();
-      X(i, 1) = static_cast<double>(level);
-      X(i, 2) = uniform();
-      X(i, 3) = static_cast<double>(other);
-      wave(i) = std::sin(6 * X(i, 0));
+      inputs(i, 0) = uniform();
+      inputs(i, 1) = static_cast<double>(level);
+      inputs(i, 2) = uniform();
+      inputs(i, 3) = static_cast<double>(other);
+      wave(i) = std::sin(6 * inputs(i, 0));
       intercepts(i) = effects(level, 0);
-      slopes(i) = effects(level, 1) * X(i, 0);
+      slopes(i) = effects(level, 1) * inputs(i, 0);
       crossed(i) = effects(other, 2);
       noise(i) = 0.3 * normal();
     }

@@ -174,26 +174,27 @@ void check_maximum(const Result& fitted, const MatrixXd& X, const DenseOracle& o
 TEST_CASE("fit on Terms ends where the dense form of its rule is level") {
   const Sample data(90, 32);
   const VectorXd y = data.wave + data.intercepts + data.slopes + data.crossed + data.noise;
-  const VectorXd weights = data.X.col(2).array() + 0.5;
+  const VectorXd weights = data.inputs.col(2).array() + 0.5;
   const std::vector<std::vector<blr::Term>> models{
       {term::smooth(0, 6), term::random_line(1, 0), term::random(3)},
       {term::random_slope(1, 0), term::cyclic(0, 1.05, 5), term::random(1), term::factor(3)},
       {term::surface(0, 2, 4), term::random_line(3, 2)}};
   for (const auto& model : models) {
-    const blr::Terms terms(data.X, model);
-    const auto fitted = blr::fit(terms, data.X, y, blr::precision_weight(weights));
+    const blr::Terms terms(data.inputs, model);
+    const auto fitted = blr::fit(terms, data.inputs, y, blr::precision_weight(weights));
     CHECK(fitted.status == blr::FitStatus::ok);
-    check_maximum(fitted, data.X, DenseOracle(terms, data.X, y, weights), 1);
+    check_maximum(fitted, data.inputs, DenseOracle(terms, data.inputs, y, weights), 1);
   }
 }
 
 TEST_CASE("fit on Terms gives REML, and takes a known noise") {
   const Sample data(90, 32);
   const VectorXd y = data.wave + data.intercepts + data.slopes + data.noise;
-  const blr::Terms terms(data.X, {term::random_line(1, 0), term::smooth(0, 6)});
-  const DenseOracle oracle(terms, data.X, y, VectorXd::Ones(90));
-  check_maximum(blr::fit(terms, data.X, y, reml), data.X, oracle, 0);
-  check_maximum(blr::fit(terms, data.X, y, blr::noise::variance(0.2)), data.X, oracle, 1, 0.2);
+  const blr::Terms terms(data.inputs, {term::random_line(1, 0), term::smooth(0, 6)});
+  const DenseOracle oracle(terms, data.inputs, y, VectorXd::Ones(90));
+  check_maximum(blr::fit(terms, data.inputs, y, reml), data.inputs, oracle, 0);
+  check_maximum(blr::fit(terms, data.inputs, y, blr::noise::variance(0.2)), data.inputs, oracle, 1,
+                0.2);
 }
 
 TEST_CASE("On balanced groups, REML is the analysis of variance") {
@@ -205,17 +206,17 @@ TEST_CASE("On balanced groups, REML is the analysis of variance") {
     const auto count = static_cast<double>(levels);
     const double within = (table().colwise() - means).squaredNorm() / (3 * count);
     const double between = (means.array() - y.mean()).square().sum() / (count - 1);
-    const Fitted fitted = fit({term::random(1)}, data.X, y, reml);
+    const Fitted fitted = fit({term::random(1)}, data.inputs, y, reml);
     CHECK_THAT(fitted.noise_variance, WithinRel(within, 1e-5));
     CHECK_THAT(fitted.terms[0].prior_variance, WithinRel(between - within / 4, 1e-4));
 
     // With equal means the maximum is on the boundary, which the default stays off.
     table().colwise() -= means;
-    const Fitted null = fit({term::random(1)}, data.X, y, reml);
+    const Fitted null = fit({term::random(1)}, data.inputs, y, reml);
     CHECK(null.terms[0].prior_variance == 0);
     CHECK(null.status == blr::FitStatus::no_signal);
     CHECK_THAT(null.noise_variance, WithinRel(y.squaredNorm() / (4 * count - 1), 1e-8));
-    CHECK(fit({term::random(1)}, data.X, y).terms[0].effective_parameters > 0.5);
+    CHECK(fit({term::random(1)}, data.inputs, y).terms[0].effective_parameters > 0.5);
   }
 }
 

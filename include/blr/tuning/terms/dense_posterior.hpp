@@ -31,15 +31,14 @@ struct WhiteningBlock {
 template <Real T>
 void copy_trailing(ConstTriangleView<T> from, Index first, TriangleView<T> to) {
   std::copy_n(from.pivots() + first, padded_size(to.size()), to.pivots());
-  std::copy(from.row(first) + first, from.row(first) + first + (to.data() + to.storage(to.size()) - to.row(0)),
-            to.row(0));
+  const Index count = to.data() + to.storage(to.size()) - to.row(0);
+  std::copy_n(from.row(first) + first, count, to.row(0));
 }
 
 template <Real T>
 class DensePosterior {
  public:
-  explicit DensePosterior(Index size)
-      : blocks(size), size_(size), work_(size + 1) {}
+  explicit DensePosterior(Index size) : blocks(size), size_(size), work_(size + 1) {}
 
   List<WhiteningBlock<T>> blocks;
   Vector<T> weights;     ///< the mean of θ, and then -1 for the target

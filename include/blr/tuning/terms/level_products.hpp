@@ -1,7 +1,7 @@
 #pragma once
 
 // Products of the levels' sparse rows B_l with the dense covariance K: each B_l K B_lᵀ, and for a
-// k × k direction E the matrix (Σ B_lᵀ E B_l) K. They take 2 · size multiply-adds for each non-zero
+// k × k direction E the matrix K Σ B_lᵀ E B_l. They take 2 · size multiply-adds for each non-zero
 // of B, a strip of K at a time, so that the rows which are picked stay in the cache.
 
 #include <algorithm>
@@ -43,7 +43,6 @@ class LevelProducts {
           add_covariance(level, first, covariances);
         }
       });
-      // Stored as their transposes, K Σ B_lᵀ E B_l.
       for (Index e = 0; e < directions_.size(); ++e) {
         for (Index i = 0; i < size_; ++i) {
           std::copy_n(part(e + 1) + i * strip, count, &products[e](first, i));

@@ -134,8 +134,9 @@ class WholeFactor {
     Fastest::run<T>([&, to = to_, x = row_.work()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       T weight = 1;
       T scales = 1;
-      for (Index i = 0; places[i] < own; ++i)
+      for (Index i = 0; places[i] < own; ++i) {
         weight = rotate_pivot<P>(to, x, places[i], weight, scales);
+      }
       for (Index j = own; j < own + term.width && weight > 0; ++j) {
         weight = rotate_pivot<P>(to, x, j, weight, scales);
       }
