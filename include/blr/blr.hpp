@@ -19,6 +19,7 @@
 #include "blr/tuning/drift/fit_drift.hpp"
 #include "blr/tuning/drift/weight_path.hpp"
 #include "blr/tuning/fit.hpp"
+#include "blr/tuning/ridge/fit_targets.hpp"
 #include "blr/tuning/ridge/fit_wide.hpp"
 #include "blr/tuning/sparse/fit_sparse.hpp"
 #include "blr/tuning/tune_parameter.hpp"

@@ -54,7 +54,7 @@ BLR_FUNCTION(fit_ard_state<double, KnownNoise>);
 BLR_FUNCTION(fit_ard_state<double, UnknownNoise>);
 BLR_FUNCTION(fit_wide_state<double, KnownNoise, double>);
 BLR_FUNCTION(fit_wide_state<double, UnknownNoise, double>);
-BLR_FUNCTION(reduce<double>);
+BLR_FUNCTION(reduce_targets<double>);
 BLR_FUNCTION(best_ratio<double>);
 BLR_FUNCTION(take_coordinates<double>);
 BLR_COMPILED_MODELS class InformationFactor<double, Dynamic>;

@@ -43,7 +43,7 @@ void check_tridiagonal_route() {
   for (const Index rows : {1, 2, 3, 8, 9, 30, 131}) {
     const MatrixXd M = gaussian(rows, 2 * rows + 1).triangularView<Eigen::Upper>();
     const VectorXd z = gaussian(rows, 1);
-    const auto reduced = blr::detail::try_tridiagonal_route<Backend>(M, z);
+    const auto reduced = blr::detail::try_tridiagonal_route<Backend>(M, MatrixXd(z)).front();
     REQUIRE(reduced);
     for (const double t : {1e-3, 0.7, 1e6}) check_against_dense(*reduced, M, z, t);
   }
@@ -62,10 +62,10 @@ TEST_CASE("Rows of very different lengths are reduced accurately, or refused") {
     MatrixXd M = gaussian(7, 12);
     for (Index i = 0; i < M.rows(); ++i) M.row(i) *= std::pow(step, i - 3);
     const VectorXd z = gaussian(7, 1);
-    const auto fast = blr::detail::try_tridiagonal_route(M, z);
+    const auto fast = blr::detail::try_tridiagonal_route(M, MatrixXd(z)).front();
     CHECK(fast.has_value() == (step < 1));
     for (const double t : {1e-18, 1e-6, 1.0, 1e18}) {
-      check_against_dense(blr::detail::take_jacobi_route(M, z), M, z, t);
+      check_against_dense(blr::detail::take_jacobi_route(M, MatrixXd(z)).front(), M, z, t);
       if (fast) check_against_dense(*fast, M, z, t);
     }
   }

@@ -112,6 +112,42 @@ TEST_CASE("Rows and their summary give the same fit, with copies too") {
   CHECK_THAT(slopes_of(line)(0), WithinRel(2, 1e-13));
 }
 
+TEST_CASE("A copied row does not make a fit exact") {
+  const Index rows = GENERATE(12, 6);
+  constexpr int trials = 40;
+  std::mt19937 rng(4);
+  double covered = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    MatrixXd X = gaussian(rows + 20, 10, rng);
+    VectorXd y = X * gaussian(10, 1, rng) + 0.5 * gaussian(rows + 20, 1, rng);
+    X.row(1) = X.row(0);
+    y(1) = y(0);
+    Summary summary = summary_of(X.middleRows(1, rows), y.segment(1, rows));
+    summary.merge(summary_of(X.topRows(1), y.head(1)));
+    const auto fitted = fit_affine(X.topRows(rows), y.head(rows));
+    CHECK(fitted.status == FitStatus::interpolating);
+    CHECK_THAT(fitted.model.posterior().degrees_of_freedom(), WithinRel(static_cast<double>(rows - 2), 1e-12));
+    covered += coverage(fitted, X.bottomRows(20), y.tail(20)) / trials;
+    if (rows == 12) continue;
+    CHECK(blr::fit(summary).status == FitStatus::interpolating);
+  }
+  CHECK(covered > 0.88);
+
+  const MatrixXd X = gaussian(12, 10, rng);
+  CHECK(fit_affine(X, X.rowwise().sum()).status == FitStatus::exact_fit);
+}
+
+TEST_CASE("Twin columns share their slope, however small the noise") {
+  std::mt19937 rng(5);
+  const MatrixXd X = gaussian(100, 1, rng).replicate(1, 2);
+  for (const double noise : {0.0, 1e-14, 1e-13, 1e-12, 1e-9}) {
+    CAPTURE(noise);
+    const auto weights = fit_affine(X, 2 * X.col(0) + noise * gaussian(100, 1, rng)).model.posterior();
+    CHECK(weights.mean().tail(2).isApprox(VectorXd::Ones(2), 1e-3));
+    CHECK(weights.scale()(2) > 0.5);
+  }
+}
+
 TEST_CASE("Many copies of a few rows are an exact fit") {
   const MatrixXd x = five_x.topRows(2).replicate(10, 1);
   CHECK(fit_affine(x, 2 * x).status == FitStatus::exact_fit);

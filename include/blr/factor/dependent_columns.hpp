@@ -22,8 +22,9 @@ Vector<T> column_lengths(ConstTriangleView<T> factor, Index first, Index count) 
   for (Index i = first; i < count; ++i) {
     if (factor.is_exact(i)) continue;
     const T pivot = factor.pivots()[i];
-    const T* const row = factor.row(i);
     squares(i) += pivot;
+    if (i >= factor.height()) continue;
+    const T* const row = factor.row(i);
     for (Index j = i + 1; j < count; ++j) squares(j) += pivot * row[j] * row[j];
   }
   return squares.cwiseSqrt();

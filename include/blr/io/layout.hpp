@@ -122,11 +122,25 @@ struct Layout {
         "the mark that the weights are determined", " must agree with the rows and the pivots"));
   }
 
+  template <Archive A>
+  static void row_hashes(A& archive, auto& row_hashes) {
+    auto& [hashes, extent] = row_hashes;
+    if (archive.version() < 3) {
+      if constexpr (A::is_reading) extent = {};
+      return;
+    }
+    archive.fields(extent.rows, extent.stored);
+    archive.require(check_count("the number of hashed rows", extent.rows, -1, hashes.size()));
+    archive.require(check_count("the number of hashes", extent.stored, 0, std::max<std::int64_t>(extent.rows, 0)));
+    archive.numbers(hashes.data(), extent.stored);
+  }
+
   static void any_state(Archive auto& archive, auto& state) {
     if constexpr (requires { state.prior_factor(); }) {
       dense_state(archive, state);
     } else {
-      factor(archive, state);
+      factor(archive, factor_of(state));
+      row_hashes(archive, state.hashes_);
       const auto pivots = pivots_of(state.triangle());
       archive.require(check_all_finite("a summary's pivot", pivots));
     }
@@ -158,6 +172,14 @@ struct Layout {
   }
 
  private:
+  template <Real Scalar, int Size>
+  static InformationFactor<Scalar, Size>& factor_of(InformationFactor<Scalar, Size>& state) {
+    return state;
+  }
+  template <Real Scalar, int Size>
+  static const InformationFactor<Scalar, Size>& factor_of(const InformationFactor<Scalar, Size>& state) {
+    return state;  // NOLINT(bugprone-return-const-ref-from-parameter): it is only an upcast.
+  }
   template <Real Scalar, int Size>
   static PosteriorFactor<Scalar, Size>& factor_of(PosteriorFactor<Scalar, Size>& state) {
     return state;

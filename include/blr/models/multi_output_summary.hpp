@@ -7,7 +7,7 @@
 
 namespace blr::inline BLR_ABI {
 namespace detail {
-struct FitTargets;
+struct TargetsSummarizer;
 }  // namespace detail
 
 /// A Summary of K targets on the same inputs, in O(D² + D K) memory. Give it to `fit_targets`, or
@@ -34,7 +34,7 @@ class MultiOutputSummary
 
  private:
   friend detail::Access;
-  friend detail::FitTargets;
+  friend detail::TargetsSummarizer;
 
   MultiOutputSummary(Map map, detail::MultiTargetSummaryState<Scalar> state)
       : MultiOutputSummary::MultiOutputLearner(std::move(map), std::move(state)) {}

@@ -62,7 +62,8 @@ T largest_of(ConstValues<T> values) {
 template <Real T>
 struct CentredData {
   /// Upper triangular, with the products of the centred [Φ y]: a column for each slope, then the
-  /// target. A column that varies by mere rounding is exactly zero.
+  /// target. A column that varies by mere rounding is exactly zero. Further targets add
+  /// columns, and share the last row for their residuals.
   Matrix<T> root;
   /// The length of the rounding error that each column of `root` may hold.
   Vector<T> rounding;
@@ -73,10 +74,12 @@ struct CentredData {
   EvidenceFormula<T> evidence;
   /// Of the map's features, as they were given.
   ColumnSizes<T> columns;
+  /// The rank that the distinct rows allow, where that is known to be less.
+  Index distinct_rank = max_rank;
 
   /// A column, down to the diagonal.
-  [[nodiscard]] Eigen::Map<Vector<T>> column(Index j) { return {&root(0, j), j + 1}; }
-  [[nodiscard]] ConstValues<T> column(Index j) const { return {&root(0, j), j + 1}; }
+  [[nodiscard]] Eigen::Map<Vector<T>> column(Index j) { return {&root(0, j), std::min(j, slopes()) + 1}; }
+  [[nodiscard]] ConstValues<T> column(Index j) const { return {&root(0, j), std::min(j, slopes()) + 1}; }
 
   void multiply_columns(Vector<T> by) {
     multipliers = std::move(by);
@@ -89,7 +92,8 @@ struct CentredData {
   [[nodiscard]] T length(Index j) const { return std::sqrt(column(j).squaredNorm()); }
   [[nodiscard]] T largest_rounding() const { return largest_of<T>({rounding.data(), slopes()}); }
   [[nodiscard]] Index slopes() const { return multipliers.size(); }
-  [[nodiscard]] bool has_constant_target() const { return largest_of(column(slopes())) == 0; }
+  [[nodiscard]] Index targets() const { return root.cols() - slopes(); }
+  [[nodiscard]] bool has_constant_target(Index target = 0) const { return largest_of(column(slopes() + target)) == 0; }
 };
 
 /// The rows less `first` intercepts, as far as an Index can count them.
@@ -110,14 +114,16 @@ void require_rows_to_fit(const char* function, const RowCounts<T>& row_counts, I
          "forgetting has left too little of the rows, and it must be above", reported(first)});
 }
 
-/// The root of a factor, without its first rows and columns.
+/// The root of a factor, without its first rows and columns. The targets share the last row.
 template <Real T>
-Matrix<T> trailing_root(ConstTriangleView<T> factor, Index first) {
+Matrix<T> trailing_root(ConstTriangleView<T> factor, Index first, Index targets = 1) {
   const Index size = factor.size();
-  Matrix<T> root = Matrix<T>::Zero(size - first, size - first);
+  const Index features = size - targets;
+  Matrix<T> root = Matrix<T>::Zero(features + 1 - first, size - first);
+  for (Index j = features; j < size; ++j) root(features - first, j - first) = std::sqrt(factor.pivots()[j]);
   // A group of rows at a time fills whole cache lines.
-  for (Index group = first; group < size; group += row_group) {
-    const Index count = std::min(row_group, size - group);
+  for (Index group = first; group < features; group += row_group) {
+    const Index count = std::min(row_group, features - group);
     std::array<const T*, row_group> rows{};
     std::array<T, row_group> scales{};
     for (Index k = 0; k < count; ++k) {
@@ -135,7 +141,7 @@ Matrix<T> trailing_root(ConstTriangleView<T> factor, Index first) {
   return root;
 }
 
-/// The lengths of a factor's columns after the intercept, with the target's last.
+/// The lengths of a factor's columns after the intercept, with the targets' last.
 template <Real T>
 struct FactorLengths {
   Vector<T> centred;
@@ -154,9 +160,9 @@ struct FactorLengths {
 /// of its columns after the intercept, and a column no longer than its rounding is constant.
 template <Real T>
 CentredData<T> centre_factor(ConstTriangleView<T> factor, const RowCounts<T>& row_counts,
-                             Vector<T> lengths, Vector<T> rounding, ColumnSizes<T> columns) {
-  const Index slopes = lengths.size() - 1;
-  const Index first = factor.size() - 1 - slopes;
+                             Vector<T> lengths, Vector<T> rounding, ColumnSizes<T> columns, Index targets = 1) {
+  const Index slopes = lengths.size() - targets;
+  const Index first = factor.size() - lengths.size();
   bool holds_rounding = false;
   for (Index j = 0; j < slopes; ++j) {
     if (lengths(j) <= rounding(j)) lengths(j) = rounding(j) = 0;
@@ -166,17 +172,20 @@ CentredData<T> centre_factor(ConstTriangleView<T> factor, const RowCounts<T>& ro
   std::optional<Triangle<T>> cleaned;
   if (holds_rounding) {
     clear_constant_columns<T>(cleaned.emplace(factor).view(), first, lengths.head(slopes));
-    clear_dependent_columns(cleaned->view(), first, rounding);
+    clear_dependent_columns(cleaned->view(), first, rounding, targets);
+    separate_targets(cleaned->view(), first + slopes);
   }
   const T log_intercept_pivot = first == 1 ? std::log(factor.pivots()[0]) : 0;
-  CentredData<T> data{trailing_root(cleaned ? std::as_const(*cleaned).view() : factor, first),
+  CentredData<T> data{trailing_root(cleaned ? std::as_const(*cleaned).view() : factor, first, targets),
                       std::move(rounding),
                       Vector<T>::Ones(slopes),
                       rank_allowed_by(row_counts, first),
                       {row_counts.effective_count() - static_cast<T>(first),
                        (row_counts.log_weight_sum() - log_intercept_pivot) / 2},
                       std::move(columns)};
-  if (lengths(slopes) <= data.rounding(slopes)) data.column(slopes).setZero();
+  for (Index j = slopes; j < lengths.size(); ++j) {
+    if (lengths(j) <= data.rounding(j)) data.column(j).setZero();
+  }
   return data;
 }
 
@@ -198,9 +207,11 @@ CentredData<T> centre(const char* function, const SummaryState<Scalar, Dynamic>&
                          features.keeps_inputs);
   lengths.head(slopes) = columns.lengths;
   Vector<T> rounding = columns.rounding * wholes;
-  rounding(slopes) = level.of_target(epsilon) * wholes(slopes);
-  return centre_factor(factor, row_counts, std::move(lengths), std::move(rounding),
-                       std::move(columns));
+  for (Index j = slopes; j < wholes.size(); ++j) rounding(j) = level.of_target(epsilon) * wholes(j);
+  CentredData<T> data = centre_factor(factor, row_counts, std::move(lengths), std::move(rounding),
+                       std::move(columns), summary.targets());
+  if (const auto distinct = summary.distinct_rows()) data.distinct_rank = *distinct - features.intercepts;
+  return data;
 }
 
 }  // namespace blr::detail

@@ -79,22 +79,26 @@ struct ColumnSizes {
   /// be a year or a pressure, so it is given the sd of a thousandth of its value, or 1 if that is
   /// 0.
   [[nodiscard]] Vector<T> standardizers() const {
-    Vector<T> multipliers = Vector<T>::Ones(lengths.size());
+    Vector<T> scales = Vector<T>::Ones(lengths.size());
     for (Index j = 0; j < lengths.size(); ++j) {
       const T length = lengths(j) > 0 ? lengths(j) : wholes(j) / 1000;
-      if (has_units(j) && length > 0) multipliers(j) = std::sqrt(total_weight) / length;
+      if (has_units(j) && length > 0) scales(j) = std::sqrt(total_weight) / length;
     }
-    return multipliers;
+    return scales;
+  }
+
+  [[nodiscard]] Vector<T> multipliers(bool standardized) const {
+    return standardized ? standardizers() : Vector<T>::Ones(lengths.size());
   }
 
   /// Whether to standardise changes the log evidence by about 1 at most. If the multipliers'
   /// logarithms have the variance v, each direction that the data determine changes it by about v.
   [[nodiscard]] bool are_alike(Index max_rank) const {
-    const Vector<T> multipliers = standardizers();
+    const Vector<T> scales = standardizers();
     T sum = 0;
     T squares = 0;
     for (Index j = 0; j < lengths.size(); ++j) {
-      const T logarithm = lengths(j) > 0 ? std::log(multipliers(j)) : 0;
+      const T logarithm = lengths(j) > 0 ? std::log(scales(j)) : 0;
       sum += logarithm;
       squares += logarithm * logarithm;
     }
@@ -121,8 +125,8 @@ struct ColumnSizes {
 
   /// Prior variance / σ² for each slope, if the multiplied columns share this ratio. The prior of a
   /// constant column is bounded by `min_prior_root`.
-  [[nodiscard]] Vector<T> slope_ratios(T ratio, const Vector<T>& multipliers) const {
-    Vector<T> ratios = (ratio * multipliers).cwiseProduct(multipliers);
+  [[nodiscard]] Vector<T> slope_ratios(T ratio, const Vector<T>& scales) const {
+    Vector<T> ratios = (ratio * scales).cwiseProduct(scales);
     for (Index j = 0; j < ratios.size(); ++j) {
       const T root = min_prior_root() * wholes(j);
       if (lengths(j) > 0) continue;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "blr/batch/dense/absorb_batch.hpp"
 #include "blr/core/checks.hpp"
 #include "blr/factor/information_factor.hpp"
+#include "blr/state/dense/row_hashes.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -50,6 +52,55 @@ class FactorState : public Factor {
 
 /// The rows alone, with no prior.
 template <Real Scalar, int Size>
-using SummaryState = FactorState<InformationFactor<Scalar, Size>>;
+class SummaryState : public FactorState<InformationFactor<Scalar, Size>> {
+  using Base = FactorState<InformationFactor<Scalar, Size>>;
+  template <Real, int>
+  friend class SummaryState;
+
+ public:
+  using T = Wide<Scalar>;
+  using Row = typename Base::Row;
+
+  explicit SummaryState(Index features, Index targets = 1) : Base(features, targets), hashes_(features) {}
+
+  /// With other columns, as in InformationFactor.
+  template <int OtherSize, std::copyable Change>
+  SummaryState(const SummaryState<Scalar, OtherSize>& other, const Change& change)
+      : Base(other, change), hashes_(this->size(), other.hashes_) {}
+
+  /// Empty unless some of a few rows are known to be copies of others.
+  [[nodiscard]] std::optional<Index> distinct_rows() const { return hashes_.distinct(this->count()); }
+
+  [[nodiscard]] BLR_INLINE MaybeFault learn(Row& row, CountedWeight<T> weight) {
+    if (const MaybeFault fault = Base::learn(row, weight)) return fault;
+    if (hashes_.is_complete()) [[unlikely]] { hashes_.add(row.values(), this->size(), weight.count); }
+    return std::nullopt;
+  }
+
+  template <Real Given>
+  [[nodiscard]] MaybeFault learn(const RowSource<Given>& rows, const RowCounts<T>& counts) {
+    const auto staged = hashes_.stage(rows, this->size(), this->targets(), counts.count());
+    const MaybeFault fault = Base::learn(rows, counts);
+    if (!fault) hashes_.accept(staged);
+    return fault;
+  }
+
+  [[nodiscard]] MaybeFault learn(const SummaryState& other) {
+    const MaybeFault fault = Base::learn(other);
+    if (!fault) hashes_.add(other.hashes_);
+    return fault;
+  }
+
+  [[nodiscard]] MaybeFault remove(Row& row, CountedWeight<T> weight, RemovalLimits<T> limits = {}) {
+    const MaybeFault fault = Base::remove(row, weight, limits);
+    if (!fault) hashes_.remove(row.values(), this->size(), weight.count);
+    return fault;
+  }
+
+ private:
+  friend struct Layout;
+
+  RowHashes<Size> hashes_;
+};
 
 }  // namespace blr::detail

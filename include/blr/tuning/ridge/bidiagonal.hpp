@@ -8,6 +8,7 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <vector>
 
 #include "blr/batch/dense/gram.hpp"
 #include "blr/core/types.hpp"
@@ -114,57 +115,67 @@ Gram<T, Backend> reversed_row_products(const Matrix<T>& M) {
 /// How far a reduction may magnify rounding: to about 1e-9 in double.
 inline constexpr int max_reduction_loss = 1 << 22;
 
-/// Compares a reduction with the Cholesky factor of K, whose accuracy does not depend on how the
-/// rows of M are scaled. Both of the compared values are sensitive to the small eigenvalues.
+/// The Cholesky factor of the reversed K, whose accuracy does not depend on how the rows of M are
+/// scaled. Empty unless it is well conditioned, and its determinant is the product of `pivots`.
 template <KernelBackend Backend, Real T>
-bool agrees_with_cholesky(const Bidiagonal<T>& reduced, Gram<T, Backend> reversed,
-                          const Vector<T>& z) {
-  constexpr T tolerance = max_reduction_loss * epsilon_v<T>;
-  const Index size = z.size();
+std::optional<Triangle<T>> agreeing_cholesky(const Vector<T>& pivots, Gram<T, Backend> reversed) {
+  const Index size = pivots.size();
   Triangle<T> cholesky(size);
-  if (!reversed.factor_into(cholesky.view(), size)) return false;
-  if (max_reduction_loss * independence<T>(cholesky.view(), 0, size) < 1) return false;
-
-  const Eigen::Map<const Vector<T>> pivots(cholesky.view().pivots(), size);
-  const T log_determinant_error =
-      reduced.pivots.cwiseQuotient(pivots.reverse()).array().log().sum();
-  RowBuffer<T> row(size);
-  std::reverse_copy(z.begin(), z.end(), row.values());
-  const T quadratic_form =
-      solve_forward<Backend, T>(cholesky.view(), row.values(), row.work(), size);
-  return std::abs(log_determinant_error) <= tolerance &&
-         std::abs(reduced.inverse().quadratic_form - quadratic_form) <= tolerance * quadratic_form;
+  if (!reversed.factor_into(cholesky.view(), size)) return std::nullopt;
+  if (max_reduction_loss * independence<T>(cholesky.view(), 0, size) < 1) return std::nullopt;
+  const T error = pivots.cwiseQuotient(ConstValues<T>(cholesky.view().pivots(), size).reverse()).array().log().sum();
+  if (!(std::abs(error) <= max_reduction_loss * epsilon_v<T>)) return std::nullopt;
+  return cholesky;
 }
 
-/// The fast route: reduce K itself. That can lose the small eigenvalues; then the result is empty.
+/// Whether both give the same zᵀK⁻¹z. Like the determinant, it is sensitive to the small eigenvalues.
+template <KernelBackend Backend, Real T>
+bool agrees_with_cholesky(const Bidiagonal<T>& reduced, const Triangle<T>& cholesky, const T* z) {
+  RowBuffer<T> row(reduced.size());
+  std::reverse_copy(z, z + reduced.size(), row.values());
+  const T quadratic_form = solve_forward<Backend, T>(cholesky.view(), row.values(), row.work(), reduced.size());
+  return std::abs(reduced.inverse().quadratic_form - quadratic_form) <= max_reduction_loss * epsilon_v<T> * quadratic_form;
+}
+
+/// The fast route, for each column of Z: reduce K itself. That can lose the small eigenvalues; then
+/// the result is empty.
 template <KernelBackend Backend = Fastest, Real T>
-std::optional<Bidiagonal<T>> try_tridiagonal_route(const Matrix<T>& M, const Vector<T>& z) {
+std::vector<std::optional<Bidiagonal<T>>> try_tridiagonal_route(const Matrix<T>& M, const Matrix<T>& Z) {
   const Index size = M.rows();
-  if (size == 0) return Bidiagonal<T>{};
+  std::vector<std::optional<Bidiagonal<T>>> results(static_cast<std::size_t>(Z.cols()));
+  if (size == 0) return {results.size(), Bidiagonal<T>{}};
   Gram<T, Backend> reversed = reversed_row_products<Backend>(M);
-  Vector<T> target = z;
+  Matrix<T> targets = Z;
   auto [pivots, links] = tridiagonalize<Backend>(
-      [&](Index i, Index j) { return reversed.row(size - 1 - i)[size - 1 - j]; }, target);
+      [&](Index i, Index j) { return reversed.row(size - 1 - i)[size - 1 - j]; }, targets);
   const T norm = pivots.maxCoeff();
   for (Index i = 0; i < size; ++i) {
-    if (!(pivots(i) > 0)) return std::nullopt;
+    if (!(pivots(i) > 0)) return results;
     if (i + 1 < size) pivots(i + 1) -= links(i) / pivots(i) * links(i);
     links(i) /= pivots(i);
   }
-  Bidiagonal<T> reduced{std::move(pivots), std::move(links), std::move(target)};
-  const bool is_well_conditioned = norm * reduced.inverse().trace <= max_reduction_loss;
-  if (is_well_conditioned || agrees_with_cholesky(reduced, std::move(reversed), z)) return reduced;
-  return std::nullopt;
+  Bidiagonal<T> reduced{std::move(pivots), std::move(links), targets.col(0)};
+  std::optional<Triangle<T>> cholesky;
+  if (!(norm * reduced.inverse().trace <= max_reduction_loss)) {
+    cholesky = agreeing_cholesky(reduced.pivots, std::move(reversed));
+    if (!cholesky) return results;
+  }
+  for (Index k = 0; k < Z.cols(); ++k) {
+    reduced.target = targets.col(k);
+    if (!cholesky || agrees_with_cholesky<Backend>(reduced, *cholesky, &Z(0, k))) results.data()[k] = reduced;
+  }
+  return results;
 }
 
 /// The stable route: one-sided Jacobi makes the rows orthogonal. Every eigenvalue has high relative
 /// accuracy when the rows are those of a pivoted QR (Drmač and Veselić, SIAM J. Matrix Anal. 29,
 /// 2008).
 template <Real T>
-Bidiagonal<T> take_jacobi_route(const Matrix<T>& M, Vector<T> z) {
+std::vector<Bidiagonal<T>> take_jacobi_route(const Matrix<T>& M, const Matrix<T>& Z) {
   constexpr int max_sweeps = 64;  // convergence is quadratic, and takes about ten
   const T tolerance = 2 * epsilon_v<T> * std::sqrt(static_cast<T>(M.cols()));
   Matrix<T> rows = M.transpose();
+  Matrix<T> targets = Z.transpose();
   Vector<T> squares = rows.colwise().squaredNorm();
   bool changed = true;
   for (int sweep = 0; changed && sweep < max_sweeps; ++sweep) {
@@ -178,14 +189,16 @@ Bidiagonal<T> take_jacobi_route(const Matrix<T>& M, Vector<T> z) {
         Eigen::JacobiRotation<T> rotation;
         rotation.makeJacobi(squares(i), overlap, squares(j));
         rows.applyOnTheRight(i, j, rotation);
-        z.applyOnTheLeft(i, j, rotation.transpose());
+        targets.applyOnTheRight(i, j, rotation);
         squares(i) = rows.col(i).squaredNorm();
         squares(j) = rows.col(j).squaredNorm();
         changed = true;
       }
     }
   }
-  return {std::move(squares), Vector<T>::Zero(M.rows()), std::move(z)};
+  std::vector<Bidiagonal<T>> results;
+  for (Index k = 0; k < Z.cols(); ++k) results.push_back({squares, Vector<T>::Zero(M.rows()), targets.row(k).transpose()});
+  return results;
 }
 
 }  // namespace blr::detail

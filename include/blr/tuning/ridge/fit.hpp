@@ -13,7 +13,7 @@
 #include "blr/tuning/fit_result.hpp"
 #include "blr/tuning/fitter.hpp"
 #include "blr/tuning/ridge/evidence_curve.hpp"
-#include "blr/tuning/ridge/shared_prior.hpp"
+#include "blr/tuning/ridge/ridge_tuner.hpp"
 #include "blr/tuning/summarize.hpp"
 #include "blr/tuning/tuned_model.hpp"
 
@@ -62,8 +62,9 @@ StateFit<Scalar, TunedState<Scalar, Noise>> fit_state(const char* function,
     cleaned = without_constants(summary, data.columns.lengths);
   }
   const auto& rows = cleaned ? *cleaned : summary;
-  Tuning<T> tuning = tune_shared(function, rows, std::move(data), noise, options);
-  auto state = tuned_state(function, rows, tuning, noise);
+  std::optional<TunedState<Scalar, Noise>> built;
+  Tuning<T> tuning = tune_shared(function, rows, std::move(data), noise, options, &built);
+  auto state = built ? *std::move(built) : tuned_state(function, rows, tuning, noise);
   return report_fit<Scalar>(function, std::move(state), std::move(tuning));
 }
 
@@ -93,6 +94,7 @@ struct FitRidge {
   template <FeatureMap Map, BatchFor<Map> X, Numbers Y, RowWeights W, NoiseModel Noise>
   static auto from_rows(Map map, const X& inputs, const Y& targets, const W& weights,
                         const Noise& noise, Options options) {
+    require(function, check_one_target(targets));
     require(function, check_not_wide(as_eigen(targets).size(), feature_count(map)));
     const auto summary = Summarizer::read(function, std::move(map), inputs, targets, weights);
     return from_summary(summary, noise, options, input_epsilon<X>());

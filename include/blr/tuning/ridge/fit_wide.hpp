@@ -89,8 +89,10 @@ struct WideTuner {
   Index first;
   std::optional<T> known_noise;
   bool evidence_maximum;
+  std::optional<Index> distinct_rows;
 
-  WideTuning<Scalar> operator()(const Vector<T>& multipliers, bool /*is_last*/) const {
+  WideTuning<Scalar> operator()(bool standardized, bool /*is_last*/) const {
+    const Vector<T> multipliers = columns.multipliers(standardized);
     const Index slopes = multipliers.size();
     auto whitening = PriorWhitening<T>::standard(first + slopes);
     if (first == 1) whitening.flatten_intercept();
@@ -100,8 +102,9 @@ struct WideTuner {
     const auto rows = take_coordinates<T>(source, whitening, space, true);
     SummaryState<Scalar, Dynamic> factor(first + space.rank());
     require("fit_wide", rows ? factor.learn(rows->source(), row_counts) : sums_overflow);
-    Tuning<T> tuning =
-        tune<Scalar>(centre_coordinates(factor, whitening, space), known_noise, evidence_maximum);
+    CentredData<T> data = centre_coordinates(factor, whitening, space);
+    data.distinct_rank = distinct_rows ? *distinct_rows - first : data.max_rank;
+    Tuning<T> tuning = tune<Scalar>(data, 0, reduce(data), known_noise, evidence_maximum);
 
     const T ratio = tuning.ratio;
     const Vector<T> ratios = columns.slope_ratios(ratio, multipliers);
@@ -152,6 +155,9 @@ StateFit<Scalar, WideState<Scalar, Noise>> fit_wide_state(const RowSource<T>& so
   columns.find_constants(function, level.of_features(std::max<T>(epsilon, features.input_epsilon)),
                          features.keeps_inputs);
 
+  RowHashes<Dynamic> hashes(std::min(first + slopes, source.rows()));
+  hashes.accept(hashes.stage(source, first + slopes, 1, row_counts.count()));
+
   // It takes the basis, and leaves the Tuning.
   const auto take_state = [&](WideTuning<Scalar>& from) {
     WideState<Scalar, Noise> state(std::move(from.whitening), std::move(from.space), noise,
@@ -160,10 +166,10 @@ StateFit<Scalar, WideState<Scalar, Noise>> fit_wide_state(const RowSource<T>& so
     return state;
   };
   WideTuning<Scalar> tuning = choose_scaling(
-      function, columns, rank_allowed_by(row_counts, first), options.standardize,
+      columns, rank_allowed_by(row_counts, first), options.standardize,
       WideTuner<Scalar, T>{source, row_counts, columns, first, known_noise,
-                           options.evidence_maximum},
-      [](T /*needed*/) { return true; }, [&](WideTuning<Scalar> copy) { return take_state(copy); });
+                           options.evidence_maximum, hashes.distinct(row_counts.count())},
+      [](T /*needed*/) { return true; }, [&](WideTuning<Scalar> copy) { return slope_marginals(function, take_state(copy), slopes); });
   require(function, check_ratio(tuning.ratio, known_noise.value_or(1)));
   require(function, tuning.mixing);
   auto state = take_state(tuning);

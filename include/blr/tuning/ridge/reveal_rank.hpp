@@ -17,20 +17,20 @@ struct RevealedRank {
   std::vector<Index> order;  ///< where each column came from
 };
 
-/// Householder QR of [M z] that pivots on the longest column of M, and clears what is left of a
+/// Householder QR of [M Z], where Z has `targets` columns, that pivots on the longest column of M, and clears what is left of a
 /// column once that is mere rounding. `rounding` holds each column's own, so the rank that this
 /// returns does not depend on units; a column inherits that of the columns subtracted from it.
 ///
 /// The columns of M end up in pivot order, and only its first `rank` rows have a meaning.
 template <Real T>
-RevealedRank reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_rank) {
-  const Index last = augmented.cols() - 1;
+RevealedRank reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_rank, Index targets = 1) {
+  const Index last = augmented.cols() - targets;
   const auto length_from = [&](Index row, Index j) {
     const T* const column = augmented.data() + j * augmented.rows() + row;
     return std::sqrt(dot(column, column, augmented.rows() - row));
   };
-  Vector<T> lengths(last + 1);
-  for (Index j = 0; j <= last; ++j) lengths(j) = length_from(0, j);
+  Vector<T> lengths(augmented.cols());
+  for (Index j = 0; j < last; ++j) lengths(j) = length_from(0, j);
   std::vector<Index> order(static_cast<std::size_t>(last));
   std::iota(order.begin(), order.end(), Index{0});
   for (Index rank = 0;; ++rank) {
@@ -58,7 +58,7 @@ RevealedRank reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_ra
 
     T* const u = rest(rank);
     const Reflector<T> reflection(u, height);
-    for (Index j = rank + 1; j <= last; ++j) {
+    for (Index j = rank + 1; j < augmented.cols(); ++j) {
       reflection.apply(u, rest(j), height);
       lengths(j) = length_from(rank + 1, j);
       rounding(j) = std::max(rounding(j), std::abs(*rest(j) / reflection.length) * rounding(rank));

@@ -1,18 +1,15 @@
 #pragma once
 
-// The rule that chooses one prior variance for all slopes, and the scale on which they share it.
+// The rule that chooses one prior variance for all slopes.
 
 #include <algorithm>
 #include <cmath>
-#include <concepts>
 #include <limits>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "blr/tuning/centred_data.hpp"
 #include "blr/tuning/fit_result.hpp"
-#include "blr/tuning/ridge/evidence_bound.hpp"
 #include "blr/tuning/ridge/evidence_curve.hpp"
 #include "blr/tuning/ridge/ratio_search.hpp"
 #include "blr/tuning/ridge/ridge_problem.hpp"
@@ -45,9 +42,10 @@ struct Tuning {
   T discount;
   T log_evidence;
   bool is_in_range;     ///< a model can hold the ratio, and the result the prior variance
-  T added_squares = 0;  ///< to the residual of an exact fit
+  T added_squares = 0;  ///< to the model's residual
   bool standardized = false;
   Vector<T> ratios{};  ///< for each slope, in its own units
+  bool is_narrowed = false;  ///< the prior of some column that varies is narrower than `ratio` gives
 };
 
 /// The evidence of an exact fit grows without bound, so t stops where the prior no longer moves the
@@ -70,9 +68,8 @@ T largest_ratio(const RatioObjective<T>& objective, const CentredData<T>& data) 
 /// The best t, and why. Data with no information on the ratio get the unit-information prior.
 template <Real Scalar, Real T>
 std::pair<T, FitStatus> choose_ratio(const RatioObjective<T>& objective,
-                                     const CentredData<T>& data) {
+                                     const CentredData<T>& data, bool is_constant) {
   const RidgeProblem<T>& problem = objective.problem;
-  const bool is_constant = data.has_constant_target();
   const T rows = objective.adds_log_freedom ? data.evidence.rows : 0;
   const T unit_ratio = rows * problem.mean_eigenvalue / data.columns.total_weight;
   if (is_constant && (problem.rank() == 0 || !objective.known_noise)) {
@@ -93,98 +90,72 @@ std::pair<T, FitStatus> choose_ratio(const RatioObjective<T>& objective,
   return {best, has_signal ? FitStatus::ok : FitStatus::no_signal};
 }
 
-/// Tunes the columns as they are scaled. O(rank² D).
+/// The rounding error of dependent columns must not dominate their prior, or the model refuses to
+/// answer. A refusal is near once the root of the ratio times this passes 1.
+template <Real T>
+T rounding_reach(const CentredData<T>& data) {
+  constexpr T near_refusal = 16;
+  return near_refusal * data.largest_rounding();
+}
+
+/// A prior that has to be narrowed gets a root of precision this many times a column's rounding,
+/// so that the model can go on learning.
+template <Real T>
+T narrowing_margin(const ColumnSizes<T>& columns) {
+  return std::max<T>(16, columns.min_prior_root() / columns.rounding / 64);
+}
+
+/// With dependent columns and almost no noise, a model cannot hold both the noise and the prior. If
+/// a noise below a millionth of the signal mends that, this is the t that gives it.
+template <Real T>
+std::optional<T> ratio_for_raised_noise(const RatioObjective<T>& objective, const CentredData<T>& data, T best) {
+  const RidgeProblem<T>& problem = objective.problem;
+  const T unit = std::sqrt(problem.mean_eigenvalue);
+  const T root = narrowing_margin(data.columns) * data.largest_rounding() / unit;
+  if (objective.known_noise || problem.rank() == 0 || problem.rank() == data.columns.varying() ||
+      rounding_reach(data) / unit * std::sqrt(best) <= 1 ||
+      root * std::sqrt(data.evidence.rows / static_cast<T>(problem.rank())) > T{1e-6}) {
+    return std::nullopt;
+  }
+  return 1 / (root * root);
+}
+
+/// Tunes one target on the columns as they are scaled. O(rank) for each ratio that is tried.
 template <Real Scalar, Real T>
-Tuning<T> tune(const CentredData<T>& data, std::optional<T> known_noise, bool evidence_maximum) {
-  RidgeProblem<T> problem = reduce(data);
+Tuning<T> tune(const CentredData<T>& data, Index target, RidgeProblem<T> problem, std::optional<T> known_noise, bool evidence_maximum) {
+  const bool is_constant = data.has_constant_target(target);
+  const auto rank = static_cast<T>(problem.rank());
+  const T rows = data.evidence.rows;
+  // Where the features could fit any targets on the distinct rows, an exact fit shows only that the
+  // other rows are copies. They say nothing of the noise, so they are not counted.
+  const bool has_copies = !known_noise && !is_constant && problem.is_exact && rank < rows &&
+                          problem.rank() >= data.distinct_rank;
+  const EvidenceFormula<T> formula{has_copies ? rank : rows, data.evidence.constant};
   // With no residual degree of freedom, the evidence alone cannot tell noise from signal.
-  const bool is_regularized = !known_noise && static_cast<T>(problem.rank()) >= data.evidence.rows;
-  RatioObjective<T> objective{std::move(problem), data.evidence, known_noise, is_regularized,
-                              !evidence_maximum};
-  const auto [best, status] = choose_ratio<Scalar>(objective, data);
+  const bool is_regularized = !known_noise && rank >= formula.rows;
+  RatioObjective<T> objective{std::move(problem), formula, known_noise, is_regularized, !evidence_maximum};
+  const auto [found, status] = choose_ratio<Scalar>(objective, data, is_constant);
+  const std::optional<T> lowered = evidence_maximum ? std::nullopt : ratio_for_raised_noise(objective, data, found);
+  const T best = lowered.value_or(found);
   const RidgeTerms<T> terms = objective.problem.at(best);
   const T ratio = best / objective.problem.mean_eigenvalue;
   const T log_evidence = objective.log_evidence(terms);
   const bool is_in_range =
       !check_ratio(ratio, known_noise.value_or(1)) &&
       std::isnormal(static_cast<Scalar>(ratio * objective.noise_variance(terms)));
-  // The residual of an exact fit is the prior's penalty. Only `rank` directions supply it, so to
-  // share it among all the rows would narrow the prior in the directions that the data leave open.
-  const auto rank = static_cast<T>(objective.problem.rank());
-  const bool has_open_directions = objective.problem.rank() < data.columns.lengths.size();
-  const T added_squares = status == FitStatus::exact_fit && has_open_directions && !evidence_maximum
-                              ? terms.penalty * std::max(data.evidence.rows / rank - 1, T{0})
-                              : 0;
+  // The model shares its residual among all the rows. Where only `rank` of them supply it, as with
+  // copies or the prior's penalty in an exact fit, that would narrow the prior in the directions
+  // that the data leave open.
+  const bool is_penalty = lowered || (status == FitStatus::exact_fit && !evidence_maximum &&
+                                      objective.problem.rank() < data.columns.lengths.size());
+  const T supplied = has_copies ? terms.misfit : is_penalty ? terms.penalty : 0;
   return {{std::move(objective), best},
           status,
           ratio,
-          is_regularized ? 0 : terms.freedom,
+          is_regularized ? rows - formula.rows : terms.freedom,
           log_evidence,
           is_in_range,
-          added_squares};
-}
-
-/// Whether the unscaled prior shrinks away a slope that the scaled one clearly shows. One long
-/// column that matters can win it the evidence, while a short one matters too. By Bonferroni's
-/// bound, chance does this in under 1% of fits.
-template <ModelState State>
-bool hides_a_slope(const char* function, const State& unscaled, const State& scaled) {
-  using T = typename State::T;
-  if (unscaled.check_posterior() || scaled.check_posterior()) return false;
-  const auto shrunk = unscaled.posterior();
-  const auto shown = scaled.posterior();
-  const Vector<T> shrunk_mean = shrunk.gaussian.mean();
-  const Vector<T> shown_mean = shown.gaussian.mean();
-  const Vector<T> shrunk_variances = shrunk.gaussian.variances(function, shrunk.squared_scale);
-  const Vector<T> shown_variances = shown.gaussian.variances(function, shown.squared_scale);
-  const T critical = shown.shape.half_width(1 - T{0.01} / static_cast<T>(scaled.size()));
-  for (Index j = 0; j < scaled.size(); ++j) {
-    const T excess = std::abs(shown_mean(j)) - std::abs(shrunk_mean(j));
-    if (excess > critical * std::sqrt(shown_variances(j) + shrunk_variances(j))) return true;
-  }
-  return false;
-}
-
-/// Calls `tune_at(multipliers, is_last)` for each scaling that is worth a try, and returns the one
-/// to keep: a Tuning, or a type derived from it. `may_reach` says whether the unscaled prior
-/// might have a given log evidence, and `state_at` gives a tuning's posterior.
-template <Real T, std::invocable<Vector<T>, bool> TuneAt, std::predicate<T> MayReach, Class StateAt>
-auto choose_scaling(const char* function, const ColumnSizes<T>& columns, Index max_rank,
-                    std::optional<bool> standardize, const TuneAt& tune_at,
-                    const MayReach& may_reach, const StateAt& state_at) {
-  const Vector<T> ones = Vector<T>::Ones(columns.lengths.size());
-  if (!standardize.value_or(columns.has_units.any())) return tune_at(ones, true);
-  const bool is_settled = standardize || columns.are_alike(max_rank);
-  auto scaled = tune_at(columns.standardizers(), is_settled);
-  scaled.standardized = true;
-  const T needed = scaled.log_evidence + decisive_evidence;
-  // With no noise the evidence is set by rounding error.
-  if (is_settled || is_noise_free(scaled.status) || !may_reach(needed)) return scaled;
-  auto plain = tune_at(ones, true);
-  const bool is_better = plain.is_in_range && plain.log_evidence > needed &&
-                         !hides_a_slope(function, state_at(plain), state_at(scaled));
-  return is_better ? std::move(plain) : std::move(scaled);
-}
-
-/// The rounding error of dependent columns with a large mean, such as timestamps, may dominate
-/// their prior. Then one column of each dependent set gets a narrower prior, and the others carry
-/// its effect.
-template <Real T>
-void regularize_dependent_columns(CentredData<T>& data, Tuning<T>& tuning) {
-  // It narrows the intervals of those weights, so it is done only where a refusal is near.
-  constexpr T near_refusal = 16;
-  if (tuning.curve.rank() == data.columns.varying() ||
-      near_refusal * data.largest_rounding() * std::sqrt(tuning.ratio) <= 1) {
-    return;
-  }
-  const T margin =
-      std::max(near_refusal, data.columns.min_prior_root() / data.columns.rounding / 64);
-  const RevealedRank found = reveal_rank(data.root, data.rounding, data.max_rank);
-  for (Index k = found.rank; k < data.slopes(); ++k) {
-    const Index j = found.order.data()[k];
-    const T root = margin * data.rounding(k) / data.multipliers(j);
-    tuning.ratios(j) = std::min(tuning.ratios(j), 1 / (static_cast<T>(found.rank) * root * root));
-  }
+          supplied > 0 ? supplied * std::max(rows / rank - 1, T{0}) : 0};
 }
 
 /// The summary with more in its residual sum of squares.
@@ -201,34 +172,6 @@ TunedState<Scalar, Noise> tuned_state(const char* function,
                                       const Tuning<T>& tuning, const Noise& noise) {
   if (tuning.added_squares == 0) return tuned_state(function, summary, tuning.ratios, noise);
   return tuned_state(function, with_squares(summary, tuning.added_squares), tuning.ratios, noise);
-}
-
-/// The whole rule, for unscaled data.
-template <Real Scalar, NoiseModel Noise, Real T>
-Tuning<T> tune_shared(const char* function, const SummaryState<Scalar, Dynamic>& summary,
-                      CentredData<T> data, const Noise& noise, FitOptions options) {
-  const std::optional<T> known_noise = known_variance<T>(function, noise);
-  const ColumnSizes<T> columns = data.columns;
-  const auto tune_at = [&](const Vector<T>& multipliers, bool is_last) {
-    CentredData<T> scaled = is_last ? std::move(data) : data;
-    scaled.multiply_columns(multipliers);
-    Tuning<T> tuning = tune<Scalar>(scaled, known_noise, options.evidence_maximum);
-    tuning.ratios = columns.slope_ratios(tuning.ratio, multipliers);
-    regularize_dependent_columns(scaled, tuning);
-    return tuning;
-  };
-  const auto may_win = [&](T needed) {
-    // Up to this ratio of lengths the reduction is quicker than the bound.
-    constexpr T mild = 100;
-    const Vector<T>& lengths = columns.lengths;
-    return (lengths.array() == 0 || mild * lengths.array() >= lengths.maxCoeff()).all() ||
-           may_reach(data, known_noise, needed);
-  };
-  const auto state_at = [&](const Tuning<T>& tuning) {
-    return tuned_state(function, summary, tuning, noise);
-  };
-  return choose_scaling(function, columns, data.max_rank, options.standardize, tune_at, may_win,
-                        state_at);
 }
 
 }  // namespace detail

@@ -67,10 +67,10 @@ struct Tridiagonal {
   Vector<T> below;  ///< its last entry is zero
 };
 
-/// Returns QᵀAQ for an orthogonal Q, and replaces x by Qᵀx. `entry(i, j)` is A(i, j), for i >= j.
+/// Returns QᵀAQ for an orthogonal Q, and replaces X by QᵀX. `entry(i, j)` is A(i, j), for i >= j.
 template <KernelBackend Backend = Fastest, Real T, std::invocable<Index, Index> Entry>
-Tridiagonal<T> tridiagonalize(const Entry& entry, Vector<T>& x) {
-  const Index size = x.size();
+Tridiagonal<T> tridiagonalize(const Entry& entry, Matrix<T>& X) {
+  const Index size = X.rows();
   Panel<T> matrix(size, size);
   Block<T> a = matrix.start(size);
   for (Index first = 0; first < size; first += row_group) {
@@ -108,7 +108,7 @@ Tridiagonal<T> tridiagonalize(const Entry& entry, Vector<T>& x) {
     std::copy_n(u, rest, part(pending_v));
     set_scaled(part(pending_w), reflection.tau, part(product), rest);
     add_scaled(part(pending_w), -reflection.tau / 2 * dot(part(pending_w), u, rest), u, rest);
-    reflection.apply(u, &x(i + 1), rest);
+    for (Index k = 0; k < X.cols(); ++k) reflection.apply(u, &X(i + 1, k), rest);
   }
 }
 
