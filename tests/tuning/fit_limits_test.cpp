@@ -126,7 +126,8 @@ TEST_CASE("A copied row does not make a fit exact") {
     summary.merge(summary_of(X.topRows(1), y.head(1)));
     const auto fitted = fit_affine(X.topRows(rows), y.head(rows));
     CHECK(fitted.status == FitStatus::interpolating);
-    CHECK_THAT(fitted.model.posterior().degrees_of_freedom(), WithinRel(static_cast<double>(rows - 2), 1e-12));
+    CHECK_THAT(fitted.model.posterior().degrees_of_freedom(),
+               WithinRel(static_cast<double>(rows - 2), 1e-12));
     covered += coverage(fitted, X.bottomRows(20), y.tail(20)) / trials;
     if (rows == 12) continue;
     CHECK(blr::fit(summary).status == FitStatus::interpolating);
@@ -142,9 +143,24 @@ TEST_CASE("Twin columns share their slope, however small the noise") {
   const MatrixXd X = gaussian(100, 1, rng).replicate(1, 2);
   for (const double noise : {0.0, 1e-14, 1e-13, 1e-12, 1e-9}) {
     CAPTURE(noise);
-    const auto weights = fit_affine(X, 2 * X.col(0) + noise * gaussian(100, 1, rng)).model.posterior();
+    const auto weights =
+        fit_affine(X, 2 * X.col(0) + noise * gaussian(100, 1, rng)).model.posterior();
     CHECK(weights.mean().tail(2).isApprox(VectorXd::Ones(2), 1e-3));
     CHECK(weights.scale()(2) > 0.5);
+  }
+}
+
+TEST_CASE("Nearly collinear powers with no noise are fitted") {
+  std::mt19937 rng(6);
+  std::uniform_real_distribution<double> uniform(0.2, 0.45);
+  for (int trial = 0; trial < 30; ++trial) {
+    MatrixXd X(300, 11 + trial % 4);
+    for (Index i = 0; i < X.rows(); ++i) {
+      X.row(i) = Eigen::pow(uniform(rng),
+                            Eigen::ArrayXd::LinSpaced(X.cols(), 1, static_cast<double>(X.cols())));
+    }
+    const VectorXd y = X * gaussian(X.cols(), 1, rng);
+    CHECK(fit_affine(X, y).model.predict_batch(X).mean().isApprox(y, 1e-7));
   }
 }
 

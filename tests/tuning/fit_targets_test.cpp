@@ -30,9 +30,10 @@ MatrixXd varied_targets(const MatrixXd& X, std::mt19937& rng) {
   const VectorXd even = centred * scales.cwiseInverse().asDiagonal() * gaussian(X.cols(), 1, rng);
   const MatrixXd noise = gaussian(X.rows(), 6, rng);
   MatrixXd Y(X.rows(), 11);
-  Y << noise.col(0), even + 0.1 * noise.col(1), raw + 0.1 * noise.col(2), even + 1e-6 * noise.col(3), even,
-      VectorXd::Constant(X.rows(), 7), VectorXd::Zero(X.rows()), noise.col(0), 1e9 * (even + noise.col(4)),
-      1e-9 * (raw + noise.col(5)), (even + 0.1 * noise.col(1)).array() + 1e4;
+  Y << noise.col(0), even + 0.1 * noise.col(1), raw + 0.1 * noise.col(2),
+      even + 1e-6 * noise.col(3), even, VectorXd::Constant(X.rows(), 7), VectorXd::Zero(X.rows()),
+      noise.col(0), 1e9 * (even + noise.col(4)), 1e-9 * (raw + noise.col(5)),
+      (even + 0.1 * noise.col(1)).array() + 1e4;
   return Y;
 }
 
@@ -51,7 +52,8 @@ void check_target(const All& all, Index k, const One& one, const MatrixXd& queri
   CHECK(all.mean().col(k).isApprox(model.posterior().mean(), 1e-7));
   CHECK_THAT(all.noise_variance(k), WithinRel(model.noise_variance(), 1e-7));
   CHECK(shared.interval(0.9).upper.isApprox(own.interval(0.9).upper, 1e-7));
-  CHECK(all.latent_batch(queries)[place].scale().isApprox(model.latent_batch(queries).scale(), 1e-7));
+  CHECK(
+      all.latent_batch(queries)[place].scale().isApprox(model.latent_batch(queries).scale(), 1e-7));
   // With no noise, the rest reflects rounding.
   if (one.status == FitStatus::exact_fit || one.status == FitStatus::constant_target) return;
   CHECK(shared.scale().isApprox(expected.scale(), 1e-7));
@@ -66,7 +68,9 @@ TEST_CASE("Each target gets the fit that it would get alone") {
   std::mt19937 rng(1);
   MatrixXd X = gaussian(rows + 5, 13, rng);
   SECTION("plain columns") {}
-  SECTION("a decaying spectrum") { X *= Eigen::pow(0.5, Eigen::ArrayXd::LinSpaced(13, 0, 12)).matrix().asDiagonal(); }
+  SECTION("a decaying spectrum") {
+    X *= Eigen::pow(0.5, Eigen::ArrayXd::LinSpaced(13, 0, 12)).matrix().asDiagonal();
+  }
   SECTION("raw units") {
     X.col(1) *= 1e3;
     X.col(2) *= 1e-9;
@@ -93,11 +97,13 @@ TEST_CASE("Each target gets the fit that it would get alone") {
 TEST_CASE("fit_targets takes weights, a known noise, options and merged summaries") {
   std::mt19937 rng(2);
   const MatrixXd X = gaussian(40, 6, rng);
-  const MatrixXd Y = X * gaussian(6, 5, rng) * VectorXd{{0, 0.01, 0.2, 1, 30}}.asDiagonal() + gaussian(40, 5, rng);
+  const MatrixXd Y =
+      X * gaussian(6, 5, rng) * VectorXd{{0, 0.01, 0.2, 1, 30}}.asDiagonal() + gaussian(40, 5, rng);
   const VectorXd w = gaussian(40, 1, rng).cwiseAbs();
   const MatrixXd queries = gaussian(300, 6, rng);
   const auto noise = blr::noise::stddev(1.5);
-  const auto known = blr::fit_targets(Affine(6), X, Y, blr::precision_weight(w), noise, fit_data::textbook);
+  const auto known =
+      blr::fit_targets(Affine(6), X, Y, blr::precision_weight(w), noise, fit_data::textbook);
 
   blr::MultiOutputSummary<double, Affine> several(5, Affine(6));
   auto shard = several;
@@ -108,7 +114,9 @@ TEST_CASE("fit_targets takes weights, a known noise, options and merged summarie
   const auto merged = blr::fit_targets(several);
   for (Index k = 0; k < Y.cols(); ++k) {
     const VectorXd y = Y.col(k);
-    check_target(known, k, blr::fit(Affine(6), X, y, blr::precision_weight(w), noise, fit_data::textbook), queries);
+    check_target(known, k,
+                 blr::fit(Affine(6), X, y, blr::precision_weight(w), noise, fit_data::textbook),
+                 queries);
     blr::Summary<double, Affine> summary(Affine(6));
     summary.update_batch(X, y);
     summary.forget(0.8);
@@ -125,7 +133,8 @@ TEST_CASE("fit_targets says what is wrong, and fit names it") {
   CHECK_REFUSED(out_of_range, "output", fitted.output(3));
   CHECK_REFUSED(size_mismatch, "predict_batch", fitted.predict_batch(Y));
   CHECK_REFUSED(not_finite, "predict_batch", fitted.predict_batch(MatrixXd(X / 0.0)));
-  CHECK_REFUSED(size_mismatch, "fit_targets", blr::fit_targets(Affine(2), X, MatrixXd(Y.topRows(7))));
+  CHECK_REFUSED(size_mismatch, "fit_targets",
+                blr::fit_targets(Affine(2), X, MatrixXd(Y.topRows(7))));
   Y.col(1) *= 1e-170;
   CHECK_REFUSED(overflow, "fit_targets: target 1", blr::fit_targets(Affine(2), X, Y));
   Y(5, 2) = std::numeric_limits<double>::quiet_NaN();

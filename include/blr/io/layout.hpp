@@ -131,7 +131,8 @@ struct Layout {
     }
     archive.fields(extent.rows, extent.stored);
     archive.require(check_count("the number of hashed rows", extent.rows, -1, hashes.size()));
-    archive.require(check_count("the number of hashes", extent.stored, 0, std::max<std::int64_t>(extent.rows, 0)));
+    archive.require(check_count("the number of hashes", extent.stored, 0,
+                                std::max<std::int64_t>(extent.rows, 0)));
     archive.numbers(hashes.data(), extent.stored);
   }
 
@@ -177,7 +178,8 @@ struct Layout {
     return state;
   }
   template <Real Scalar, int Size>
-  static const InformationFactor<Scalar, Size>& factor_of(const InformationFactor<Scalar, Size>& state) {
+  static const InformationFactor<Scalar, Size>& factor_of(
+      const InformationFactor<Scalar, Size>& state) {
     return state;  // NOLINT(bugprone-return-const-ref-from-parameter): it is only an upcast.
   }
   template <Real Scalar, int Size>

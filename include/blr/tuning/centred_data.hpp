@@ -78,8 +78,12 @@ struct CentredData {
   Index distinct_rank = max_rank;
 
   /// A column, down to the diagonal.
-  [[nodiscard]] Eigen::Map<Vector<T>> column(Index j) { return {&root(0, j), std::min(j, slopes()) + 1}; }
-  [[nodiscard]] ConstValues<T> column(Index j) const { return {&root(0, j), std::min(j, slopes()) + 1}; }
+  [[nodiscard]] Eigen::Map<Vector<T>> column(Index j) {
+    return {&root(0, j), std::min(j, slopes()) + 1};
+  }
+  [[nodiscard]] ConstValues<T> column(Index j) const {
+    return {&root(0, j), std::min(j, slopes()) + 1};
+  }
 
   void multiply_columns(Vector<T> by) {
     multipliers = std::move(by);
@@ -93,7 +97,9 @@ struct CentredData {
   [[nodiscard]] T largest_rounding() const { return largest_of<T>({rounding.data(), slopes()}); }
   [[nodiscard]] Index slopes() const { return multipliers.size(); }
   [[nodiscard]] Index targets() const { return root.cols() - slopes(); }
-  [[nodiscard]] bool has_constant_target(Index target = 0) const { return largest_of(column(slopes() + target)) == 0; }
+  [[nodiscard]] bool has_constant_target(Index target = 0) const {
+    return largest_of(column(slopes() + target)) == 0;
+  }
 };
 
 /// The rows less `first` intercepts, as far as an Index can count them.
@@ -120,7 +126,8 @@ Matrix<T> trailing_root(ConstTriangleView<T> factor, Index first, Index targets 
   const Index size = factor.size();
   const Index features = size - targets;
   Matrix<T> root = Matrix<T>::Zero(features + 1 - first, size - first);
-  for (Index j = features; j < size; ++j) root(features - first, j - first) = std::sqrt(factor.pivots()[j]);
+  for (Index j = features; j < size; ++j)
+    root(features - first, j - first) = std::sqrt(factor.pivots()[j]);
   // A group of rows at a time fills whole cache lines.
   for (Index group = first; group < features; group += row_group) {
     const Index count = std::min(row_group, features - group);
@@ -160,7 +167,8 @@ struct FactorLengths {
 /// of its columns after the intercept, and a column no longer than its rounding is constant.
 template <Real T>
 CentredData<T> centre_factor(ConstTriangleView<T> factor, const RowCounts<T>& row_counts,
-                             Vector<T> lengths, Vector<T> rounding, ColumnSizes<T> columns, Index targets = 1) {
+                             Vector<T> lengths, Vector<T> rounding, ColumnSizes<T> columns,
+                             Index targets = 1) {
   const Index slopes = lengths.size() - targets;
   const Index first = factor.size() - lengths.size();
   bool holds_rounding = false;
@@ -176,13 +184,14 @@ CentredData<T> centre_factor(ConstTriangleView<T> factor, const RowCounts<T>& ro
     separate_targets(cleaned->view(), first + slopes);
   }
   const T log_intercept_pivot = first == 1 ? std::log(factor.pivots()[0]) : 0;
-  CentredData<T> data{trailing_root(cleaned ? std::as_const(*cleaned).view() : factor, first, targets),
-                      std::move(rounding),
-                      Vector<T>::Ones(slopes),
-                      rank_allowed_by(row_counts, first),
-                      {row_counts.effective_count() - static_cast<T>(first),
-                       (row_counts.log_weight_sum() - log_intercept_pivot) / 2},
-                      std::move(columns)};
+  CentredData<T> data{
+      trailing_root(cleaned ? std::as_const(*cleaned).view() : factor, first, targets),
+      std::move(rounding),
+      Vector<T>::Ones(slopes),
+      rank_allowed_by(row_counts, first),
+      {row_counts.effective_count() - static_cast<T>(first),
+       (row_counts.log_weight_sum() - log_intercept_pivot) / 2},
+      std::move(columns)};
   for (Index j = slopes; j < lengths.size(); ++j) {
     if (lengths(j) <= data.rounding(j)) data.column(j).setZero();
   }
@@ -209,8 +218,9 @@ CentredData<T> centre(const char* function, const SummaryState<Scalar, Dynamic>&
   Vector<T> rounding = columns.rounding * wholes;
   for (Index j = slopes; j < wholes.size(); ++j) rounding(j) = level.of_target(epsilon) * wholes(j);
   CentredData<T> data = centre_factor(factor, row_counts, std::move(lengths), std::move(rounding),
-                       std::move(columns), summary.targets());
-  if (const auto distinct = summary.distinct_rows()) data.distinct_rank = *distinct - features.intercepts;
+                                      std::move(columns), summary.targets());
+  if (const auto distinct = summary.distinct_rows())
+    data.distinct_rank = *distinct - features.intercepts;
   return data;
 }
 

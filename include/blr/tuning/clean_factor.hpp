@@ -48,7 +48,8 @@ bool may_be_rounding(T pivot, T rounding) {
 /// Clears the pivot of each slope that is no more than its own rounding and that of the columns
 /// which explain it. It may miss some, since it takes the columns in the order given.
 template <Real T>
-void clear_dependent_columns(TriangleView<T> factor, Index first, const Vector<T>& rounding, Index targets = 1) {
+void clear_dependent_columns(TriangleView<T> factor, Index first, const Vector<T>& rounding,
+                             Index targets = 1) {
   Vector<T> coefficients(factor.size());
   for (Index j = first; j + targets < factor.size(); ++j) {
     T inherited = rounding(j - first);

@@ -56,7 +56,8 @@ struct Fitter : RowFitter<Method> {
   [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets,
                                 const RelativeCovariance<Work, Size>& covariance,
                                 Options options = {}) const {
-    return (*this)(Reader::read(Reader::default_name, std::move(map), inputs, targets, covariance), options);
+    return (*this)(Reader::read(Reader::default_name, std::move(map), inputs, targets, covariance),
+                   options);
   }
 
   template <FeatureMap Map, BatchFor<Map> X = BracedBatch<Map, double>,
@@ -64,8 +65,8 @@ struct Fitter : RowFitter<Method> {
   [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets,
                                 const RelativeCovariance<Work, Size>& covariance,
                                 const KnownNoise& noise, Options options = {}) const {
-    return (*this)(Reader::read(Reader::default_name, std::move(map), inputs, targets, covariance), noise,
-                   options);
+    return (*this)(Reader::read(Reader::default_name, std::move(map), inputs, targets, covariance),
+                   noise, options);
   }
 
   template <Real Scalar, FeatureMap Map>

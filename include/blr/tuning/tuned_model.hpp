@@ -94,7 +94,8 @@ FitResult<Model, Scalar, PriorVariance> with_model(
 }
 
 /// Gives a result that holds a state the summary's map, and so a public model.
-template <Real Scalar, FeatureMap Map, LearningState Rows, NoiseModel Noise, std::copyable PriorVariance>
+template <Real Scalar, FeatureMap Map, LearningState Rows, NoiseModel Noise,
+          std::copyable PriorVariance>
 auto with_map(const Learner<Scalar, Map, Rows>& summary,
               FitResult<TunedState<Scalar, Noise>, Scalar, PriorVariance>& fitted) {
   using Model = BayesianLinearRegression<Scalar, Map, Noise>;

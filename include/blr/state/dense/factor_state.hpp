@@ -61,7 +61,8 @@ class SummaryState : public FactorState<InformationFactor<Scalar, Size>> {
   using T = Wide<Scalar>;
   using Row = typename Base::Row;
 
-  explicit SummaryState(Index features, Index targets = 1) : Base(features, targets), hashes_(features) {}
+  explicit SummaryState(Index features, Index targets = 1)
+      : Base(features, targets), hashes_(features) {}
 
   /// With other columns, as in InformationFactor.
   template <int OtherSize, std::copyable Change>
@@ -69,11 +70,15 @@ class SummaryState : public FactorState<InformationFactor<Scalar, Size>> {
       : Base(other, change), hashes_(this->size(), other.hashes_) {}
 
   /// Empty unless some of a few rows are known to be copies of others.
-  [[nodiscard]] std::optional<Index> distinct_rows() const { return hashes_.distinct(this->count()); }
+  [[nodiscard]] std::optional<Index> distinct_rows() const {
+    return hashes_.distinct(this->count());
+  }
 
   [[nodiscard]] BLR_INLINE MaybeFault learn(Row& row, CountedWeight<T> weight) {
     if (const MaybeFault fault = Base::learn(row, weight)) return fault;
-    if (hashes_.is_complete()) [[unlikely]] { hashes_.add(row.values(), this->size(), weight.count); }
+    if (hashes_.is_complete()) [[unlikely]] {
+      hashes_.add(row.values(), this->size(), weight.count);
+    }
     return std::nullopt;
   }
 

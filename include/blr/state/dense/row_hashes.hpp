@@ -60,12 +60,13 @@ class RowHashes {
 
   /// A batch, which stands for `count` rows.
   template <Real Given>
-  [[nodiscard]] Extent stage(const RowSource<Given>& source, Index features, Index targets, std::int64_t count) {
+  [[nodiscard]] Extent stage(const RowSource<Given>& source, Index features, Index targets,
+                             std::int64_t count) {
     // Unweighted rows that stand for another number are a root of the data's sums.
     if (!has_room(count) || (!source.is_weighted() && source.rows() != count)) return {};
     Extent extent{extent_.stored, extent_.rows + count};
     constexpr Index height = 4;
-    Scratch<Given, height * (max_inline_size + 1)> values(height * (features + targets));
+    Scratch<Given, height*(max_inline_size + 1)> values(height * (features + targets));
     std::array<Wide<Given>, height> weights{1, 1, 1, 1};
     for (Index first = 0; first < source.rows(); first += height) {
       const Index rows = std::min(height, source.rows() - first);
@@ -107,13 +108,16 @@ class RowHashes {
     std::uint64_t hash = 0;
     for (Index j = 0; j < features; ++j) {
       // Adding 0 turns −0 into 0. The constant is that of SplitMix64.
-      hash = (hash ^ std::bit_cast<std::uint64_t>(static_cast<double>(row[j * stride]) + 0.0)) * 0xbf58476d1ce4e5b9;
+      hash = (hash ^ std::bit_cast<std::uint64_t>(static_cast<double>(row[j * stride]) + 0.0)) *
+             0xbf58476d1ce4e5b9;
       hash ^= hash >> 32;
     }
     return static_cast<std::uint32_t>(hash);
   }
 
-  [[nodiscard]] bool has_room(std::int64_t rows) const { return is_complete() && rows <= hashes_.size() - extent_.rows; }
+  [[nodiscard]] bool has_room(std::int64_t rows) const {
+    return is_complete() && rows <= hashes_.size() - extent_.rows;
+  }
 
   Eigen::Matrix<std::uint32_t, is_inline_size(Size) ? most_copies * Size : Dynamic, 1> hashes_;
   Extent extent_{0, 0};

@@ -123,24 +123,31 @@ std::optional<Triangle<T>> agreeing_cholesky(const Vector<T>& pivots, Gram<T, Ba
   Triangle<T> cholesky(size);
   if (!reversed.factor_into(cholesky.view(), size)) return std::nullopt;
   if (max_reduction_loss * independence<T>(cholesky.view(), 0, size) < 1) return std::nullopt;
-  const T error = pivots.cwiseQuotient(ConstValues<T>(cholesky.view().pivots(), size).reverse()).array().log().sum();
+  const T error = pivots.cwiseQuotient(ConstValues<T>(cholesky.view().pivots(), size).reverse())
+                      .array()
+                      .log()
+                      .sum();
   if (!(std::abs(error) <= max_reduction_loss * epsilon_v<T>)) return std::nullopt;
   return cholesky;
 }
 
-/// Whether both give the same zᵀK⁻¹z. Like the determinant, it is sensitive to the small eigenvalues.
+/// Whether both give the same zᵀK⁻¹z. Like the determinant, it is sensitive to the small
+/// eigenvalues.
 template <KernelBackend Backend, Real T>
 bool agrees_with_cholesky(const Bidiagonal<T>& reduced, const Triangle<T>& cholesky, const T* z) {
   RowBuffer<T> row(reduced.size());
   std::reverse_copy(z, z + reduced.size(), row.values());
-  const T quadratic_form = solve_forward<Backend, T>(cholesky.view(), row.values(), row.work(), reduced.size());
-  return std::abs(reduced.inverse().quadratic_form - quadratic_form) <= max_reduction_loss * epsilon_v<T> * quadratic_form;
+  const T quadratic_form =
+      solve_forward<Backend, T>(cholesky.view(), row.values(), row.work(), reduced.size());
+  return std::abs(reduced.inverse().quadratic_form - quadratic_form) <=
+         max_reduction_loss * epsilon_v<T> * quadratic_form;
 }
 
 /// The fast route, for each column of Z: reduce K itself. That can lose the small eigenvalues; then
 /// the result is empty.
 template <KernelBackend Backend = Fastest, Real T>
-std::vector<std::optional<Bidiagonal<T>>> try_tridiagonal_route(const Matrix<T>& M, const Matrix<T>& Z) {
+std::vector<std::optional<Bidiagonal<T>>> try_tridiagonal_route(const Matrix<T>& M,
+                                                                const Matrix<T>& Z) {
   const Index size = M.rows();
   std::vector<std::optional<Bidiagonal<T>>> results(static_cast<std::size_t>(Z.cols()));
   if (size == 0) return {results.size(), Bidiagonal<T>{}};
@@ -162,7 +169,8 @@ std::vector<std::optional<Bidiagonal<T>>> try_tridiagonal_route(const Matrix<T>&
   }
   for (Index k = 0; k < Z.cols(); ++k) {
     reduced.target = targets.col(k);
-    if (!cholesky || agrees_with_cholesky<Backend>(reduced, *cholesky, &Z(0, k))) results.data()[k] = reduced;
+    if (!cholesky || agrees_with_cholesky<Backend>(reduced, *cholesky, &Z(0, k)))
+      results.data()[k] = reduced;
   }
   return results;
 }
@@ -197,7 +205,8 @@ std::vector<Bidiagonal<T>> take_jacobi_route(const Matrix<T>& M, const Matrix<T>
     }
   }
   std::vector<Bidiagonal<T>> results;
-  for (Index k = 0; k < Z.cols(); ++k) results.push_back({squares, Vector<T>::Zero(M.rows()), targets.row(k).transpose()});
+  for (Index k = 0; k < Z.cols(); ++k)
+    results.push_back({squares, Vector<T>::Zero(M.rows()), targets.row(k).transpose()});
   return results;
 }
 

@@ -22,21 +22,23 @@ template <Real T>
 Vector<T> ridge_misfits(const CentredData<T>& data, T ratio) {
   Triangle<T> factor(data.root.cols(), height_for(data.slopes(), data.targets()));
   std::fill_n(factor.view().pivots(), data.slopes(), 1 / ratio);
-  if (!recompute_trace(factor.view()) || !absorb_batch(factor.view(), MatrixSource<T>(data.root), data.targets())) {
+  if (!recompute_trace(factor.view()) ||
+      !absorb_batch(factor.view(), MatrixSource<T>(data.root), data.targets())) {
     return Vector<T>::Zero(data.targets());
   }
   separate_targets(factor.view(), data.slopes());
   return ConstValues<T>(factor.view().pivots() + data.slopes(), data.targets());
 }
 
-/// The log determinant at a ratio r is at least Σ log(1 + r R_jj²), which rules out the ratios above
-/// some r. The misfit there is a bound for all below it, which rules out more. The ratios that are
-/// tried double from step to step, so that the targets share them.
+/// The log determinant at a ratio r is at least Σ log(1 + r R_jj²), which rules out the ratios
+/// above some r. The misfit there is a bound for all below it, which rules out more. The ratios
+/// that are tried double from step to step, so that the targets share them.
 template <Real T>
 class EvidenceBound {
  public:
   /// False if no ratio has this log evidence. Every call must pass the same data.
-  bool may_reach(const CentredData<T>& data, Index target, std::optional<T> known_noise, T log_evidence) {
+  bool may_reach(const CentredData<T>& data, Index target, std::optional<T> known_noise,
+                 T log_evidence) {
     constexpr int most_rounds = 6;
     const Vector<T> pivots = data.root.diagonal().head(data.slopes()).cwiseAbs2();
     const T residual = data.root(data.slopes(), data.slopes() + target);

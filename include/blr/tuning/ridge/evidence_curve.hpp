@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "blr/core/access.hpp"
 #include "blr/core/checks.hpp"
 #include "blr/core/error.hpp"
 #include "blr/core/types.hpp"
@@ -66,6 +67,9 @@ class EvidenceCurve {
   }
 
  private:
+  friend detail::Access;
+
+  [[nodiscard]] T& state() { return best_; }
   [[nodiscard]] T unit() const { return objective_.problem.mean_eigenvalue; }
 
   detail::RatioObjective<T> objective_;

@@ -65,6 +65,7 @@ StateFit<Scalar, TunedState<Scalar, Noise>> fit_state(const char* function,
   std::optional<TunedState<Scalar, Noise>> built;
   Tuning<T> tuning = tune_shared(function, rows, std::move(data), noise, options, &built);
   auto state = built ? *std::move(built) : tuned_state(function, rows, tuning, noise);
+  lower_ratio_until_answered(function, rows, noise, tuning, state);
   return report_fit<Scalar>(function, std::move(state), std::move(tuning));
 }
 

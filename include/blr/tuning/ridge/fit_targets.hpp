@@ -58,15 +58,18 @@ class TargetsFit : public detail::TargetReports<Scalar> {
   void latent_batch(const detail::NotBatchFor<Map> auto&) const BLR_WRONG_BATCH;
 
  private:
-  TargetsFit(MultiOutputSummary<Scalar, Map> summary, const Noise& noise, FitOptions options, double input_epsilon)
+  TargetsFit(MultiOutputSummary<Scalar, Map> summary, const Noise& noise, FitOptions options,
+             double input_epsilon)
       : summary_(std::move(summary)),
-        tuned_(detail::state_of(summary_), detail::traits_of(summary_.feature_map(), input_epsilon), noise, options, *this) {}
+        tuned_(detail::state_of(summary_), detail::traits_of(summary_.feature_map(), input_epsilon),
+               noise, options, *this) {}
 
   template <BatchFor<Map> X>
   [[nodiscard]] Predictions at_each(const char* function, const X& inputs, T noise_share) const {
     const detail::QuerySourceOf<T, Map, X> rows(function, summary_.feature_map(), inputs);
     Predictions batches;
-    detail::require_projected(function, tuned_.predict(detail::state_of(summary_), rows, noise_share, batches), rows);
+    detail::require_projected(
+        function, tuned_.predict(detail::state_of(summary_), rows, noise_share, batches), rows);
     return batches;
   }
 
@@ -80,7 +83,8 @@ struct TargetsSummarizer {
   static constexpr const char* default_name = "fit_targets";
 
   template <FeatureMap Map, BatchFor<Map> X, Table Y, BatchWeights W>
-  static auto read(const char* function, Map map, const X& inputs, const Y& targets, const W& weights) {
+  static auto read(const char* function, Map map, const X& inputs, const Y& targets,
+                   const W& weights) {
     // With several inputs, a row vector holds one target.
     const Index columns = make_reader(targets, read_features(map, inputs).rows() != 1).cols();
     MultiOutputSummary<DataScalar<X, Y>, Map> summary(function, columns, std::move(map));
@@ -94,13 +98,18 @@ struct FitTargets {
   static constexpr const char* function = "fit_targets";
 
   template <Real Scalar, FeatureMap Map, NoiseModel Noise>
-  static TargetsFit<Scalar, Map, Noise> from_summary(MultiOutputSummary<Scalar, Map> summary, const Noise& noise, Options options, double input_epsilon = 0) {
-    return Access::make<TargetsFit<Scalar, Map, Noise>>(std::move(summary), noise, options, input_epsilon);
+  static TargetsFit<Scalar, Map, Noise> from_summary(MultiOutputSummary<Scalar, Map> summary,
+                                                     const Noise& noise, Options options,
+                                                     double input_epsilon = 0) {
+    return Access::make<TargetsFit<Scalar, Map, Noise>>(std::move(summary), noise, options,
+                                                        input_epsilon);
   }
 
   template <FeatureMap Map, BatchFor<Map> X, Table Y, RowWeights W, NoiseModel Noise>
-  static auto from_rows(Map map, const X& inputs, const Y& targets, const W& weights, const Noise& noise, Options options) {
-    return from_summary(TargetsSummarizer::read(function, std::move(map), inputs, targets, weights), noise, options, input_epsilon<X>());
+  static auto from_rows(Map map, const X& inputs, const Y& targets, const W& weights,
+                        const Noise& noise, Options options) {
+    return from_summary(TargetsSummarizer::read(function, std::move(map), inputs, targets, weights),
+                        noise, options, input_epsilon<X>());
   }
 };
 
@@ -109,6 +118,7 @@ struct FitTargets {
 /// `fit_targets(map, X, Y)`, with a column of Y for each target, or `fit_targets(summary)` for a
 /// MultiOutputSummary. It has the optional arguments and the errors of `fit`, and returns a
 /// TargetsFit. The cost is O(N D (D + K)), and then O(D³ + D² K).
-inline constexpr detail::Fitter<detail::FitTargets, MultiOutputSummary, detail::TargetsSummarizer> fit_targets;
+inline constexpr detail::Fitter<detail::FitTargets, MultiOutputSummary, detail::TargetsSummarizer>
+    fit_targets;
 
 }  // namespace blr

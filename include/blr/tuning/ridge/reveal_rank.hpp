@@ -17,13 +17,15 @@ struct RevealedRank {
   std::vector<Index> order;  ///< where each column came from
 };
 
-/// Householder QR of [M Z], where Z has `targets` columns, that pivots on the longest column of M, and clears what is left of a
-/// column once that is mere rounding. `rounding` holds each column's own, so the rank that this
-/// returns does not depend on units; a column inherits that of the columns subtracted from it.
+/// Householder QR of [M Z], where Z has `targets` columns, that pivots on the longest column of M,
+/// and clears what is left of a column once that is mere rounding. `rounding` holds each column's
+/// own, so the rank that this returns does not depend on units; a column inherits that of the
+/// columns subtracted from it.
 ///
 /// The columns of M end up in pivot order, and only its first `rank` rows have a meaning.
 template <Real T>
-RevealedRank reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_rank, Index targets = 1) {
+RevealedRank reveal_rank(Matrix<T>& augmented, Vector<T>& rounding, Index max_rank,
+                         Index targets = 1) {
   const Index last = augmented.cols() - targets;
   const auto length_from = [&](Index row, Index j) {
     const T* const column = augmented.data() + j * augmented.rows() + row;

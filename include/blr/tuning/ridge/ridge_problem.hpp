@@ -42,7 +42,8 @@ struct ScaledRows {
 
   /// The root is zero below its diagonal, and so is M in any row that is skipped before the last.
   ScaledRows(const CentredData<T>& data, const std::vector<Index>& rows)
-      : features(Matrix<T>::Zero(std::ssize(rows), data.slopes())), targets(std::ssize(rows), data.targets()) {
+      : features(Matrix<T>::Zero(std::ssize(rows), data.slopes())),
+        targets(std::ssize(rows), data.targets()) {
     const Matrix<T>& root = data.root;
     const Index count = targets.rows();
     if (count == 0) return;
@@ -81,7 +82,8 @@ PartialReduction<T> try_plain_reduction(const CentredData<T>& data) {
       rows.push_back(i);
       continue;
     }
-    for (Index k = 0; k < data.targets(); ++k) residuals(k) += data.root(i, slopes + k) * data.root(i, slopes + k);
+    for (Index k = 0; k < data.targets(); ++k)
+      residuals(k) += data.root(i, slopes + k) * data.root(i, slopes + k);
   }
   if (rows.empty() || std::ssize(rows) > data.max_rank) return problems;
 
@@ -96,7 +98,8 @@ PartialReduction<T> try_plain_reduction(const CentredData<T>& data) {
     const bool has_plain_rank = rounding * std::sqrt(inverse.trace) < 1;
     const bool has_plain_residual = excess <= 0 || reduced->size() == data.max_rank ||
                                     excess > rounding * std::sqrt(inverse.quadratic_form);
-    if (has_plain_rank && has_plain_residual) problems.data()[k] = {std::move(*reduced), mean, residuals(k), excess <= 0};
+    if (has_plain_rank && has_plain_residual)
+      problems.data()[k] = {std::move(*reduced), mean, residuals(k), excess <= 0};
   }
   return problems;
 }
@@ -120,8 +123,8 @@ void reduce_with_pivoting(const CentredData<T>& given, PartialReduction<T>& prob
     // cannot explain six digits of y by chance.
     const T negligible = std::max(given.rounding(j), given.length(j) / 1'000'000);
     const T residual = ConstValues<T>(&data.root(rank, j), slopes + 1 - rank).squaredNorm();
-    problems.data()[k] = {std::move(fast.data()[k] ? *fast.data()[k] : stable.data()[k]), mean, residual,
-                          std::sqrt(residual) <= std::min(data.rounding(j), negligible)};
+    problems.data()[k] = {std::move(fast.data()[k] ? *fast.data()[k] : stable.data()[k]), mean,
+                          residual, std::sqrt(residual) <= std::min(data.rounding(j), negligible)};
   }
 }
 
@@ -129,7 +132,8 @@ void reduce_with_pivoting(const CentredData<T>& given, PartialReduction<T>& prob
 template <Real T>
 std::vector<RidgeProblem<T>> reduce_targets(const CentredData<T>& data) {
   PartialReduction<T> partial = try_plain_reduction(data);
-  if (!std::ranges::all_of(partial, [](const auto& problem) { return problem.has_value(); })) reduce_with_pivoting(data, partial);
+  if (!std::ranges::all_of(partial, [](const auto& problem) { return problem.has_value(); }))
+    reduce_with_pivoting(data, partial);
   std::vector<RidgeProblem<T>> problems;
   problems.reserve(partial.size());
   for (auto& problem : partial) problems.push_back(std::move(*problem));

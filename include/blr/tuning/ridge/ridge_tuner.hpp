@@ -45,7 +45,10 @@ class RidgeTuner {
  public:
   /// The data are unscaled.
   RidgeTuner(CentredData<T> data, std::optional<T> known_noise, FitOptions options)
-      : columns_(data.columns), data_(std::move(data)), known_noise_(known_noise), options_(options) {}
+      : columns_(data.columns),
+        data_(std::move(data)),
+        known_noise_(known_noise),
+        options_(options) {}
 
   /// Call it once for each target. `marginals_at` is as in `choose_scaling`.
   template <Class MarginalsAt>
@@ -57,23 +60,29 @@ class RidgeTuner {
   }
 
   /// A scaling that has been tried.
-  [[nodiscard]] const ScaledProblems<T>& scaled(bool standardized) const { return *scaled_[standardized ? 1 : 0]; }
+  [[nodiscard]] const ScaledProblems<T>& scaled(bool standardized) const {
+    return *scaled_[standardized ? 1 : 0];
+  }
 
  private:
   Tuning<T> tune_at(Index target, bool standardized, bool is_last) {
     auto& scaled = scaled_[standardized ? 1 : 0];
     if (!scaled) {
-      scaled = ScaledProblems<T>{is_last && data_.targets() == 1 ? std::move(data_) : CentredData<T>(data_)};
+      scaled = ScaledProblems<T>{is_last && data_.targets() == 1 ? std::move(data_)
+                                                                 : CentredData<T>(data_)};
       scaled->data.multiply_columns(columns_.multipliers(standardized));
       scaled->problems = reduce_targets(scaled->data);
     }
     const CentredData<T>& data = scaled->data;
-    Tuning<T> tuning = tune<Scalar>(data, target, scaled->problems.data()[target], known_noise_, options_.evidence_maximum);
+    Tuning<T> tuning = tune<Scalar>(data, target, scaled->problems.data()[target], known_noise_,
+                                    options_.evidence_maximum);
     tuning.ratios = columns_.slope_ratios(tuning.ratio, data.multipliers);
     // This narrows the intervals of some weights, so it is done only where a refusal is near.
-    tuning.is_narrowed = tuning.curve.rank() < columns_.varying() && rounding_reach(data) * std::sqrt(tuning.ratio) > 1;
+    tuning.is_narrowed = tuning.curve.rank() < columns_.varying() &&
+                         rounding_reach(data) * std::sqrt(tuning.ratio) > 1;
     if (tuning.is_narrowed) {
-      if (scaled->ratio_limits.size() == 0) scaled->ratio_limits = limits_of_dependent_columns(data);
+      if (scaled->ratio_limits.size() == 0)
+        scaled->ratio_limits = limits_of_dependent_columns(data);
       tuning.ratios = tuning.ratios.cwiseMin(scaled->ratio_limits);
     }
     return tuning;
@@ -97,7 +106,8 @@ class RidgeTuner {
 
 /// For one target. If choosing the scaling took the chosen tuning's state, that is left in `built`.
 template <Real Scalar, NoiseModel Noise, Real T>
-Tuning<T> tune_shared(const char* function, const SummaryState<Scalar, Dynamic>& summary, CentredData<T> data, const Noise& noise, FitOptions options,
+Tuning<T> tune_shared(const char* function, const SummaryState<Scalar, Dynamic>& summary,
+                      CentredData<T> data, const Noise& noise, FitOptions options,
                       std::optional<TunedState<Scalar, Noise>>* built = nullptr) {
   std::array<std::optional<TunedState<Scalar, Noise>>, 2> states;
   RidgeTuner<Scalar> tuner(std::move(data), known_variance<T>(function, noise), options);

@@ -23,25 +23,31 @@ struct SlopeMarginals {
 
 /// Of the last `slopes` weights. Empty if the state has no posterior. O(D³).
 template <ModelState State, Real T = typename State::T>
-std::optional<SlopeMarginals<T, typename State::S>> slope_marginals(const char* function, const State& state, Index slopes) {
+std::optional<SlopeMarginals<T, typename State::S>> slope_marginals(const char* function,
+                                                                    const State& state,
+                                                                    Index slopes) {
   if (state.check_posterior()) return std::nullopt;
   const auto [gaussian, squared_scale, shape] = state.posterior();
-  return {{gaussian.mean().tail(slopes), gaussian.variances(function, squared_scale).tail(slopes), shape}};
+  return {{gaussian.mean().tail(slopes), gaussian.variances(function, squared_scale).tail(slopes),
+           shape}};
 }
 
 /// Whether the unscaled prior shrinks away a slope that the scaled one shows. One long column that
-/// matters can win it the evidence, while a short one matters too. Only the m slopes whose intervals
-/// it halves can be hidden, and to give it up costs about m parameters. So by Bonferroni's bound,
-/// chance may do that in a share 0.1 / m of fits, or 1% if that is more.
+/// matters can win it the evidence, while a short one matters too. By Bonferroni's bound, chance
+/// shows one in under 1% of fits. The m slopes whose intervals it cuts to a quarter are at most
+/// risk, and to free them costs about m parameters, so for them that share may be 0.1 / m.
 template <Real T, Shape S>
 bool hides_a_slope(const SlopeMarginals<T, S>& shrunk, const SlopeMarginals<T, S>& shown) {
-  T held = 0;
-  for (Index j = 0; j < shown.means.size(); ++j) held += 4 * shrunk.squared_scales(j) < shown.squared_scales(j) ? 1 : 0;
-  held = std::max(held, T{1});
-  const T critical = shown.shape.half_width(1 - std::max(T{0.1} / held, T{0.01}) / held);
-  for (Index j = 0; j < shown.means.size(); ++j) {
+  const Index slopes = shown.means.size();
+  const Flags is_held = 16 * shrunk.squared_scales.array() < shown.squared_scales.array();
+  const auto held = static_cast<T>(std::max<Index>(is_held.count(), 1));
+  const T level = T{0.01} / static_cast<T>(slopes + 1);
+  const T critical = shown.shape.half_width(1 - level);
+  const T critical_if_held = shown.shape.half_width(1 - std::max(level, T{0.1} / held / held));
+  for (Index j = 0; j < slopes; ++j) {
     const T excess = std::abs(shown.means(j)) - std::abs(shrunk.means(j));
-    if (excess > critical * std::sqrt(shown.squared_scales(j) + shrunk.squared_scales(j))) return true;
+    const T scale = std::sqrt(shown.squared_scales(j) + shrunk.squared_scales(j));
+    if (excess > (is_held(j) ? critical_if_held : critical) * scale) return true;
   }
   return false;
 }
@@ -50,8 +56,9 @@ bool hides_a_slope(const SlopeMarginals<T, S>& shrunk, const SlopeMarginals<T, S
 /// to keep: a Tuning, or a type derived from it. `may_reach` says whether the unscaled prior
 /// might have a given log evidence, and `marginals_at` gives a tuning's `slope_marginals`.
 template <Real T, std::invocable<bool, bool> TuneAt, std::predicate<T> MayReach, Class MarginalsAt>
-auto choose_scaling(const ColumnSizes<T>& columns, Index max_rank, std::optional<bool> standardize, const TuneAt& tune_at,
-                    const MayReach& may_reach, const MarginalsAt& marginals_at) {
+auto choose_scaling(const ColumnSizes<T>& columns, Index max_rank, std::optional<bool> standardize,
+                    const TuneAt& tune_at, const MayReach& may_reach,
+                    const MarginalsAt& marginals_at) {
   if (!standardize.value_or(columns.has_units.any())) return tune_at(false, true);
   const bool is_settled = standardize || columns.are_alike(max_rank);
   auto scaled = tune_at(true, is_settled);
@@ -63,7 +70,8 @@ auto choose_scaling(const ColumnSizes<T>& columns, Index max_rank, std::optional
   if (!plain.is_in_range || !(plain.log_evidence > needed)) return scaled;
   const auto shown = marginals_at(scaled);
   const auto shrunk = marginals_at(plain);
-  return !shrunk || (shown && hides_a_slope(*shrunk, *shown)) ? std::move(scaled) : std::move(plain);
+  return !shrunk || (shown && hides_a_slope(*shrunk, *shown)) ? std::move(scaled)
+                                                              : std::move(plain);
 }
 
 }  // namespace blr::detail

@@ -45,7 +45,8 @@ struct Tuning {
   T added_squares = 0;  ///< to the model's residual
   bool standardized = false;
   Vector<T> ratios{};  ///< for each slope, in its own units
-  bool is_narrowed = false;  ///< the prior of some column that varies is narrower than `ratio` gives
+  bool is_narrowed =
+      false;  ///< the prior of some column that varies is narrower than `ratio` gives
 };
 
 /// The evidence of an exact fit grows without bound, so t stops where the prior no longer moves the
@@ -67,8 +68,8 @@ T largest_ratio(const RatioObjective<T>& objective, const CentredData<T>& data) 
 
 /// The best t, and why. Data with no information on the ratio get the unit-information prior.
 template <Real Scalar, Real T>
-std::pair<T, FitStatus> choose_ratio(const RatioObjective<T>& objective,
-                                     const CentredData<T>& data, bool is_constant) {
+std::pair<T, FitStatus> choose_ratio(const RatioObjective<T>& objective, const CentredData<T>& data,
+                                     bool is_constant) {
   const RidgeProblem<T>& problem = objective.problem;
   const T rows = objective.adds_log_freedom ? data.evidence.rows : 0;
   const T unit_ratio = rows * problem.mean_eigenvalue / data.columns.total_weight;
@@ -106,15 +107,19 @@ T narrowing_margin(const ColumnSizes<T>& columns) {
 }
 
 /// With dependent columns and almost no noise, a model cannot hold both the noise and the prior. If
-/// a noise below a millionth of the signal mends that, this is the t that gives it.
+/// a noise below a millionth of the signal mends that, and moves no slope, this is the t that gives
+/// it.
 template <Real T>
-std::optional<T> ratio_for_raised_noise(const RatioObjective<T>& objective, const CentredData<T>& data, T best) {
+std::optional<T> ratio_for_raised_noise(const RatioObjective<T>& objective,
+                                        const CentredData<T>& data, T best) {
   const RidgeProblem<T>& problem = objective.problem;
   const T unit = std::sqrt(problem.mean_eigenvalue);
   const T root = narrowing_margin(data.columns) * data.largest_rounding() / unit;
   if (objective.known_noise || problem.rank() == 0 || problem.rank() == data.columns.varying() ||
       rounding_reach(data) / unit * std::sqrt(best) <= 1 ||
-      root * std::sqrt(data.evidence.rows / static_cast<T>(problem.rank())) > T{1e-6}) {
+      root * std::sqrt(std::max(data.evidence.rows / static_cast<T>(problem.rank()),
+                                problem.reduced.inverse().trace)) >
+          T{1e-6}) {
     return std::nullopt;
   }
   return 1 / (root * root);
@@ -122,7 +127,8 @@ std::optional<T> ratio_for_raised_noise(const RatioObjective<T>& objective, cons
 
 /// Tunes one target on the columns as they are scaled. O(rank) for each ratio that is tried.
 template <Real Scalar, Real T>
-Tuning<T> tune(const CentredData<T>& data, Index target, RidgeProblem<T> problem, std::optional<T> known_noise, bool evidence_maximum) {
+Tuning<T> tune(const CentredData<T>& data, Index target, RidgeProblem<T> problem,
+               std::optional<T> known_noise, bool evidence_maximum) {
   const bool is_constant = data.has_constant_target(target);
   const auto rank = static_cast<T>(problem.rank());
   const T rows = data.evidence.rows;
@@ -133,9 +139,11 @@ Tuning<T> tune(const CentredData<T>& data, Index target, RidgeProblem<T> problem
   const EvidenceFormula<T> formula{has_copies ? rank : rows, data.evidence.constant};
   // With no residual degree of freedom, the evidence alone cannot tell noise from signal.
   const bool is_regularized = !known_noise && rank >= formula.rows;
-  RatioObjective<T> objective{std::move(problem), formula, known_noise, is_regularized, !evidence_maximum};
+  RatioObjective<T> objective{std::move(problem), formula, known_noise, is_regularized,
+                              !evidence_maximum};
   const auto [found, status] = choose_ratio<Scalar>(objective, data, is_constant);
-  const std::optional<T> lowered = evidence_maximum ? std::nullopt : ratio_for_raised_noise(objective, data, found);
+  const std::optional<T> lowered =
+      evidence_maximum ? std::nullopt : ratio_for_raised_noise(objective, data, found);
   const T best = lowered.value_or(found);
   const RidgeTerms<T> terms = objective.problem.at(best);
   const T ratio = best / objective.problem.mean_eigenvalue;
@@ -172,6 +180,24 @@ TunedState<Scalar, Noise> tuned_state(const char* function,
                                       const Tuning<T>& tuning, const Noise& noise) {
   if (tuning.added_squares == 0) return tuned_state(function, summary, tuning.ratios, noise);
   return tuned_state(function, with_squares(summary, tuning.added_squares), tuning.ratios, noise);
+}
+
+/// Nearly collinear columns can pass for independent one by one, and still leave rounding error to
+/// dominate the prior. While the model refuses for that reason, the ratio is lowered.
+template <Real Scalar, NoiseModel Noise, Real T>
+void lower_ratio_until_answered(const char* function, const SummaryState<Scalar, Dynamic>& summary,
+                                const Noise& noise, Tuning<T>& tuning,
+                                TunedState<Scalar, Noise>& state) {
+  constexpr int most_steps = 6;
+  constexpr T step = 16;
+  for (int i = 0; i < most_steps && status_of(state.check_determined()) == Status::digits_lost;
+       ++i) {
+    tuning.ratio /= step;
+    tuning.ratios /= step;
+    tuning.added_squares *= tuning.status == FitStatus::exact_fit ? step : 1;
+    state_of(tuning.curve) /= step;
+    state = tuned_state(function, summary, tuning, noise);
+  }
 }
 
 }  // namespace detail

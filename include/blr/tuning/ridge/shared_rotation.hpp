@@ -19,7 +19,8 @@ namespace blr::inline BLR_ABI::detail {
 template <Real T>
 class SharedRotation {
  public:
-  explicit SharedRotation(const ScaledProblems<T>& scaled) : unit_(scaled.problems.front().mean_eigenvalue) {
+  explicit SharedRotation(const ScaledProblems<T>& scaled)
+      : unit_(scaled.problems.front().mean_eigenvalue) {
     const CentredData<T>& data = scaled.data;
     const Index size = data.columns.varying();
     Matrix<T> root(data.root.rows(), size);
@@ -43,19 +44,23 @@ class SharedRotation {
   [[nodiscard]] bool serves(const Tuning<T>& tuning) const {
     constexpr T most = 16 * max_reduction_loss;
     const T t = tuning.ratio * unit_;
-    return !tuning.is_narrowed && std::isfinite(t * norm_) && t * norm_ <= most * (1 + t * least_eigenvalue_);
+    return !tuning.is_narrowed && std::isfinite(t * norm_) &&
+           t * norm_ <= most * (1 + t * least_eigenvalue_);
   }
 
   /// The posterior mean. A second step, from the residual, regains the digits that ΦᵀΦ lost. O(D²).
-  [[nodiscard]] Vector<T> slopes(const CentredData<T>& data, Index target, const Tuning<T>& tuning) const {
+  [[nodiscard]] Vector<T> slopes(const CentredData<T>& data, Index target,
+                                 const Tuning<T>& tuning) const {
     Vector<T> mean = Vector<T>::Zero(data.slopes());
     Vector<T> gradient(data.slopes());
     for (int step = 0; step < 2 && tuning.ratio > 0; ++step) {
       Vector<T> residual = data.column(data.slopes() + target);
-      for (Index j = 0; j < mean.size(); ++j) add_scaled(residual.data(), -mean(j) / data.multipliers(j), &data.root(0, j), j + 1);
+      for (Index j = 0; j < mean.size(); ++j)
+        add_scaled(residual.data(), -mean(j) / data.multipliers(j), &data.root(0, j), j + 1);
       for (Index j = 0; j < mean.size(); ++j) {
         const T penalty = mean(j) / data.multipliers(j) / tuning.ratio;
-        gradient(j) = (dot(&data.root(0, j), residual.data(), j + 1) - penalty) / data.multipliers(j);
+        gradient(j) =
+            (dot(&data.root(0, j), residual.data(), j + 1) - penalty) / data.multipliers(j);
       }
       add_solution(gradient, tuning.ratio, mean);
     }
@@ -73,18 +78,20 @@ class SharedRotation {
     const Cholesky factor = factor_at(ratio);
     const Columns<T> columns = rotated.columns();
     Vector<T> memory = Vector<T>::Zero(2 * columns.rows);
-    Fastest::run<T>([columns, size = basis_.cols(), links = factor.links.data(), inverses = factor.inverses.data(),
-                     sums = memory.data(), solved = memory.data() + columns.rows]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      for (Index j = 0; j < size; ++j) {
-        const P link = P::broadcast(links[j]);
-        const P inverse = P::broadcast(inverses[j]);
-        for (Index i = 0; i < columns.rows; i += P::lanes) {
-          const P z = subtract_product(P::load(columns[j] + i), link, P::load(solved + i));
-          z.store(solved + i);
-          add_product(P::load(sums + i), z, z * inverse).store(sums + i);
-        }
-      }
-    });
+    Fastest::run<T>(
+        [columns, size = basis_.cols(), links = factor.links.data(),
+         inverses = factor.inverses.data(), sums = memory.data(),
+         solved = memory.data() + columns.rows]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+          for (Index j = 0; j < size; ++j) {
+            const P link = P::broadcast(links[j]);
+            const P inverse = P::broadcast(inverses[j]);
+            for (Index i = 0; i < columns.rows; i += P::lanes) {
+              const P z = subtract_product(P::load(columns[j] + i), link, P::load(solved + i));
+              z.store(solved + i);
+              add_product(P::load(sums + i), z, z * inverse).store(sums + i);
+            }
+          }
+        });
     return memory.head(rotated.rows());
   }
 
@@ -118,7 +125,8 @@ class SharedRotation {
     const Cholesky factor = factor_at(ratio);
     const Index size = basis_.cols();
     Vector<T> z(size);
-    for (Index i = 0; i < size; ++i) z(i) = dot(&basis_(0, i), x.data(), x.size()) - (i > 0 ? factor.links(i) * z(i - 1) : 0);
+    for (Index i = 0; i < size; ++i)
+      z(i) = dot(&basis_(0, i), x.data(), x.size()) - (i > 0 ? factor.links(i) * z(i - 1) : 0);
     for (Index i = size - 1; i >= 0; --i) {
       z(i) = z(i) * factor.inverses(i) - (i + 1 < size ? factor.links(i + 1) * z(i + 1) : 0);
       add_scaled(to.data(), z(i), &basis_(0, i), to.size());
@@ -127,8 +135,8 @@ class SharedRotation {
 
   T unit_;  // G is divided by this, the mean of its non-zero eigenvalues
   Tridiagonal<T> matrix_;
-  Matrix<T> basis_;  // Q, with each row scaled as its feature is
-  T norm_ = 0;       // of G, from above
+  Matrix<T> basis_;         // Q, with each row scaled as its feature is
+  T norm_ = 0;              // of G, from above
   T least_eigenvalue_ = 0;  // from below
 };
 
