@@ -27,7 +27,8 @@ struct Fields {
   std::string marks = flag(true) + flag(true) + flag(false);
 
   [[nodiscard]] std::string record() const {
-    return records::record(labels + map + noise + tally + factor + offsets + peaks + prior + marks);
+    return records::record(labels + map + noise + tally + factor + offsets + peaks + prior + marks,
+                           3);
   }
 };
 
@@ -194,7 +195,8 @@ TEST_CASE("The witnesses of a user's map are the documented ones, and damage to 
   const std::string data = records::string_of(blr::to_bytes(summary));
   std::string start = data.substr(24, data.size() - 28);
   REQUIRE(start.ends_with(integer(2) + inputs + features));
-  start.resize(start.size() - 8 - inputs.size() - features.size());
+  // Versions 1 and 2 lack the row's hash and its two counts.
+  start.resize(start.size() - 20 - 8 - inputs.size() - features.size());
 
   const auto loaded = [&](const std::string& witnesses, int version = 2) {
     return blr::load<Hinged>(records::bytes(records::record(start + witnesses, version)), map);

@@ -169,8 +169,9 @@ StateFit<Scalar, WideState<Scalar, Noise>> fit_wide_state(const RowSource<T>& so
       columns, rank_allowed_by(row_counts, first), options.standardize,
       WideTuner<Scalar, T>{source, row_counts, columns, first, known_noise,
                            options.evidence_maximum, hashes.distinct(row_counts.count())},
-      [](T /*needed*/) { return true; },
-      [&](WideTuning<Scalar> copy) { return slope_marginals(function, take_state(copy), slopes); });
+      [](T /*needed*/) { return true; }, hides_by_marginals([&](WideTuning<Scalar> copy) {
+        return slope_marginals(function, take_state(copy), slopes);
+      }));
   require(function, check_ratio(tuning.ratio, known_noise.value_or(1)));
   require(function, tuning.mixing);
   auto state = take_state(tuning);

@@ -50,13 +50,13 @@ class RidgeTuner {
         known_noise_(known_noise),
         options_(options) {}
 
-  /// Call it once for each target. `marginals_at` is as in `choose_scaling`.
+  /// Call it once for each target. `marginals_at` is as in `hides_by_marginals`.
   template <Class MarginalsAt>
   Tuning<T> tune_target(Index target, const MarginalsAt& marginals_at) {
     return choose_scaling(
         columns_, data_.max_rank, options_.standardize,
         [&](bool standardized, bool is_last) { return tune_at(target, standardized, is_last); },
-        [&](T needed) { return may_reach(target, needed); }, marginals_at);
+        [&](T needed) { return may_reach(target, needed); }, hides_by_marginals(marginals_at));
   }
 
   /// A scaling that has been tried.

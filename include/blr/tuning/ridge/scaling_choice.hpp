@@ -52,13 +52,22 @@ bool hides_a_slope(const SlopeMarginals<T, S>& shrunk, const SlopeMarginals<T, S
   return false;
 }
 
+/// That test for two tunings, given their `slope_marginals`. A tuning that has none loses.
+template <Class MarginalsAt>
+auto hides_by_marginals(MarginalsAt marginals_at) {
+  return [marginals_at](const auto& unscaled, const auto& scaled) {
+    const auto shown = marginals_at(scaled);
+    const auto shrunk = marginals_at(unscaled);
+    return !shrunk || (shown && hides_a_slope(*shrunk, *shown));
+  };
+}
+
 /// Calls `tune_at(standardized, is_last)` for each scaling that is worth a try, and returns the one
 /// to keep: a Tuning, or a type derived from it. `may_reach` says whether the unscaled prior
-/// might have a given log evidence, and `marginals_at` gives a tuning's `slope_marginals`.
-template <Real T, std::invocable<bool, bool> TuneAt, std::predicate<T> MayReach, Class MarginalsAt>
+/// might have a given log evidence, and `hides(unscaled, scaled)` whether it hides a slope.
+template <Real T, std::invocable<bool, bool> TuneAt, std::predicate<T> MayReach, Class Hides>
 auto choose_scaling(const ColumnSizes<T>& columns, Index max_rank, std::optional<bool> standardize,
-                    const TuneAt& tune_at, const MayReach& may_reach,
-                    const MarginalsAt& marginals_at) {
+                    const TuneAt& tune_at, const MayReach& may_reach, const Hides& hides) {
   if (!standardize.value_or(columns.has_units.any())) return tune_at(false, true);
   const bool is_settled = standardize || columns.are_alike(max_rank);
   auto scaled = tune_at(true, is_settled);
@@ -68,10 +77,7 @@ auto choose_scaling(const ColumnSizes<T>& columns, Index max_rank, std::optional
   if (is_settled || is_noise_free(scaled.status) || !may_reach(needed)) return scaled;
   auto plain = tune_at(false, true);
   if (!plain.is_in_range || !(plain.log_evidence > needed)) return scaled;
-  const auto shown = marginals_at(scaled);
-  const auto shrunk = marginals_at(plain);
-  return !shrunk || (shown && hides_a_slope(*shrunk, *shown)) ? std::move(scaled)
-                                                              : std::move(plain);
+  return hides(plain, scaled) ? std::move(scaled) : std::move(plain);
 }
 
 }  // namespace blr::detail

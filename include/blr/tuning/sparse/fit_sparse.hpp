@@ -34,8 +34,14 @@ std::pair<FitResult<SparseState<Scalar, Noise>, Scalar>, bool> fit_sparse_state(
   const SparseTuner<Scalar> tuner(rows.solvers(), rows.row_counts(), features, known_noise,
                                   options.evidence_maximum);
   const SparseTuning<T> tuning = choose_scaling(
-      function, tuner.columns(), tuner.max_rank(), options.standardize, tuner,
-      [](T /*needed*/) { return true; }, [](const SparseTuning<T>& one) { return one; });
+      tuner.columns(), tuner.max_rank(), options.standardize,
+      [&](bool standardized, bool is_last) {
+        return tuner(tuner.columns().multipliers(standardized), is_last);
+      },
+      [](T /*needed*/) { return true; },
+      [](const SparseTuning<T>& unscaled, const SparseTuning<T>& scaled) {
+        return hides_a_slope(function, unscaled, scaled);
+      });
   require(function, check_ratio(tuning.ratio, known_noise.value_or(1)));
   SparseState<Scalar, Noise> state(tuning.posterior, rows.noise(), rows.row_counts());
   const T noise_variance = finish_noise<Scalar>(function, state, tuning.discount);

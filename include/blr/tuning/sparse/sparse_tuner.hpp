@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "blr/state/sparse/sparse_state.hpp"
-#include "blr/tuning/ridge/shared_prior.hpp"
+#include "blr/tuning/ridge/scaling_choice.hpp"
 #include "blr/tuning/sparse/sampled_search.hpp"
 
 namespace blr::inline BLR_ABI::detail {
@@ -72,14 +72,16 @@ struct SparseTuning {
   bool standardized = false;
 };
 
-/// As in shared_prior.hpp. Past the fill limit, it tries only the slopes that differ most.
+/// As in scaling_choice.hpp. Past the fill limit, it tries only the slopes that differ most.
 template <Real T>
 bool hides_a_slope(const char* /*function*/, const SparseTuning<T>& unscaled,
                    const SparseTuning<T>& scaled) {
   const SparseSystem<T>& system = scaled.posterior->system();
   const List<Doubled<T>> shrunk = unscaled.posterior->first_solver().mean();
   const List<Doubled<T>> shown = scaled.posterior->first_solver().mean();
-  const auto excess = [&](int j) { return std::abs(leading(shown[j])) - std::abs(leading(shrunk[j])); };
+  const auto excess = [&](int j) {
+    return std::abs(leading(shown[j])) - std::abs(leading(shrunk[j]));
+  };
   List<int> slots(system.size());
   std::iota(slots.begin(), slots.end(), 0);
   const bool is_factored = scaled.posterior->is_factored();
@@ -96,7 +98,8 @@ bool hides_a_slope(const char* /*function*/, const SparseTuning<T>& unscaled,
     List<T> forms(slots.size());
     List<T> means(slots.size());
     const MaybeFault fault = one->posterior->ask([&](const SparseSolver<T>& solver) {
-      return is_factored ? solver.variances(forms) : solver.project(units, means.data(), forms.data());
+      return is_factored ? solver.variances(forms)
+                         : solver.project(units, means.data(), forms.data());
     });
     if (fault) return false;
     add_multiple(sums.data(), one->noise_variance, forms.data(), sums.size());
@@ -129,7 +132,8 @@ class SparseTuner {
     const RoundingLevel<T> level(counts, slopes, total_weight);
     columns_ = {lengths.centred.head(slopes), lengths.wholes.head(slopes), total_weight,
                 level.of_features(epsilon), features.has_units};
-    columns_.find_constants(function, level.of_features(std::max<T>(epsilon, features.input_epsilon)),
+    columns_.find_constants(function,
+                            level.of_features(std::max<T>(epsilon, features.input_epsilon)),
                             features.keeps_inputs);
     const T target_length = lengths.centred(slopes);
     target_rounding_ = level.of_target(epsilon) * lengths.wholes(slopes);
@@ -151,9 +155,10 @@ class SparseTuner {
     for (const T square : squares) shortest = square > 0 ? std::min(shortest, square) : shortest;
     const bool is_stochastic = !rows_.is_factored();
     const auto sample = [&](T u) { return sample_at(u, std::exp(u) / unit, multipliers); };
-    SampledSearch<T> search({sample, formula_, known_noise_, !evidence_maximum_, rank,
-                             is_stochastic ? std::numeric_limits<T>::lowest() : std::log(10 * unit / shortest),
-                             is_stochastic});
+    SampledSearch<T> search(
+        {sample, formula_, known_noise_, !evidence_maximum_, rank,
+         is_stochastic ? std::numeric_limits<T>::lowest() : std::log(10 * unit / shortest),
+         is_stochastic});
     const auto [best, status] = choose(search, rank, unit);
     const T ratio = std::exp(best.log_ratio) / unit;
     SparseTuning<T> tuning{posterior_at(ratio, multipliers),
@@ -194,8 +199,8 @@ class SparseTuner {
     tuning.posterior->append(std::move(row));
   }
 
-  [[nodiscard]] std::shared_ptr<SparsePosterior<T>> posterior_at(T ratio,
-                                                                 const Vector<T>& multipliers) const {
+  [[nodiscard]] std::shared_ptr<SparsePosterior<T>> posterior_at(
+      T ratio, const Vector<T>& multipliers) const {
     const Vector<T> ratios = columns_.slope_ratios(ratio, multipliers);
     const auto prior = std::make_shared<SparsePrior<T>>();
     prior->add(first_, 0);
@@ -247,7 +252,8 @@ class SparseTuner {
       return {at(unit_ratio), FitStatus::no_signal};
     }
     if (search.is_regularized()) return {best, FitStatus::interpolating};
-    const bool has_signal = gain > 0 || (!is_zero && search.log_evidence(search.near_zero()) > plain);
+    const bool has_signal =
+        gain > 0 || (!is_zero && search.log_evidence(search.near_zero()) > plain);
     return {best, has_signal ? FitStatus::ok : FitStatus::no_signal};
   }
 
