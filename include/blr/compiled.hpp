@@ -4,12 +4,14 @@
 // feature map. Its own three units each define one list. Any other unit only declares them.
 
 #include "blr/diagnostics/compare.hpp"
+#include "blr/diagnostics/diagnose.hpp"
 #include "blr/diagnostics/leave_one_out.hpp"
 #include "blr/tuning/ard/fit_ard.hpp"
 #include "blr/tuning/drift/fit_drift.hpp"
 #include "blr/tuning/drift/weight_path.hpp"
 #include "blr/tuning/fit.hpp"
 #include "blr/tuning/ridge/fit_wide.hpp"
+#include "blr/tuning/sparse/fit_sparse.hpp"
 
 #if !defined(BLR_COMPILED_KERNELS)
 #define BLR_COMPILED_KERNELS extern template
@@ -40,11 +42,16 @@ BLR_KERNEL(solve_panel<Fastest, double>);
 BLR_KERNEL(project_jointly<double, double>);
 BLR_KERNEL(write_dense_moments<double>);
 BLR_KERNEL(multiply_add_strided<double>);
+BLR_KERNEL(absorb_runs<double>);
+BLR_KERNEL(project_runs<double>);
+BLR_KERNEL(build_terms<double>);
+BLR_KERNEL(penalty_of<double>);
 BLR_KERNEL(diffuse_weights<Fastest, double>);
 BLR_KERNEL(diffuse_along<Fastest, double>);
 BLR_COMPILED_KERNELS class SparseGram<double>;
 BLR_COMPILED_KERNELS class SparseProjection<double>;
 BLR_COMPILED_KERNELS class RowSpace<double>;
+BLR_COMPILED_KERNELS class SparsePosterior<double>;
 
 BLR_FUNCTION(remove_row<double>);
 BLR_FUNCTION(centre_factor<double>);
@@ -68,6 +75,10 @@ BLR_SEARCH(tune_terms<double>);
 BLR_SEARCH(split_summary<double>);
 BLR_SEARCH(read_levels<double>);
 BLR_SEARCH(write_whole_factor<double>);
+BLR_SEARCH(tune_tails<double>);
+BLR_SEARCH(tune_correlation<double>);
+BLR_SEARCH(fit_sparse_state<double, KnownNoise>);
+BLR_SEARCH(fit_sparse_state<double, UnknownNoise>);
 BLR_SEARCH(tune_drift<double>);
 BLR_SEARCH(smooth_weights<double>);
 
