@@ -50,8 +50,9 @@ class Kernel {
     // Together, so that their roots refer to one basis.
     detail::Projection<T> both;
     detail::require_projected(
-        name, gaussian_.view().project_jointly(stacked(left, right), std::sqrt(scale_), both), left,
-        right);
+        name,
+        detail::project_together(gaussian_.view(), map_, std::sqrt(scale_), both, left, right),
+        left, right);
     Matrix<Scalar> values = detail::multiply(both.root.topRows(left.rows()),
                                              both.root.bottomRows(right.rows()).transpose())
                                 .template cast<Scalar>();
@@ -61,27 +62,16 @@ class Kernel {
 
  private:
   template <InputFor<Map> X>
-  [[nodiscard]] Matrix<long double> as_row(const X& x) const {
-    Matrix<long double> row(1, input_size(map_));
+  [[nodiscard]] Matrix<T> as_row(const X& x) const {
+    Matrix<T> row(1, input_size(map_));
     if constexpr (Number<X>) {
-      row(0, 0) = static_cast<long double>(x);
+      row(0, 0) = static_cast<T>(x);
     } else if constexpr (detail::SparseVector<X>) {
       detail::copy_vector(detail::make_reader(x, true).dense_column(), row.data());
     } else {
       detail::copy_vector(x, row.data());
     }
     return row;
-  }
-
-  static auto stacked(const auto& upper, const auto& lower) {
-    if constexpr (detail::IsSparseRow<typename Gaussian::Row>) {
-      detail::SparseBatch<T> rows;
-      upper.list_rows(rows);
-      lower.list_rows(rows);
-      return rows;
-    } else {
-      return detail::StackedSource<T>(upper, lower);
-    }
   }
 
   Kernel(Map map, const Gaussian& gaussian, T scale)
