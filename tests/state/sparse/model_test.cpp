@@ -21,7 +21,7 @@ TEST_CASE("sparse: every shape equals the dense model") {
                             {Pattern::uniform, 2, 5, 1}}) {
     CAPTURE(shape.rows, shape.columns);
     const Table data = table(shape.pattern, shape.rows, shape.columns, shape.width);
-    const Rows queries = table(shape.pattern, 70, shape.columns, shape.width, 2).X;
+    const Rows queries = table(shape.pattern, 70, shape.columns, shape.width, 2).x;
     const auto model = learnt<Sparse>(data, unit_prior);
     const auto dense = learnt<Dense>(data, unit_prior);
     check_answers(model, dense, queries, 1e-10);
@@ -40,12 +40,12 @@ TEST_CASE("sparse: the other queries, under a diagonal prior with a mean") {
   const auto model = learnt<Sparse>(data, prior);
   const auto dense = learnt<Dense>(data, prior);
   const Table asked = table(Pattern::uniform, 9, 60, 5, 2);
-  check_answers(model, dense, asked.X, 1e-11);
+  check_answers(model, dense, asked.x, 1e-11);
   CHECK(gap(model.posterior().covariance(), dense.posterior().covariance()) < 1e-11);
   CHECK(gap(model.prior().covariance(), dense.prior().covariance()) < 1e-14);
   CHECK(std::abs(model.posterior().log_pdf(mean) / dense.posterior().log_pdf(mean) - 1) < 1e-11);
-  CHECK(gap(model.covariance_function().matrix(asked.X, data.X),
-            dense.covariance_function().matrix(asked.X, data.X)) < 1e-11);
+  CHECK(gap(model.covariance_function().matrix(asked.x, data.x),
+            dense.covariance_function().matrix(asked.x, data.x)) < 1e-11);
   CHECK(std::abs(model.equivalent_kernel()(asked.row(0), data.row(1)) -
                  dense.equivalent_kernel()(asked.row(0), data.row(1))) < 1e-11);
   CHECK(std::abs(model.mean_function()(asked.row(0)) - dense.predict(asked.row(0)).mean()) < 1e-11);
@@ -59,7 +59,7 @@ TEST_CASE("sparse: the other queries, under a diagonal prior with a mean") {
   variances.segment(1, 3).setZero();
   const auto fixed = learnt<Sparse>(data, blr::prior::sparse_variance(variances));
   const auto dense_fixed = learnt<Dense>(data, blr::prior::sparse_variance(variances));
-  check_predictions(fixed, dense_fixed, asked.X, 1e-11);
+  check_predictions(fixed, dense_fixed, asked.x, 1e-11);
   CHECK(std::abs(fixed.log_evidence() / dense_fixed.log_evidence() - 1) < 1e-11);
   CHECK(fixed.posterior().mean()(1) == 0);
   CHECK(fixed.marginal(1).scale() == 0);
@@ -67,11 +67,11 @@ TEST_CASE("sparse: the other queries, under a diagonal prior with a mean") {
 
 TEST_CASE("sparse: answers and draws do not depend on the queries between rows") {
   const Table data = table(Pattern::zipf, 260, 200, 6);
-  const Rows queries = table(Pattern::zipf, 3, 200, 6, 2).X;
+  const Rows queries = table(Pattern::zipf, 3, 200, 6, 2).x;
   Sparse asked(unit_prior, blr::noise::inverse_gamma(2, 1e-20), blr::Affine<>(200));
   auto dense = Dense(unit_prior, blr::noise::inverse_gamma(2, 1e-20), blr::Affine<>(200));
   Sparse quiet = asked;
-  for (Index i = 0; i < data.X.rows(); ++i) {
+  for (Index i = 0; i < data.x.rows(); ++i) {
     const auto weight = blr::precision_weight(data.w(i));
     asked.update(data.row(i), data.y(i), weight);
     quiet.update(data.row(i), data.y(i), weight);
@@ -115,7 +115,7 @@ TEST_CASE("sparse: shards merge, copies are apart, and forgetting is the dense m
   const VectorXd scales = Sparse(model).posterior().scale();
   shard.update_batch(data.rows(50, 150), data.y.tail(150).eval());
   model.merge(shard);
-  dense.update_batch(data.X, data.y);
+  dense.update_batch(data.x, data.y);
   check_answers(model, dense, queries, 1e-11);
   CHECK(earlier.scale() == scales);
 
@@ -128,33 +128,46 @@ TEST_CASE("sparse: shards merge, copies are apart, and forgetting is the dense m
   }
   check_answers(model, dense, queries, 1e-10);
   CHECK(blr::detail::state_of(model).system().rows().rows() < 300);  // 0.7²¹⁰ is below ε²
-  CHECK(std::abs(model.observe(data.row(0), 1.0).mean() - dense.observe(data.row(0), 1.0).mean()) < 1e-10);
+  CHECK(std::abs(model.observe(data.row(0), 1.0).mean() - dense.observe(data.row(0), 1.0).mean()) <
+        1e-10);
   check_answers(model.extended(blr::Affine<>(90), blr::prior::isotropic_variance(3)),
                 dense.extended(blr::Affine<>(90), blr::prior::isotropic_variance(3)),
-                table(Pattern::uniform, 9, 90, 9).X, 1e-10);
+                table(Pattern::uniform, 9, 90, 9).x, 1e-10);
   model.forget(0);
   CHECK_REFUSED(undetermined, "number of rows is 0", model.predict(data.row(0)));
 }
+
+namespace {
+
+/// 1: timestamps. 2: huge targets. 3: tiny noise. 4: extreme weights.
+Table troubled(Pattern pattern, int trouble) {
+  Table data = table(pattern, pattern == Pattern::groups ? 150 : 25, 61, 3);
+  for (Index i = 0; i < data.x.rows(); ++i) {
+    if (trouble == 1) data.x.coeffRef(i, 60) = 1.7e9 + static_cast<double>(i);
+    if (trouble == 2) data.y(i) += 1e9;
+    if (trouble == 3)
+      data.y(i) = data.x.row(i).dot(VectorXd::LinSpaced(61, 0, 1)) + 1e-7 * data.y(i);
+    if (trouble == 4) data.w(i) = std::pow(10.0, static_cast<double>(i % 7 * 4 - 12));
+  }
+  return data;
+}
+
+}  // namespace
 
 TEST_CASE("sparse: ill-conditioned data keep seven digits") {
   using Precise = blr::BayesianLinearRegression<long double, blr::Affine<>, blr::UnknownNoise>;
   for (const Pattern pattern : {Pattern::groups, Pattern::uniform}) {
     for (int trouble = 0; trouble < 5; ++trouble) {
       CAPTURE(pattern, trouble);
-      Table data = table(pattern, pattern == Pattern::groups ? 150 : 25, 61, 3);
+      const Table data = troubled(pattern, trouble);
       const double variance = trouble == 0 || trouble == 3 ? 1e12 : 1;
-      for (Index i = 0; i < data.X.rows(); ++i) {
-        if (trouble == 1) data.X.coeffRef(i, 60) = 1.7e9 + static_cast<double>(i);
-        if (trouble == 2) data.y(i) += 1e9;
-        if (trouble == 3) data.y(i) = data.X.row(i).dot(VectorXd::LinSpaced(61, 0, 1)) + 1e-7 * data.y(i);
-        if (trouble == 4) data.w(i) = std::pow(10.0, static_cast<double>(i % 7 * 4 - 12));
-      }
       const auto prior = blr::prior::isotropic_variance(variance).with_flat_intercept();
       const auto model = learnt<Sparse>(data, prior);
       const auto precise = learnt<Precise>(data, prior);
-      check_predictions(model, precise, data.X, 1e-7);
+      check_predictions(model, precise, data.x, 1e-7);
       CHECK(std::abs(model.log_evidence() / precise.log_evidence() - 1) < 1e-7);
-      CHECK(gap_of_each(model.posterior().scale(), precise.posterior().scale().cast<double>()) < 1e-7);
+      CHECK(gap_of_each(model.posterior().scale(), precise.posterior().scale().cast<double>()) <
+            1e-7);
     }
   }
   const auto absurd = blr::prior::isotropic_variance(1e40).with_flat_intercept();
@@ -164,20 +177,23 @@ TEST_CASE("sparse: ill-conditioned data keep seven digits") {
 
 TEST_CASE("sparse: conjugate gradients give the factor's answers, or refuse") {
   Table data = table(Pattern::zipf, 120, 150, 6);
-  for (Index i = 0; i < data.X.rows(); ++i) data.X.coeffRef(i, 149) = 1e9 + static_cast<double>(i % 7);
+  for (Index i = 0; i < data.x.rows(); ++i)
+    data.x.coeffRef(i, 149) = 1e9 + static_cast<double>(i % 7);
   data.y.array() += 1e6;
-  const Rows queries = data.rows(0, 3) + table(Pattern::uniform, 3, 150, 9, 2).X;
+  const Rows queries = data.rows(0, 3) + table(Pattern::uniform, 3, 150, 9, 2).x;
   const auto factored = learnt<Sparse>(data, unit_prior);
   Sparse model = factored;
   model.set_fill_limit(200);
   CHECK(factored.is_factored());
   CHECK(!model.is_factored());
   check_predictions(model, factored, queries, 1e-7);
-  CHECK(gap(model.latent_joint(queries).covariance(), factored.latent_joint(queries).covariance()) < 1e-7);
+  CHECK(gap(model.latent_joint(queries).covariance(), factored.latent_joint(queries).covariance()) <
+        1e-7);
   CHECK(std::abs(model.marginal(3).scale() / factored.marginal(3).scale() - 1) < 1e-7);
   std::mt19937_64 first(1);
   std::mt19937_64 second(1);
-  CHECK(gap(model.sample_weights(first).tail(150), factored.sample_weights(second).tail(150)) < 1e-7);
+  CHECK(gap(model.sample_weights(first).tail(150), factored.sample_weights(second).tail(150)) <
+        1e-7);
   CHECK_REFUSED(too_large, "give no evidence", model.log_evidence());
   CHECK_REFUSED(too_large, "call marginal", model.posterior().stddev());
 }
@@ -192,8 +208,8 @@ TEST_CASE("sparse: neither a dense row nor a dense column fills the factor") {
 
 TEST_CASE("sparse: features never seen keep their prior, among 2^26") {
   constexpr Index size = blr::max_sparse_dimension;
-  blr::SparseRegression<float, blr::Identity<>> model(blr::prior::isotropic_variance(4),
-                                                      blr::noise::variance(1), blr::Identity<>(size));
+  blr::SparseRegression<float, blr::Identity<>> model(
+      blr::prior::isotropic_variance(4), blr::noise::variance(1), blr::Identity<>(size));
   Eigen::SparseVector<float> x(size);
   x.insert(size - 1) = 2;
   CHECK(model.predict(x).variance() == 17);
@@ -215,15 +231,16 @@ TEST_CASE("sparse: a refused update changes nothing") {
   CHECK_REFUSED(not_finite, "y is nan", model.update(data.row(0), nan));
   CHECK_REFUSED(overflow, "squares", model.update(data.row(0), 1e200));
   data.y(7) = nan;
-  CHECK_REFUSED(not_finite, "y(7)", model.update_batch(data.X, data.y));
-  data.X.coeffRef(7, 29) = nan;
-  CHECK_REFUSED(not_finite, "X(7, 29)", model.update_batch(data.X, data.y));
-  CHECK_REFUSED(not_finite, "X(7, 29)", model.predict_batch(data.X));
-  CHECK_REFUSED(not_finite, "X(7, 29)", model.mean_function()(data.X));
+  CHECK_REFUSED(not_finite, "y(7)", model.update_batch(data.x, data.y));
+  data.x.coeffRef(7, 29) = nan;
+  CHECK_REFUSED(not_finite, "X(7, 29)", model.update_batch(data.x, data.y));
+  CHECK_REFUSED(not_finite, "X(7, 29)", model.predict_batch(data.x));
+  CHECK_REFUSED(not_finite, "X(7, 29)", model.mean_function()(data.x));
   CHECK_REFUSED(unsupported, "the prior is flat", learnt<Sparse>(data, blr::prior::flat()));
   CHECK(model.log_evidence() == evidence);
   data.w(7) = 0;
-  check_answers(learnt<Sparse>(data, unit_prior), learnt<Dense>(data, unit_prior), data.rows(0, 5), 1e-11);
+  check_answers(learnt<Sparse>(data, unit_prior), learnt<Dense>(data, unit_prior), data.rows(0, 5),
+                1e-11);
 }
 
 TEST_CASE("sparse: it compares with a dense model, whose size limit names it") {
@@ -232,7 +249,8 @@ TEST_CASE("sparse: it compares with a dense model, whose size limit names it") {
   const auto comparison = blr::compare_models(learnt<Sparse>(data, unit_prior), dense);
   CHECK(std::abs(comparison.probabilities(0) - 0.5) < 1e-10);
   data.y(0) += 1;
-  CHECK_REFUSED(size_mismatch, "targets", blr::compare_models(learnt<Sparse>(data, unit_prior), dense));
+  CHECK_REFUSED(size_mismatch, "targets",
+                blr::compare_models(learnt<Sparse>(data, unit_prior), dense));
   CHECK_REFUSED(too_large, "SparseRegression or fit_sparse",
                 Dense(unit_prior, blr::noise::jeffreys(), blr::Affine<>(1 << 20)));
 }
@@ -244,10 +262,10 @@ TEST_CASE("sparse: threads may ask the first query together") {
   std::vector<std::thread> threads;
   threads.reserve(scales.size());
   for (VectorXd& result : scales) {
-    threads.emplace_back([&] { result = model.predict_batch(data.X).scale(); });
+    threads.emplace_back([&] { result = model.predict_batch(data.x).scale(); });
   }
   for (std::thread& thread : threads) thread.join();
-  const VectorXd expected = learnt<Sparse>(data, unit_prior).predict_batch(data.X).scale();
+  const VectorXd expected = learnt<Sparse>(data, unit_prior).predict_batch(data.x).scale();
   for (const VectorXd& result : scales) CHECK(result == expected);
 }
 
@@ -263,15 +281,16 @@ TEST_CASE("sparse: a prior of blocks and flat weights equals the same dense prec
   prior.add_blocks(1, difference);
   prior.add(6, 4);
   MatrixXd precision = MatrixXd::Zero(21, 21);
-  for (Index j = 2; j < 12; j += 2) precision.block(j, j, 2, 2) = pair.transpose().lazyProduct(pair);
+  for (Index j = 2; j < 12; j += 2)
+    precision.block(j, j, 2, 2) = pair.transpose().lazyProduct(pair);
   precision.block(12, 12, 3, 3) = difference.transpose().lazyProduct(difference);
   precision.diagonal().tail(6).setConstant(4);
   auto model = blr::detail::Access::make<Sparse>(
       blr::Affine<>(20), blr::detail::SparseState<double, blr::UnknownNoise>(
                              prior, blr::noise::inverse_gamma(2, 1e-20), "test"));
-  model.update_batch(data.X, data.y, blr::precision_weight(data.w));
+  model.update_batch(data.x, data.y, blr::precision_weight(data.w));
   check_answers(model, learnt<Dense>(data, blr::prior::precision(VectorXd::Zero(21), precision)),
-                data.X, 1e-10);
+                data.x, 1e-10);
 }
 
 }  // namespace sparse_data

@@ -22,12 +22,12 @@ using Sparse = blr::SparseRegression<double, blr::Affine<>, blr::UnknownNoise>;
 using Dense = blr::BayesianLinearRegression<double, blr::Affine<>, blr::UnknownNoise>;
 
 struct Table {
-  Rows X;
+  Rows x;
   VectorXd y;
   VectorXd w;
 
-  [[nodiscard]] Rows rows(Index first, Index count) const { return X.middleRows(first, count); }
-  [[nodiscard]] Eigen::SparseVector<double> row(Index i) const { return X.row(i); }
+  [[nodiscard]] Rows rows(Index first, Index count) const { return x.middleRows(first, count); }
+  [[nodiscard]] Eigen::SparseVector<double> row(Index i) const { return x.row(i); }
 };
 
 enum class Pattern { uniform, zipf, banded, groups };
@@ -36,30 +36,33 @@ enum class Pattern { uniform, zipf, banded, groups };
 inline Table table(Pattern pattern, Index rows, Index columns, Index width, unsigned seed = 1) {
   std::mt19937 rng(seed);
   const auto uniform = [&] { return (static_cast<double>(rng()) + 0.5) / 4294967296.0; };
-  const auto below = [&](Index end) { return static_cast<Index>(uniform() * static_cast<double>(end)); };
+  const auto below = [&](Index end) {
+    return static_cast<Index>(uniform() * static_cast<double>(end));
+  };
   Table data{Rows(rows, columns), VectorXd(rows), VectorXd(rows)};
   for (Index i = 0; i < rows; ++i) {
     std::vector<Index> listed;
     const Index start = below(columns - width + 1);
     for (Index k = 0; k < width; ++k) {
       const auto zipf = static_cast<Index>(std::pow(static_cast<double>(columns), uniform()));
-      listed.push_back(pattern == Pattern::uniform  ? below(columns)
-                       : pattern == Pattern::zipf   ? zipf - 1
-                       : pattern == Pattern::banded ? start + k
-                                                    : k * (columns / width) + below(columns / width));
+      listed.push_back(pattern == Pattern::uniform ? below(columns)
+                       : pattern == Pattern::zipf  ? zipf - 1
+                       : pattern == Pattern::banded
+                           ? start + k
+                           : k * (columns / width) + below(columns / width));
     }
     std::sort(listed.begin(), listed.end());
     listed.erase(std::unique(listed.begin(), listed.end()), listed.end());
-    data.X.startVec(i);
+    data.x.startVec(i);
     data.y(i) = 3 + 2 * (uniform() - 0.5);
     for (const Index j : listed) {
       const double value = pattern == Pattern::groups ? 1 : 2 * uniform() - 0.5;
-      data.X.insertBack(i, j) = value;
+      data.x.insertBack(i, j) = value;
       data.y(i) += value * std::sin(static_cast<double>(j * j));
     }
     data.w(i) = 0.5 + uniform();
   }
-  data.X.finalize();
+  data.x.finalize();
   return data;
 }
 
@@ -74,8 +77,8 @@ inline double gap_of_each(const VectorXd& actual, const VectorXd& expected) {
 
 template <class Model, class Prior>
 Model learnt(const Table& data, const Prior& prior) {
-  Model model(prior, blr::noise::inverse_gamma(2, 1e-20), blr::Affine<>(data.X.cols()));
-  model.update_batch(data.X, data.y, blr::precision_weight(data.w));
+  Model model(prior, blr::noise::inverse_gamma(2, 1e-20), blr::Affine<>(data.x.cols()));
+  model.update_batch(data.x, data.y, blr::precision_weight(data.w));
   return model;
 }
 

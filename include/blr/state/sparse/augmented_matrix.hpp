@@ -52,33 +52,43 @@ BLR_INLINE void prefetch_each(const auto*... addresses) {
   (PrefetchStream{reinterpret_cast<std::uintptr_t>(addresses), 0}.advance<3>(), ...);
 }
 
+/// A row, up to and with one of its slots.
+struct RowPrefix {
+  Index start;
+  int length;
+  int row;
+};
+
+/// For each slot, those of the rows that are not kept.
+template <Real T>
+Groups<RowPrefix> prefixes_of(const SparseSystem<T>& system, const List<int>& kept) {
+  const SparseBatch<T>& rows = system.rows();
+  return Groups<RowPrefix>(system.size(), [&](const auto& put) {
+    for (Index i = 0, next = 0; i < rows.rows(); ++i) {
+      const bool is_kept = next < kept.size() && kept[next] == i;
+      next += is_kept ? 1 : 0;
+      for (Index k = rows.starts[i]; !is_kept && k < rows.starts[i + 1]; ++k) {
+        put(rows.columns[k], RowPrefix{rows.starts[i], static_cast<int>(k + 1 - rows.starts[i]),
+                                       static_cast<int>(i)});
+      }
+    }
+  });
+}
+
 /// The lower triangle by rows: the slots, then the kept rows. Nothing, past `limit` entries.
 template <class V, Real T>
 std::optional<MatrixLines<V>> lower_triangle(const SparseSystem<T>& system, const List<int>& kept,
                                              Index limit) {
   const SparseBatch<T>& rows = system.rows();
-  struct Prefix {
-    Index start;
-    int length;  // of a row, up to and with the slot
-    int row;
-  };
-  const Groups<Prefix> prefixes(system.size(), [&](const auto& put) {
-    for (Index i = 0, next = 0; i < rows.rows(); ++i) {
-      const bool is_kept = next < kept.size() && kept[next] == i;
-      next += is_kept ? 1 : 0;
-      for (Index k = rows.starts[i]; !is_kept && k < rows.starts[i + 1]; ++k) {
-        put(rows.columns[k], Prefix{rows.starts[i], static_cast<int>(k + 1 - rows.starts[i]), static_cast<int>(i)});
-      }
-    }
-  });
+  const Groups<RowPrefix> prefixes = prefixes_of(system, kept);
   MatrixLines<V> lines;
   List<int> places(system.size(), -1);
   for (Index j = 0; j < system.size(); ++j) {
     const Index start = lines.items.size();
     for (Index p = prefixes.starts[j]; p < prefixes.starts[j + 1]; ++p) {
-      const Prefix& soon = prefixes.items[std::min(p + 16, prefixes.items.size() - 1)];
+      const RowPrefix& soon = prefixes.items[std::min(p + 16, prefixes.items.size() - 1)];
       prefetch_each(&rows.columns[soon.start], &rows.values[soon.start], &rows.weights[soon.row]);
-      const Prefix& prefix = prefixes.items[p];
+      const RowPrefix& prefix = prefixes.items[p];
       const Index end = prefix.start + prefix.length;
       const V weighted = V{rows.values[end - 1]} * system.weight(prefix.row);
       for (Index k = prefix.start; k < end; ++k) {

@@ -146,8 +146,9 @@ class BlockProduct {
       V* next = coefficients_.data();
       for (Index tile = 0; tile < columns; tile += tile_width) {
         for (Index k = done; k < done + depth; ++k) {
-          for (Index j = tile; j < tile + tile_width; ++j)
+          for (Index j = tile; j < tile + tile_width; ++j) {
             *next++ = j < columns ? right(k, j) : V{};
+          }
         }
       }
       targets_.clear();

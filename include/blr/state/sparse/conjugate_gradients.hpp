@@ -66,8 +66,9 @@ class ConjugateGradients {
       slot.inverse_ridge = diagonal / precision;
       slot.ridge = precision / diagonal;
     }
-    for (Index k = 0; k < rows_.values.size(); ++k)
+    for (Index k = 0; k < rows_.values.size(); ++k) {
       rows_.values[k] *= slots_[rows_.columns[k]].scale;
+    }
   }
 
   [[nodiscard]] Index size() const { return slots_.size(); }
@@ -189,16 +190,18 @@ class ConjugateGradients {
       }
     }
     total_weight_ = leading(total);
-    for (Index j = 0; j < size(); ++j)
+    for (Index j = 0; j < size(); ++j) {
       means[j] = counts[j] == rows.rows() ? means[j] / total_weight_ : 0;
+    }
     return means;
   }
 
   /// A lane that has converged stays where it is.
   template <int Lanes>
   static Values<Lanes> ratio(Values<Lanes> above, const Values<Lanes>& below) {
-    for (Index k = 0; k < Lanes; ++k)
+    for (Index k = 0; k < Lanes; ++k) {
       above(k) = below(k) > min_reliable<T> ? above(k) / below(k) : 0;
+    }
     return above;
   }
 

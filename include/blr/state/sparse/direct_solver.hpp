@@ -149,15 +149,16 @@ class DirectSolver final : public SparseSolver<T> {
       Reach<V> reach = std::move(reach_of(query, 0)[0]);
       // Each later row meets the ones between, and a query or so is asked for each.
       const auto waiting = static_cast<double>(rows.rows() - rows_);
-      const auto length = static_cast<double>(4 * reach.sparse.size() + reach.tail.size() / 2 + 16);
+      const auto length = static_cast<double>(8 * reach.sparse.size() + reach.tail.size() + 32) / 2;
       if (spent_ + waiting * (reach.work + 2 * border_size_ + waiting * length / 2) > budget_) {
         return false;
       }
       spent_ += reach.work + 2 * border_size_;
       border_size_ += length;
       const Exact innovation = Exact{rows.targets[rows_]} + -fitted_value(query[0], reach);
-      if (!add_border(std::move(reach), converted<V>(innovation), system.weight(rows_)))
+      if (!add_border(std::move(reach), converted<V>(innovation), system.weight(rows_))) {
         return false;
+      }
     }
     return true;
   }
@@ -250,8 +251,9 @@ class DirectSolver final : public SparseSolver<T> {
       const V* const tail = row.scaled_tail.data();
       add_multiple(x.data() + base_->pattern().tail_column(), factor, tail, tail_length());
       add_multiple(own.data(), factor, tail + tail_length(), k);
-      for (const auto& entry : row.sparse)
+      for (const auto& entry : row.sparse) {
         x[entry.column] = x[entry.column] + factor * entry.scaled;
+      }
     }
     base_->factor().backward(x.data());
   }

@@ -34,8 +34,9 @@ class IterativeSolver final : public SparseSolver<T> {
   }
 
   [[nodiscard]] bool project(const Queries<T>& queries, T* fitted, T* forms) const override {
-    for (Index i = 0; i < queries.size(); ++i)
+    for (Index i = 0; i < queries.size(); ++i) {
       fitted[i] = leading(this->fitted_by_mean(queries[i]));
+    }
     if (queries.size() == 1) return find_forms<1>(queries, 0, forms);
     for (Index first = 0; first < queries.size(); first += lanes) {
       if (!find_forms<lanes>(queries, first, forms)) return false;

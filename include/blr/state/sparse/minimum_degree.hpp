@@ -2,7 +2,7 @@
 
 // The approximate minimum degree ordering (Amestoy, Davis and Duff, 1996). An eliminated variable
 // becomes an element, which stands for the clique of its neighbours, so the graph never grows.
-// Eigen's AMDOrdering cannot be stopped, and takes minutes on a graph whose fill is hopeless. This
+// Eigen's AMDOrdering cannot be stopped, however hopeless the fill of a graph has become. This
 // one counts its fill and its work as it goes, and gives up.
 
 #include <algorithm>

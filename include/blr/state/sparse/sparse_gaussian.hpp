@@ -209,8 +209,9 @@ class SparseGaussian {
     }
     system().prior().for_each_run([&](IndexRange features, const auto& run) {
       const T spread = scale_keeping_zero(1 / std::sqrt(run.precision), scale);
-      for (Index j = features.first; j < features.end; ++j)
+      for (Index j = features.first; j < features.end; ++j) {
         weights(j) = run.mean + spread * weights(j);
+      }
     });
     write_slots(drawn, weights);
   }
@@ -250,7 +251,7 @@ class SparseGaussian {
     return fault;
   }
 
-  /// Past the fill limit, a batch may take about a minute.
+  /// Past the fill limit, a batch may take a few minutes.
   [[nodiscard]] MaybeFault check_affordable(Index points) const {
     const Index most = std::max<Index>((Index{1} << 30) / (system().rows().values.size() + 1), 4);
     if (points <= most || posterior_->is_factored()) return std::nullopt;

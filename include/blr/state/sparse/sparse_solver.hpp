@@ -108,27 +108,34 @@ class SparseSolver {
   T misfit_ = 0;
 };
 
-/// A root of a positive semi-definite matrix, by Cholesky's method. It takes the first pivot that
-/// is near the largest, so ties do not leave the root, and a draw from it, to rounding. What is
-/// left of `diagonal(i)` below `errors(i)` counts as 0, and stays in `diagonal`, as the pivots do.
-template <class V, Real T, std::invocable<Index, Index> Entry>
-Matrix<T> pivoted_root(List<V>& diagonal, const List<T>& errors, const Entry& entry) {
-  constexpr T near = 0.37;
-  const Index size = diagonal.size();
-  const List<V> whole = diagonal;
-  List<char> is_taken(size);
+/// The first whose share of its whole is near the largest, or -1. So ties do not leave a root, and
+/// a draw from it, to rounding.
+template <class V, Real T>
+Index next_pivot(const List<V>& diagonal, const List<V>& whole, const List<T>& errors,
+                 const List<char>& is_taken) {
+  constexpr T near_largest = 0.37;
   const auto share = [&](Index i) {
     const T left = leading(diagonal[i]);
     return is_taken[i] == 0 && left > errors[i] ? left / leading(whole[i]) : 0;
   };
+  T largest = 0;
+  for (Index i = 0; i < diagonal.size(); ++i) largest = std::max(largest, share(i));
+  if (largest == 0) return -1;
+  Index pivot = 0;
+  while (share(pivot) < near_largest * largest) ++pivot;
+  return pivot;
+}
+
+/// A root of a positive semi-definite matrix, by Cholesky's method with pivoting. What is left of
+/// `diagonal(i)` below `errors(i)` counts as 0, and stays in `diagonal`, as the pivots do.
+template <class V, Real T, std::invocable<Index, Index> Entry>
+Matrix<T> pivoted_root(List<V>& diagonal, const List<T>& errors, const Entry& entry) {
+  const Index size = diagonal.size();
+  const List<V> whole = diagonal;
+  List<char> is_taken(size);
   List<V> columns;
   List<Index> pivots;
-  while (true) {
-    T largest = 0;
-    for (Index i = 0; i < size; ++i) largest = std::max(largest, share(i));
-    if (largest == 0) break;
-    Index pivot = 0;
-    while (share(pivot) < near * largest) ++pivot;
+  for (Index pivot = 0; (pivot = next_pivot(diagonal, whole, errors, is_taken)) >= 0;) {
     columns.resize(columns.size() + size);
     V* const column = columns.data() + pivots.size() * size;
     for (Index i = 0; i < size; ++i) column[i] = is_taken[i] == 0 ? entry(i, pivot) : V{};

@@ -218,8 +218,9 @@ class SparseSystem {
     const auto& [first, repeats, root] = blocks;
     for (Index group = first; group < first + repeats * root.cols(); group += root.cols()) {
       const int slot = find(static_cast<int>(group));
-      for (Index j = 0; j < root.cols(); ++j)
+      for (Index j = 0; j < root.cols(); ++j) {
         slots_[slot + j].may_be_flat = root.rows() < root.cols();
+      }
       for (Index i = 0; i < root.rows(); ++i) {
         for (Index j = 0; j < root.cols(); ++j) rows_.add(slot + j, root(i, j));
         rows_.end_row();

@@ -31,8 +31,9 @@ class SupernodalFactor {
       for (int i = 0; i < node.height; ++i) work.places[pattern.rows_of(node)[i]] = i;
       for (int k = 0; k < node.width; ++k) {
         V* const to = column(node, k);
-        for (const auto& entry : columns[node.first + k])
+        for (const auto& entry : columns[node.first + k]) {
           to[work.places[entry.index]] = entry.value;
+        }
         to[k] = to[k] + V{diagonal[node.first + k]};
       }
       for (int d = work.first_waiting[s]; d >= 0;) {

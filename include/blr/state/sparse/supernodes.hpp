@@ -160,8 +160,9 @@ class SupernodeFinder {
   void link_tree() {
     for (Index s = pattern_.supernodes.size() - 1; s >= 0; --s) {
       Supernode& node = pattern_.supernodes[s];
-      if (node.height > node.width)
+      if (node.height > node.width) {
         node.parent = pattern_.owner[pattern_.rows_of(node)[node.width]];
+      }
       const std::int64_t columns = pattern_.size() - node.first;
       if (pattern_.entries - node.values >= columns * columns / 4) pattern_.first_of_tail = s;
     }
