@@ -145,8 +145,9 @@ Table troubled(Pattern pattern, int trouble) {
   for (Index i = 0; i < data.x.rows(); ++i) {
     if (trouble == 1) data.x.coeffRef(i, 60) = 1.7e9 + static_cast<double>(i);
     if (trouble == 2) data.y(i) += 1e9;
-    if (trouble == 3)
+    if (trouble == 3) {
       data.y(i) = data.x.row(i).dot(VectorXd::LinSpaced(61, 0, 1)) + 1e-7 * data.y(i);
+    }
     if (trouble == 4) data.w(i) = std::pow(10.0, static_cast<double>(i % 7 * 4 - 12));
   }
   return data;
@@ -177,8 +178,9 @@ TEST_CASE("sparse: ill-conditioned data keep seven digits") {
 
 TEST_CASE("sparse: conjugate gradients give the factor's answers, or refuse") {
   Table data = table(Pattern::zipf, 120, 150, 6);
-  for (Index i = 0; i < data.x.rows(); ++i)
+  for (Index i = 0; i < data.x.rows(); ++i) {
     data.x.coeffRef(i, 149) = 1e9 + static_cast<double>(i % 7);
+  }
   data.y.array() += 1e6;
   const Rows queries = data.rows(0, 3) + table(Pattern::uniform, 3, 150, 9, 2).x;
   const auto factored = learnt<Sparse>(data, unit_prior);
@@ -281,8 +283,9 @@ TEST_CASE("sparse: a prior of blocks and flat weights equals the same dense prec
   prior.add_blocks(1, difference);
   prior.add(6, 4);
   MatrixXd precision = MatrixXd::Zero(21, 21);
-  for (Index j = 2; j < 12; j += 2)
+  for (Index j = 2; j < 12; j += 2) {
     precision.block(j, j, 2, 2) = pair.transpose().lazyProduct(pair);
+  }
   precision.block(12, 12, 3, 3) = difference.transpose().lazyProduct(difference);
   precision.diagonal().tail(6).setConstant(4);
   auto model = blr::detail::Access::make<Sparse>(
