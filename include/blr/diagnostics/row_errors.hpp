@@ -144,6 +144,11 @@ auto predicted_errors(const Candidate& candidate, const X& inputs, const Y& targ
     half_width =
         std::max(half_width, StudentShape<T>(candidate.tail_degrees).half_width(reported_coverage));
   }
+  if constexpr (IsAutocorrelatedFit<Candidate>) {
+    // The model's few degrees of freedom are for its weights. Every row tells of the innovations.
+    const T degrees = static_cast<T>(model.count()) - leverages.sum() - 1;
+    half_width = StudentShape<T>(std::max(degrees, T{1})).half_width(reported_coverage);
+  }
   for (Index i = 0; i < count; ++i) {
     const T rest = 1 - leverages(i);
     if (rows.weights(i) == 0 || rest < std::sqrt(epsilon_v<Scalar>)) continue;
