@@ -188,7 +188,7 @@ template <Real Scalar, NoiseModel Noise, Real T>
 void lower_ratio_until_answered(const char* function, const SummaryState<Scalar, Dynamic>& summary,
                                 const Noise& noise, Tuning<T>& tuning,
                                 TunedState<Scalar, Noise>& state) {
-  constexpr int most_steps = 6;
+  constexpr int most_steps = 16;
   constexpr T step = 16;
   for (int i = 0; i < most_steps && status_of(state.check_determined()) == Status::digits_lost;
        ++i) {
