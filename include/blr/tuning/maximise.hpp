@@ -20,6 +20,7 @@ template <Real T>
 struct Derivatives {
   Vector<T> gradient;
   Matrix<T> curvature{};  ///< minus the Hessian, or an estimate; it may be indefinite, or empty
+  Vector<T> diagonal{};   ///< without a curvature: a positive guess at its diagonal, or empty
 };
 
 template <Real T>
@@ -122,17 +123,21 @@ template <Real T>
 class SecantCurvature {
  public:
   /// Call it with each point of the search in turn.
-  Matrix<T> at(const Vector<T>& point, const Vector<T>& gradient) {
+  Matrix<T> at(const Vector<T>& point, const Derivatives<T>& here) {
+    const Vector<T>& gradient = here.gradient;
     if (point_.size() > 0 && (point - point_).dot(gradient_ - gradient) > 0) {
       if (secants_.size() == memory) secants_.erase(secants_.begin());
       secants_.push_back({point - point_, gradient_ - gradient});
     }
     point_ = point;
     gradient_ = gradient;
-    Matrix<T> curvature = Matrix<T>::Identity(point.size(), point.size());
-    if (secants_.empty()) return curvature * gradient.norm();
+    const Vector<T> guess = here.diagonal.size() > 0
+                                ? here.diagonal
+                                : Vector<T>::Constant(point.size(), gradient.norm());
+    Matrix<T> curvature = guess.asDiagonal();
+    if (secants_.empty() || !(guess.minCoeff() > 0)) return curvature;
     const Secant& last = secants_.back();
-    curvature *= last.fall.squaredNorm() / last.step.dot(last.fall);
+    curvature *= last.fall.dot(last.fall.cwiseQuotient(guess)) / last.step.dot(last.fall);
     for (const auto& [step, fall] : secants_) {
       const Vector<T> expected = curvature.lazyProduct(step);
       if (!(step.dot(expected) > 0)) continue;
@@ -207,7 +212,7 @@ Maximum<T> maximise(const Objective<T>& objective, const Vector<T>& start,
                               ? objective.derivatives(best.point)
                               : Derivatives<T>{central_differences(objective, best, box)};
     if (!here.gradient.allFinite() || !here.curvature.allFinite()) break;
-    if (here.curvature.size() == 0) here.curvature = secants.at(best.point, here.gradient);
+    if (here.curvature.size() == 0) here.curvature = secants.at(best.point, here);
     here.curvature = made_definite(std::move(here.curvature), here.gradient, box);
     const Vector<T> step =
         bounded_newton_step<T>(here, (box.lower - best.point).cwiseMax(-box.trust_radius),

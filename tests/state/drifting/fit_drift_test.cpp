@@ -85,7 +85,7 @@ TEST_CASE("The smoother's gradient is that of the evidence, for steps of any len
   blr::detail::DriftEvidence<double> evidence(series, F, 0);
   const VectorXd q{{0.3, 0.05}};
   evidence.value(q);
-  const VectorXd gradient = evidence.gradient(q, 1 / evidence.noise_variance());
+  const VectorXd gradient = evidence.score(q, 1 / evidence.noise_variance()).gradient;
   for (Index k = 0; k < 2; ++k) {
     const VectorXd step = 1e-6 * VectorXd::Unit(2, k);
     CHECK_THAT(gradient(k),

@@ -124,10 +124,16 @@ class DriftEvidence {
     return known_variance_ > 0 ? known_variance_ : residual_squares() / degrees_of_freedom();
   }
 
-  /// The gradient in q, at this 1 / σ². O(N D³). It is NaN where the filter fails.
-  [[nodiscard]] Vector<T> gradient(const Vector<T>& q, T noise_precision) const {
+  struct Score {
+    Vector<T> gradient;     ///< in q; NaN where the filter fails
+    Vector<T> information;  ///< the diagonal of Σ dt N
+  };
+
+  /// At this 1 / σ², in O(N D³).
+  [[nodiscard]] Score score(const Vector<T>& q, T noise_precision) const {
     const Index size = series_.features();
     Vector<T> sum = Vector<T>::Zero(size);
+    Vector<T> information = sum;
     std::map<T, Matrix<T>> by_gap;
     const auto flush = [&] {
       for (const auto& [gap, score] : by_gap) sum += carried_back(score, gap).diagonal();
@@ -138,6 +144,7 @@ class DriftEvidence {
       const T gap = series_.gaps.values(i);
       if (gap == 0) return;
       jump.combine(before, after);
+      for (Index j = 0; j < size; ++j) information(j) -= gap * jump.at(j, j, 0);
       if (transition_.size() == 0 || (gap == 1 && !logarithm_)) {
         for (Index j = 0; j < size; ++j) sum(j) += gap * jump.at(j, j, noise_precision);
         return;
@@ -150,7 +157,7 @@ class DriftEvidence {
     };
     if (Smoother<T>(series_, start(q)).smooth(add)) sum(0) = std::numeric_limits<T>::quiet_NaN();
     flush();
-    return sum / T{2};
+    return {sum / T{2}, information};
   }
 
  private:

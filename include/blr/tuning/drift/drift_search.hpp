@@ -24,7 +24,7 @@ class DriftSearch {
   DriftSearch(DriftEvidence<T>& evidence, T slack)
       : evidence_(evidence),
         zero_(Vector<T>::Zero(evidence.last().size())),
-        units_(T{-2} * evidence.gradient(zero_, 0)),
+        units_(T{-2} * evidence.score(zero_, 0).gradient),
         log_rows_(std::log1p(evidence.degrees_of_freedom())),
         box_{zero_, zero_},
         best_{zero_, evidence.value(zero_), true},
@@ -38,7 +38,7 @@ class DriftSearch {
       box_.upper(k) = shows ? most : 0;
     }
     // The curvature grows with the rows, so this keeps about five digits of each variance.
-    box_.tolerance = static_cast<T>(1e-12) * std::max(evidence.degrees_of_freedom(), T{10});
+    box_.tolerance = static_cast<T>(1e-11) * std::max(evidence.degrees_of_freedom(), T{10});
   }
 
   [[nodiscard]] Vector<T> variances() const { return variances_at(best_.point); }
@@ -48,11 +48,12 @@ class DriftSearch {
   /// wander. So each climb is followed by a scan along each weight, alone and with the others held.
   void find_maximum() {
     climb(scan([&](T u) { return box_.upper.cwiseMin(u).eval(); }, T{2}).point);
-    for (Index round = 0; round < zero_.size() && zero_.size() > 1; ++round) {
-      if (!escape()) break;
+    Flags is_needed = needed_drifts();
+    for (Index round = 0; round < zero_.size() && zero_.size() > 1 && escape(is_needed); ++round) {
+      is_needed = needed_drifts();
     }
     for (Index k = 0; k < zero_.size(); ++k) {
-      if (best_.point(k) == 0) continue;
+      if (best_.point(k) == 0 || is_needed(k)) continue;
       const Vector<T> point = with(best_.point, k, 0);
       if (const T without = value(point); without >= best_.value - negligible()) {
         best_ = {point, without, best_.converged};
@@ -84,6 +85,7 @@ class DriftSearch {
   }
 
  private:
+  using Flags = Eigen::Array<bool, Dynamic, 1>;
   static constexpr T hopeless = 5;  ///< a fall in log evidence past which no rival is looked for
 
   [[nodiscard]] T negligible() const { return 100 * box_.tolerance; }
@@ -103,8 +105,11 @@ class DriftSearch {
   bool climb(const Vector<T>& start) {
     const auto derivatives = [this](const Vector<T>& point) {
       const Vector<T> q = variances_at(point);
-      return Derivatives<T>{
-          evidence_.gradient(q, 1 / evidence_.noise_variance()).cwiseProduct(q + units_)};
+      const auto score = evidence_.score(q, 1 / evidence_.noise_variance());
+      const Vector<T> slopes = q + units_;
+      // A random walk with γ effective parameters has the information γ / 4 on its log variance.
+      const Vector<T> freedom = score.information.cwiseProduct(slopes).cwiseMax(T{0.1});
+      return Derivatives<T>{score.gradient.cwiseProduct(slopes), {}, freedom / 4};
     };
     Maximum<T> found = maximise<T>(
         {[this](const Vector<T>& point) { return value(point); }, derivatives}, start, box_);
@@ -130,8 +135,17 @@ class DriftSearch {
     return best;
   }
 
+  /// The drifts that the evidence cannot do without.
+  Flags needed_drifts() {
+    Flags is_needed(zero_.size());
+    for (Index k = 0; k < zero_.size(); ++k) {
+      is_needed(k) = best_.point(k) > 0 && value(with(best_.point, k, 0)) < best_.value - hopeless;
+    }
+    return is_needed;
+  }
+
   /// Climbs from other starts that come near the best value. Returns whether one did better.
-  bool escape() {
+  bool escape(const Flags& is_needed) {
     constexpr T near = 2;
     constexpr T distinct = 2;
     const auto try_from = [&](const Maximum<T>& start, Index k) {
@@ -140,11 +154,7 @@ class DriftSearch {
              (start.value > best_.value || (is_new && start.value > best_.value - near)) &&
              climb(start.point);
     };
-    // A drift that the evidence cannot do without has no rival, and with two such none is alone.
-    Eigen::Array<bool, Dynamic, 1> is_needed(zero_.size());
-    for (Index k = 0; k < zero_.size(); ++k) {
-      is_needed(k) = best_.point(k) > 0 && value(with(best_.point, k, 0)) < best_.value - hopeless;
-    }
+    // A needed drift has no rival, and with two such none is alone.
     for (Index k = 0; k < zero_.size(); ++k) {
       if (is_needed(k)) continue;
       const T first = best_.point(k) > 0 ? 0 : 2;
