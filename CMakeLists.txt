@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(blr VERSION 0.1.0 DESCRIPTION "Bayesian linear regression on Eigen" LANGUAGES CXX)
+project(blr VERSION 0.2.0 DESCRIPTION "Bayesian linear regression on Eigen" LANGUAGES CXX)
 
 option(BLR_BUILD_TESTS "Build the tests (needs Catch2 and Boost.Math)" ${PROJECT_IS_TOP_LEVEL})
 option(BLR_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})

@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 set(package_dir "${CMAKE_INSTALL_DATADIR}/cmake/blr")
 write_basic_package_version_file(blr-config-version.cmake
-  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 
 install(DIRECTORY include/blr TYPE INCLUDE)
 install(TARGETS blr EXPORT blr-targets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")

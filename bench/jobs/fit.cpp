@@ -60,13 +60,13 @@ const Job fit_job([](Suite& suite) {
     // The peers stop iterating early, and count N degrees of freedom where blr counts N - 1.
     spec.tolerance = 1e-5;
     in_both_orders(suite.add(spec, make_data), textbook_task)
-        .against("mlpack", peers::mlpack_train(), by_features(size, 10, 5, 2))
+        .against("mlpack", peers::mlpack_train(), by_features(size, {25, 16, 7.5, 3, 3}))
         .against("scikit-learn", scikit_learn_if_small("bayesian_ridge", size));
     spec.job = "predict_batch";
     // Their standard deviations leave out the doubt about the intercept and the noise.
     spec.tolerance = 1e-3;
     in_both_orders(suite.add(spec, make_data), predict_task)
-        .against("mlpack", peers::mlpack_predict(), by_features(size, 4, 3, 2.5))
+        .against("mlpack", peers::mlpack_predict(), by_features(size, {10, 10, 7, 3.8, 2.6}))
         .against("scikit-learn", scikit_learn_if_small("bayesian_ridge_predict", size));
   }
 });

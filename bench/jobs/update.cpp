@@ -32,8 +32,7 @@ void add_stream(Suite& suite, Index features) {
   if constexpr (std::same_as<Scalar, double>) {
     timed.against("dlib", peers::dlib_rls(), 4)
         .against("LLT::rankUpdate", cholesky, 2)
-        .against("Sherman-Morrison", covariance,
-                 features < 8 ? Target() : by_features(size, 1, 2, 2));
+        .against("Sherman-Morrison", covariance, by_features(size, {1, 1.2, 2, 2, 2}));
   } else {
     // The targets are for double, so one line with the fastest of all is enough.
     cholesky.insert(cholesky.end(), covariance.begin(), covariance.end());

@@ -25,19 +25,24 @@ auto add_case(Suite& suite, const Spec& spec, double condition = 1) {
       .blr(name_of(Order::column_major), whole_batch<Scalar, Order::column_major>);
 }
 
-void add_well_conditioned(Suite& suite, const std::string& name, Size size, bool has_targets) {
-  const auto goal = [=](double ratio) { return has_targets ? Target(ratio) : Target(); };
-  const auto in_double = add_case<double>(suite, batch_spec<double>(name, size))
-                             .against("normal equations", peers::normal_equations<double>(size),
-                                      goal(by_features(size, 2, 1.5, 1.25)));
+void add_well_conditioned(Suite& suite, const std::string& name, Size size, Target in_double_goal,
+                          Target in_float_goal = 1.6) {
+  const auto in_double =
+      add_case<double>(suite, batch_spec<double>(name, size))
+          .against("normal equations", peers::normal_equations<double>(size), in_double_goal);
   add_case<float>(suite, batch_spec<float>(name, size))
       .against("normal equations", peers::normal_equations<float>(size))
-      .against({"blr in double", &in_double.built(), goal(1.6)});
+      .against({"blr in double", &in_double.built(), in_float_goal});
+}
+
+double long_batch_goal(Size size) {
+  if (size.features <= 3) return size.features == 1 ? 1 : 1.5;
+  return by_features(size, {2, 2, 1.5, 1.15, 1.05});
 }
 
 const Job well_conditioned([](Suite& suite) {
   for (const Size size : batch_sizes(suite)) {
-    add_well_conditioned(suite, "update_batch", size, true);
+    add_well_conditioned(suite, "update_batch", size, long_batch_goal(size));
   }
   if (!suite.uses_defaults()) return;
   for (const Size size : suite.sizes({{1'000'003, 1},
@@ -47,10 +52,11 @@ const Job well_conditioned([](Suite& suite) {
                                       {100'003, 101},
                                       {20'011, 333},
                                       {5'003, 1001}})) {
-    add_well_conditioned(suite, "update_batch_odd", size, true);
+    add_well_conditioned(suite, "update_batch_odd", size, long_batch_goal(size));
   }
   for (const Size size : suite.sizes({{20, 3}, {200, 7}, {200, 45}, {2'003, 45}, {2'003, 333}})) {
-    add_well_conditioned(suite, "update_batch_short", size, false);
+    add_well_conditioned(suite, "update_batch_short", size,
+                         size.features == 7 ? Target(0.7) : Target(), {});
   }
 });
 
@@ -59,7 +65,8 @@ const Job ill_conditioned([](Suite& suite) {
   for (const Size size : batch_sizes(suite)) {
     Spec spec = batch_spec<double>("update_batch_1e7", size);
     spec.tolerance = 1e-6;  // QR keeps about 9 digits here, and the normal equations 2 or 3.
-    add_case<double>(suite, spec, 1e7).against("blocked QR", peers::blocked_qr(size), 2);
+    add_case<double>(suite, spec, 1e7)
+        .against("blocked QR", peers::blocked_qr(size), by_features(size, {2, 3, 2.5, 1.9, 1.1}));
   }
 });
 

@@ -4,7 +4,6 @@
 #include <Eigen/Core>
 #include <Eigen/QR>
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "batch.hpp"
@@ -48,8 +47,7 @@ void factor_with_lapack(Stack stack) {
   const int rows = static_cast<int>(stack.rows()) - width;
   const int stride = static_cast<int>(stack.outerStride());
   const int trapezoid_rows = 0;
-  // The fastest power of two at each of the standard shapes.
-  const auto block = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::sqrt(2 * width))));
+  const int block = reflector_block(width);
   Eigen::MatrixXd reflectors(block, width);
   Eigen::MatrixXd work(block, width);
   int info = 0;  // Set only for illegal arguments, which LAPACK also prints.

@@ -2,6 +2,8 @@
 
 // The Fortran entry points, which every OpenBLAS build has; its C headers move between packages.
 
+#include <bit>
+#include <cmath>
 #include <type_traits>
 
 namespace blr::bench::peers {
@@ -28,10 +30,18 @@ Gemv<double> dgemv_;
 Potrf<float> spotrf_;
 Potrf<double> dpotrf_;
 
+void dpotri_(const char* triangle, const int* n, double* a, const int* lda, int* info);
+void dtrtri_(const char* triangle, const char* diagonal, const int* n, double* a, const int* lda,
+             int* info);
 void dtpqrt_(const int* m, const int* n, const int* l, const int* block, double* a, const int* lda,
              double* b, const int* ldb, double* t, const int* ldt, double* work, int* info);
 }
 // NOLINTEND(readability-identifier-naming)
+
+/// For tpqrt: the fastest power of two at each of the standard shapes.
+inline int reflector_block(int width) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::sqrt(2 * width))));
+}
 
 /// The routine for this scalar.
 template <class Scalar>

@@ -27,6 +27,13 @@ BLR_PEER Contenders<Regression<Scalar>> normal_equations(Size size);
 
 BLR_PEER Contenders<Regression<double>> blocked_qr(Size size);
 
+// From the factor: the weights' variances, their standard deviations, and the least-squares weights
+// after a merge with itself. Empty without OpenBLAS.
+
+BLR_PEER Contenders<Regression<double>> lapack_covariance();
+BLR_PEER Contenders<Regression<double>> lapack_stddev();
+BLR_PEER Contenders<Regression<double>> lapack_merge();
+
 // Streams. A pass adds every row to the state that the last pass left. In double, if `fixed_size`
 // is one of FixedSizes, the Eigen peers also come in a form compiled for that size.
 

@@ -1,6 +1,6 @@
 // Random sequences of valid and invalid calls, in units from 1e-60 to 1e60. Each call must give the
 // oracle's answer about as nearly as Householder QR does, or refuse where QR fails too, and change
-// nothing. docs/accuracy.md has the rules.
+// nothing. verdict.hpp has the rules.
 //
 // BLR_STRESS_SEEDS sets the number of sequences of each kind, and BLR_STRESS_FIRST the first seed.
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <functional>
@@ -70,12 +71,11 @@ Spec stream_spec(std::string job, Size size) {
 /// The least peer time / blr time that counts as met; empty for a comparison with no target.
 using Target = std::optional<double>;
 
-/// Targets are stated for D <= 32, D near 128 and D >= 400. Between them the nearer band holds.
-constexpr double by_features(Size size, double small, double medium, double large) {
-  if (size.features <= 64) {
-    return small;
-  }
-  return size.features <= 256 ? medium : large;
+/// Targets are stated at D = 8, 32, 128, 512 and 2,048. Elsewhere the nearest, as a ratio, holds.
+constexpr double by_features(Size size, const std::array<double, 5>& targets) {
+  std::size_t band = 0;
+  for (Index limit = 16; band < 4 && size.features > limit; limit *= 4) ++band;
+  return targets[band];
 }
 
 /// One Google Benchmark and its outcome.

@@ -90,7 +90,7 @@ class DoubledMatrix {
   }
 
  private:
-  struct Term {
+  struct RowAddition {
     Row to;
     Row from;
     Doubled<T> multiple;
@@ -105,7 +105,7 @@ class DoubledMatrix {
                const Index start = first + task * strip;
                const Index end = std::min(start + strip, first + width);
                Fastest::run<T, 32>([=, this]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-                 for (const Term& term : terms_) {
+                 for (const RowAddition& term : terms_) {
                    term.to.template add<P>(term.multiple, term.from, start, end);
                  }
                });
@@ -115,7 +115,7 @@ class DoubledMatrix {
   Index size_;
   Index stride_;
   std::unique_ptr<T, LineAllocator<T>> values_;
-  std::vector<Term> terms_;
+  std::vector<RowAddition> terms_;
 };
 
 }  // namespace blr::detail

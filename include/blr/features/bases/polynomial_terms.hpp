@@ -91,18 +91,18 @@ class PolynomialTerms {
 
  private:
   /// An earlier term times one input.
-  struct Term {
+  struct Monomial {
     int parent;
     int input;
 
-    bool operator==(const Term&) const = default;
+    bool operator==(const Monomial&) const = default;
   };
 
-  [[nodiscard]] const Term& term(Index j) const { return terms_[static_cast<std::size_t>(j)]; }
+  [[nodiscard]] const Monomial& term(Index j) const { return terms_[static_cast<std::size_t>(j)]; }
 
   [[no_unique_address]] detail::Extent<Inputs, 1> inputs_;
   [[no_unique_address]] detail::DegreeExtent<Degree> degree_;
-  std::vector<Term> terms_;
+  std::vector<Monomial> terms_;
 };
 
 }  // namespace blr
