@@ -295,18 +295,16 @@ class TrainingSource final : LearningMap<Map>, public QuerySource<Scalar, Map, F
     }
   }
 
-  [[nodiscard]] const Scalar* stored_column([[maybe_unused]] Index j) const override {
+  [[nodiscard]] StoredColumn<Scalar> stored_column([[maybe_unused]] Index j) const override {
     if constexpr (KeepsInputs<Map> && std::same_as<Targets, StridedReader<Scalar>> &&
                   std::same_as<Features, FeatureReader<Map, Targets>>) {
       const Targets& inputs = features().inputs();
       const Index input = j - (size() - inputs.cols());
-      if (input < 0 || is_weighted() || largest_ < infinity || !inputs.stores_columns() ||
-          !targets_.stores_columns()) {
-        return nullptr;
-      }
-      return j < size() ? inputs.column(input) : targets_.column(j - size());
+      if (input < 0 || is_weighted() || largest_ < infinity) return {};
+      if (j < size()) return {inputs.column(input), inputs.row_step()};
+      return {targets_.column(j - size()), targets_.row_step()};
     } else {
-      return nullptr;
+      return {};
     }
   }
 

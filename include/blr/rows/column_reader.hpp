@@ -17,6 +17,11 @@ class ColumnReader {
   ColumnReader(const RowSource<Scalar>& source, Index size)
       : reader_(source, size), size_(size), starts_(static_cast<std::size_t>(padded_size(size))) {
     use_panel();
+    // In a wider table, columns that are unaligned and far apart cost more than a copy does.
+    constexpr Index widest = 42;
+    is_in_place_ = size <= widest && source.stored_column(size - 1).data != nullptr;
+    for (Index j = 0; j < size && is_in_place_; ++j)
+      is_in_place_ = source.stored_column(j).step == 1;
   }
 
   /// All columns go to the panel.
@@ -29,10 +34,10 @@ class ColumnReader {
     const RowSource<Scalar>& source = reader_.source();
     const Index count = std::min(end - first, panel_rows<T>);
     if constexpr (std::same_as<T, Scalar>) {
-      if (count % line_count<T> == 0 && source.stored_column(size_ - 1)) {
+      if (count % line_count<T> == 0 && is_in_place_) {
         panel().start(count);
         for (Index j = 0; j < size_; ++j) {
-          const T* const column = source.stored_column(j);
+          const T* const column = source.stored_column(j).data;
           if (!column) std::fill_n(panel().columns()[j], count, T{1});
           starts_.data()[j] = column ? column + first : panel().columns()[j];
         }
@@ -59,6 +64,7 @@ class ColumnReader {
   PanelReader<T, Scalar> reader_;
   Index size_;
   std::vector<const T*> starts_;
+  bool is_in_place_;
 };
 
 }  // namespace blr::detail

@@ -60,6 +60,13 @@ Chunks chunks_of_panels(Index first, Index end, Index columns, Index shortest = 
   return {first, end, std::max(shortest, least_shared_work / work_per_row), panel_rows<T>};
 }
 
+/// A column in its owner's memory, whose rows are `step` apart.
+template <Real T>
+struct StoredColumn {
+  const T* data = nullptr;
+  Index step = 1;
+};
+
 /// Supplies the rows of a batch, any number of times and in any order.
 template <Real Scalar>
 class RowSource {
@@ -74,9 +81,9 @@ class RowSource {
   virtual void read(Index first, Block<Scalar> to, Wide<Scalar>* weights) const = 0;
   [[nodiscard]] virtual Prefetcher upcoming(Index /*first*/, Index /*count*/) const { return {}; }
 
-  /// Column j, if unweighted columns lie in memory as plain arrays. A first column of ones may be
-  /// null while the others are not.
-  [[nodiscard]] virtual const Scalar* stored_column(Index /*j*/) const { return nullptr; }
+  /// Column j, if the columns lie in memory and have no weights. A first column of ones may be null
+  /// while the others are not.
+  [[nodiscard]] virtual StoredColumn<Scalar> stored_column(Index /*j*/) const { return {}; }
 
   /// Adds all the rows to a factor by a quicker way of the source's own, or returns false with
   /// nothing changed. It may throw.

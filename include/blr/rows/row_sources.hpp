@@ -26,8 +26,8 @@ class MatrixSource final : public RowSource<T> {
   [[nodiscard]] Index rows() const override { return rows_.rows(); }
   [[nodiscard]] bool is_weighted() const override { return weights_ != nullptr; }
   [[nodiscard]] bool is_thread_safe() const override { return true; }
-  [[nodiscard]] const T* stored_column(Index j) const override {
-    return is_panel_ ? column(j) : nullptr;
+  [[nodiscard]] StoredColumn<T> stored_column(Index j) const override {
+    return {is_panel_ ? column(j) : nullptr};
   }
 
   void read(Index first, Block<T> to, Wide<T>* weights) const override {

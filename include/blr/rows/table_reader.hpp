@@ -79,12 +79,7 @@ class StridedReader {
     return std::nullopt;
   }
 
-  /// Whether the columns are plain arrays that are best read where they are. In a wider table,
-  /// columns that are unaligned and far apart cost the kernels more than a copy does.
-  [[nodiscard]] bool stores_columns() const {
-    constexpr Index widest = 40;
-    return row_step_ == 1 && columns_ <= widest;
-  }
+  [[nodiscard]] Index row_step() const { return row_step_; }
   [[nodiscard]] const Value* column(Index j) const { return data_ + j * column_step_; }
 
   [[nodiscard]] StridedReader middle_columns(Index first, Index count) const {
