@@ -1,0 +1,146 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <limits>
+#include <type_traits>
+
+#include "blr/batch/runs/run_projection.hpp"
+#include "blr/batch/sparse/sparse_route.hpp"
+#include "blr/core/checks.hpp"
+#include "blr/features/feature_reader.hpp"
+#include "blr/features/list_features.hpp"
+#include "blr/features/sparse_features.hpp"
+#include "blr/features/terms/terms.hpp"
+#include "blr/rows/panel.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+/// The rows of a source before its map: the inputs, checked, and then any targets. A row of weight
+/// 0 may hold anything.
+template <Real Scalar, Class Source>
+class InputSource final : public RowSource<Scalar> {
+ public:
+  explicit InputSource(const Source& source) : source_(source) {}
+
+  [[nodiscard]] Index rows() const override { return source_.rows(); }
+  [[nodiscard]] bool is_weighted() const override { return source_.is_weighted(); }
+  [[nodiscard]] bool is_thread_safe() const override { return source_.is_thread_safe(); }
+  void read(Index first, Block<Scalar> to, Wide<Scalar>* weights) const override {
+    source_.read_inputs(first, to, weights);
+  }
+
+ private:
+  const Source& source_;
+};
+
+/// Features, and then a zero for each target.
+template <Real Scalar, FeatureMap Map, std::destructible Features>
+class QuerySource : public RowSource<Scalar> {
+ public:
+  template <BatchFor<Map> X>
+  QuerySource(const char* function, const Map& map, const X& inputs)
+      : function_(function), size_(feature_count(map)), features_(read_features(map, inputs)) {
+    require(function, features_.check_shape());
+  }
+
+  [[nodiscard]] Index rows() const final { return features_.rows(); }
+  [[nodiscard]] bool is_thread_safe() const override {
+    if constexpr (std::same_as<Map, Terms>) {
+      return features_.map().is_thread_safe() && Features::inputs_are_thread_safe;
+    } else {
+      return Features::thread_safe;
+    }
+  }
+
+  void read(Index first, Block<Scalar> to, Wide<Scalar>* /*weights*/) const override {
+    require(function_, features_.read(first, columns_of(to, 0, size_)));
+    to.rightCols(to.cols() - size_).setZero();
+  }
+
+  [[nodiscard]] InputSource<Scalar, QuerySource> inputs() const {
+    return InputSource<Scalar, QuerySource>(*this);
+  }
+
+  /// Fills the first columns with the inputs. `mask` has the weights, if one may be 0.
+  void read_inputs(Index first, Block<Scalar> to,
+                   const Wide<Scalar>* mask) const requires NumericFeatureMap<Map> {
+    require(function_, features_.read_inputs(first, columns_of(to, 0, features_.inputs().cols()),
+                                             mask, [](const auto&) { return MaybeFault(); }));
+  }
+
+  /// As `project_sparse`, if the features are sparse enough for it.
+  template <std::invocable<Index, Matrix<Scalar>, Vector<Scalar>> Take>
+  [[nodiscard]] bool try_project([[maybe_unused]] ConstTriangleView<Scalar> factor,
+                                 [[maybe_unused]] const Take& take) const {
+    if constexpr (has_runs) {
+      const TermRuns<Scalar> runs(features_.map());
+      if (!this->is_weighted() && project_runs<Scalar>(factor, runs, inputs(), take)) return true;
+    }
+    if constexpr (MayBeSparse<Features, Map>) {
+      const auto read = [this](Index first, Index count, SparsePanel<Scalar>& panel) {
+        panel.assign(count, size_, [&](const auto& add) { list_features(first, count, add); });
+      };
+      return is_sparse() && project_sparse(factor, size_, rows(), read, take, is_thread_safe());
+    } else {
+      return false;
+    }
+  }
+
+  /// Appends the features, for a state that takes sparse rows. It throws for a bad one.
+  void list_rows(SparseBatch<Wide<Scalar>>& to,
+                 Wide<Scalar> largest = std::numeric_limits<Scalar>::max()) const {
+    require(function_,
+            list_batch<Map>(features_, size_, weights_of(0, rows()).data(), largest, to));
+    is_checked_ = true;
+  }
+
+  /// Throws for the first feature that is not finite, if there is one.
+  BLR_COLD void blame_features() const {
+    if (is_checked_) return;
+    const auto check = [](Index first, const Block<Scalar>& block) {
+      return find_bad_features<Map>(read_only(block), first);
+    };
+    require(function_, for_each_feature_block<Scalar>(features_, size_, {0, rows()}, check,
+                                                      weights_of(0, rows()).data()));
+  }
+
+ protected:
+  /// Runs are computed in Scalar, which must not round the inputs.
+  static constexpr bool has_runs = std::same_as<Map, Terms> && requires(const Features features) {
+    requires std::same_as<
+        InputScalar<Scalar, typename std::remove_cvref_t<decltype(features.inputs())>::Scalar>,
+        Scalar>;
+  };
+
+  [[nodiscard]] const char* function() const { return function_; }
+  [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] const Features& features() const { return features_; }
+
+  /// Empty, with null data, if the rows have no weights.
+  [[nodiscard]] virtual Vector<Wide<Scalar>> weights_of(Index /*first*/, Index /*count*/) const {
+    return {};
+  }
+
+  [[nodiscard]] bool is_sparse() const requires MayBeSparse<Features, Map> {
+    return is_quicker_sparse(rows(), size_, [this] {
+      return mean_non_zeros<Wide<Scalar>, Map>(
+          features_, size_, weights_of(0, std::min(rows(), rows_per_read)).data());
+    });
+  }
+
+  template <std::invocable<Index, Index, Wide<Scalar>> Add>
+  void list_features(Index first, Index count, const Add& add) const {
+    require(function_,
+            for_each_non_zero<Wide<Scalar>, Map>(features_, size_, {first, first + count}, add,
+                                                 weights_of(first, count).data()));
+  }
+
+ private:
+  const char* function_;
+  Index size_;
+  Features features_;
+  mutable bool is_checked_ = false;  // by `list_rows`, whose rows may be too long for a dense block
+};
+
+}  // namespace blr::detail
