@@ -81,8 +81,8 @@ struct FitMethod<Terms> {
     }
     const Index grouping = grouping_to_eliminate(terms);
     if (grouping == no_grouping) {
-      return from_summary<Scalar>(Summarizer::read(function, terms, inputs, targets, weights), noise,
-                          options, nullptr, input_epsilon<X>());
+      return from_summary<Scalar>(Summarizer::read(function, terms, inputs, targets, weights),
+                                  noise, options, nullptr, input_epsilon<X>());
     }
     const auto settings = terms_settings<Scalar>(function, noise, options, input_epsilon<X>());
     return with_grouped_rows<Scalar>(
@@ -92,7 +92,6 @@ struct FitMethod<Terms> {
         });
   }
 
- private:
   /// `rows` are their counts, or their summary.
   template <Real Scalar, Real T, class Rows, NoiseModel Noise>
   static Result<Scalar, Noise> with_dense_model(const Terms& terms, const TermsTuning<T>& tuning,
