@@ -68,7 +68,10 @@ function(public_names headers result)
 
         if(statement MATCHES "(enum class|class|struct) ([A-Za-z0-9]+)([^@]*){$")
           set(name "${CMAKE_MATCH_2}")
-          if(CMAKE_MATCH_1 STREQUAL "struct")
+          string(SUBSTRING "${scope}" 0 1 mark)
+          if(mark STREQUAL "-")
+            # A private class may have the name of a public one.
+          elseif(CMAKE_MATCH_1 STREQUAL "struct")
             set(inner "${name}")
           elseif(CMAKE_MATCH_1 STREQUAL "class")
             set(inner "-${name}")
