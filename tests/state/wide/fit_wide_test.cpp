@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "blr/tuning/fit.hpp"
 #include "state/wide/kernel_form.hpp"
 #include "state/wide/wide_data.hpp"
 #include "support/refusal.hpp"
