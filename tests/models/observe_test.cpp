@@ -1,5 +1,7 @@
 // `observe` against `predict` and `update`, and its guard against simulated spikes and jumps.
 
+#include <random>
+
 #include "blr/models/multi_output_regression.hpp"
 #include "blr/models/sliding_window.hpp"
 #include "blr/models/wide_regression.hpp"
@@ -182,6 +184,20 @@ TEST_CASE("A guard leaves clean rows alone, and spikes out") {
   CHECK((spiky.guarded.posterior().mean() - Eigen::Vector2d(1, 2)).norm() < 0.08);
   CHECK(std::abs(spiky.guarded.noise_variance() - 1) < 0.1);
   CHECK(std::abs(spiky.coverage - 0.95) < 0.012);
+}
+
+TEST_CASE("A guard does not take frequent spikes for a jump, and still follows one") {
+  for (const unsigned percent : {20U, 35U}) {
+    std::minstd_rand coin(percent);
+    const auto spike = [&](int step, double) {
+      return step > 20 && coin() % 100 < percent ? 1e4 : 0;
+    };
+    const Tracked spiky(3000, spike);
+    CHECK((spiky.guarded.posterior().mean() - Eigen::Vector2d(1, 2)).norm() < 0.1);
+    CHECK(std::abs(spiky.guarded.noise_variance() - 1) < 0.1);
+    const Tracked jump(1000, [&](int step, double x) { return step < 500 ? spike(step, x) : 50; });
+    CHECK(jump.guarded.posterior().mean()(0) > 25);
+  }
 }
 
 TEST_CASE("A guard follows a real jump, with no forgetting") {
