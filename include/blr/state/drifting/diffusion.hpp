@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <utility>
 
 #include "blr/core/scratch.hpp"
@@ -121,30 +122,41 @@ BLR_INLINE NoiseSweep<P, T> start_sweep(T variance, T* sums, Index size) {
   return {variance, sums};
 }
 
+/// Calls `body(i)` for each i below `count`. A constant count gives it constants.
+template <class Count, class Body>
+BLR_INLINE void repeat(Count count, const Body& body) {
+  if constexpr (std::integral<Count>) {
+    for (Index i = 0; i < count; ++i) body(i);
+  } else {
+    unrolled<Count::value>(body);
+  }
+}
+
 /// Weight k gains the variance scale · variances[k], in 2 D³ / 3 multiply-adds if all do. Their
-/// sum must have passed `is_drift_in_range`.
-template <KernelBackend Backend = Fastest, Real T>
-void diffuse_weights(Evolution<T>& result, const T* variances, T scale) {
-  Scratch<T, padded_size(max_inline_size + 1)> memory(padded_size(result.factor.size()));
+/// sum must have passed `is_drift_in_range`. D is an Index, or an integral constant.
+template <KernelBackend Backend = Fastest, Real T, class Count>
+void diffuse_weights(Evolution<T>& result, Count features, const T* variances, T scale) {
+  Scratch<T, padded_size(max_inline_size + 1)> memory(padded_size(features + 1));
   T* const sums = memory.data();
   Backend::template run<T, 32>([=, &result]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
     // Past this, the subtraction in the weight's own column would cancel three digits.
     constexpr T most_cancelling = 1024;
-    const Evolution<T> state = result;
-    for (Index k = 0; k < state.features(); ++k) {
-      if (variances[k] == 0) continue;
+    const Evolution<T> state{{result.factor.data(), features + 1}, result.remainders};
+    repeat(features, [&](auto k) BLR_INLINE_LAMBDA {
+      if (variances[k] == 0) return;
       auto sweep = start_sweep<P>(scale * variances[k], sums, state.factor.size());
       sweep.take(state, k, 1);
-      for (Index i = k - 1; i >= 0; --i) {
+      repeat(k, [&](Index done) BLR_INLINE_LAMBDA {
+        const Index i = k - 1 - done;
         const bool cancels = sweep.total > most_cancelling;
         const T left = sweep.take(state, i, state.factor.row(i)[k]);
-        if (!cancels) continue;
+        if (!cancels) return;
         state.factor.row(i)[k] = left;
         if (i == 0 && state.remainders != nullptr) state.remainders[k] = 0;
-      }
+      });
       result.loss.multiply(sweep.total);
       result.growth *= sweep.total;
-    }
+    });
   });
 }
 

@@ -3,7 +3,9 @@
 // A model's drift, in units of σ²: what a step of any length does to its factor, and to a forecast.
 
 #include <cmath>
+#include <concepts>
 #include <optional>
+#include <type_traits>
 
 #include "blr/state/drifting/drift.hpp"
 #include "blr/state/drifting/propagation.hpp"
@@ -80,8 +82,10 @@ class Dynamics {
     if (!determination.is_complete) drop_rounded_pivots(state.factor, determination.rows);
     if (correlated_) {
       diffuse_along(state, correlated_->root.columns.data(), correlated_->root.rank, dt);
+    } else if constexpr (is_unrolled) {
+      diffuse_weights(state, std::integral_constant<int, Size>(), variances_.data(), dt);
     } else {
-      diffuse_weights(state, variances_.data(), dt);
+      diffuse_weights(state, size(), variances_.data(), dt);
     }
     return std::nullopt;
   }
@@ -95,6 +99,10 @@ class Dynamics {
   }
 
  private:
+  // Without vector registers, as on a microcontroller, unrolling would only make the code longer.
+  static constexpr bool is_unrolled =
+      Size != Dynamic && Size <= 4 && !std::same_as<Fastest, Portable>;
+
   struct Correlated {
     Square covariance;
     NoiseRoot<Square> root;

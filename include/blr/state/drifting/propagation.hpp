@@ -77,7 +77,7 @@ MaybeFault propagate_information(ConstTriangleView<T> from, const PreparedStep<S
   // A weight that decays and gains no noise would take its pivot to infinity.
   if (to.factor.trace() * least_drift_variance < T >> 1) {
     const Vector<T, Size> ones = Vector<T, Size>::Ones(to.features());
-    diffuse_weights(to, ones.data(), least_drift_variance<T>);
+    diffuse_weights(to, to.features(), ones.data(), least_drift_variance<T>);
   }
   return std::nullopt;
 }
