@@ -16,7 +16,7 @@ int main() try {
   const Eigen::VectorXd flow = table.col(1);
 
   const auto fitted = blr::fit_drift(blr::Polynomial<0>(), year, flow, year);
-  const auto path = blr::weight_path(fitted.empty_model, year, flow, year);
+  const auto path = blr::weight_path(fitted, year, flow, year);
 
   const Eigen::VectorXd level = path.mean();
   const blr::Index steps = level.size() - 1;

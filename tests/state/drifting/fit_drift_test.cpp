@@ -93,6 +93,74 @@ TEST_CASE("The smoother's gradient is that of the evidence, for steps of any len
   }
 }
 
+TEST_CASE("The covariance filter has the joint Gaussian's evidence, or declines") {
+  const Index size = GENERATE(1, 3, 5);
+  const MatrixXd identity = MatrixXd::Identity(size, size);
+  const MatrixXd X = normals(14, size, 30).array() + 2;
+  const VectorXd y = normals(14, 1, 31);
+  const VectorXd t = whole_times(14);
+  const auto series = blr::detail::read_timed_rows<double>("", blr::Identity<>(size), X, y, t,
+                                                           blr::detail::Unweighted{1});
+  const auto joint = [&](const VectorXd& q) {
+    return JointGaussian({identity, q.asDiagonal(), 0 * identity, identity, 1}, X, y, t)
+        .log_evidence;
+  };
+  blr::detail::DriftEvidence<double> evidence(series, {}, 1);
+  const VectorXd q = VectorXd::LinSpaced(size, 0.02, 0.3);
+  for (const double scale : {0.0, 1e2, 1e6}) {
+    CHECK_THAT(evidence.value(scale * q) - evidence.value(q),
+               WithinAbs(joint(scale * q) - joint(q), 1e-7));
+  }
+  const VectorXd step = 1e-5 * VectorXd::Unit(size, size - 1);
+  CHECK_THAT(evidence.score(q, 1).gradient(size - 1),
+             WithinAbs((joint(q + step) - joint(q - step)) / 2e-5, 1e-6));
+
+  blr::detail::WalkFilter<double> filter(series, blr::detail::Triangle<double>(size + 1).view());
+  CHECK(filter.score(q, 1));
+  CHECK(!filter.run(1e6 * q));
+}
+
+TEST_CASE("A long pause does not hide the drift of the other steps") {
+  const MatrixXd ones = MatrixXd::Ones(200, 1);
+  const VectorXd y = simulate(ones, MatrixXd::Identity(1, 1), VectorXd{{0.1}}, 32);
+  VectorXd t = VectorXd::LinSpaced(200, 0, 199);
+  t.tail(100).array() += 1e9;
+  Model truth(prior::flat(), noise::variance(1), drift::variance(0.1), blr::Identity<>(1));
+  truth.observe_series(ones, y, t);
+  CHECK(blr::fit_drift(blr::Identity<>(1), ones, y, t, noise::variance(1)).log_evidence >=
+        truth.log_evidence());
+}
+
+TEST_CASE("The path of a fit allows for a drift that was tuned to zero") {
+  const MatrixXd ones = MatrixXd::Ones(30, 1);
+  double covered = 0;
+  int fits = 0;
+  for (unsigned seed = 0; seed < 80; seed += 2) {
+    const VectorXd y = simulate(ones, MatrixXd::Identity(1, 1), VectorXd{{0.02}}, seed);
+    const auto fitted = blr::fit_drift(blr::Identity<>(1), ones, y);
+    if (fitted.drift_variance(0) > 0) continue;
+    const VectorXd level = y - normals(30, 1, seed + 1);
+    const auto [lower, upper] = blr::weight_path(fitted, ones, y).interval(0.95);
+    const auto inside = lower.array() < level.array() && level.array() < upper.array();
+    covered += (inside.cast<double>().mean() - covered) / ++fits;
+  }
+  CHECK(fits >= 8);
+  CHECK(covered > 0.88);
+}
+
+TEST_CASE("The path of a fit follows the units, and gives no drift to a feature of one row") {
+  MatrixXd X = normals(40, 3, 33);
+  X.col(2) = VectorXd::Unit(40, 11);
+  const VectorXd y = simulate(X, MatrixXd::Identity(3, 3), VectorXd{{0.1, 0, 0}}, 34);
+  const auto path_of = [](const MatrixXd& inputs, const VectorXd& targets) {
+    return blr::weight_path(blr::fit_drift(blr::Identity<>(3), inputs, targets), inputs, targets);
+  };
+  const MatrixXd stddev = path_of(X, y).stddev();
+  CHECK(stddev.col(2).maxCoeff() < 5);
+  const MatrixXd other = path_of(1e3 * X.rowwise().reverse(), 1e-3 * y).stddev();
+  CHECK((1e6 * other.rowwise().reverse()).isApprox(stddev, 1e-3));
+}
+
 TEST_CASE("fit_drift tells a fast weight from a constant one") {
   const MatrixXd X = normals(400, 2, 25);
   const auto fitted = blr::fit_drift(blr::Identity<>(2), X,

@@ -6,6 +6,8 @@
 // Let δ be an extra jump of the weights just before a row. The two filters of the smoother give it
 // a likelihood exp((rᵀδ - δᵀN δ / 2) / σ²), so the derivative in the covariance of that step is
 // (r rᵀ / σ² - N) / 2: Koopman and Shephard's score. It holds at q = 0 too.
+//
+// Without a transition, the faster `WalkFilter` answers wherever it keeps its digits.
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +16,7 @@
 #include <optional>
 #include <utility>
 
-#include "blr/tuning/drift/smoother.hpp"
+#include "blr/tuning/drift/walk_filter.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -83,16 +85,18 @@ class DriftEvidence {
       : series_(series),
         transition_(std::move(F)),
         known_variance_(noise_variance),
-        last_(start(Vector<T>::Zero(series.features()))) {
-    if (!last_.dynamics.has_transition()) transition_.resize(0, 0);
+        constant_(start(Vector<T>::Zero(series.features()))) {
+    if (!constant_.dynamics.has_transition()) transition_.resize(0, 0);
     const auto gaps = series.gaps.values.array();
     if (transition_.size() > 0 && (gaps != gaps.floor()).any()) {
-      if (const auto& generator = last_.dynamics.transition().generator) {
+      if (const auto& generator = constant_.dynamics.transition().generator) {
         logarithm_ = generator->logarithm;
       }
     }
-    require(function, Smoother<T>(series, last_).filter(last_));
-    require(function, last_.check_determined());
+    require(function, Smoother<T>(series, constant_).filter(constant_));
+    require(function, constant_.check_determined());
+    residual_squares_ = terms_of(constant_).residual_squares;
+    if (transition_.size() == 0) walk_.emplace(series, constant_.dense.factor().triangle());
   }
 
   /// If some step is not whole, q is the rate of noise in continuous time, since a diagonal
@@ -106,31 +110,48 @@ class DriftEvidence {
 
   /// Up to a constant. It is -∞ where the filter fails.
   T value(const Vector<T>& q) {
-    if (Smoother<T>(series_, start(q)).filter(last_) || last_.check_determined()) {
-      return -std::numeric_limits<T>::infinity();
+    std::optional<EvidenceTerms<T>> terms = walk_ ? walk_->run(q) : std::nullopt;
+    if (!terms) {
+      UnitFilter<T> last = start(q);
+      if (Smoother<T>(series_, last).filter(last) || last.check_determined()) {
+        return -std::numeric_limits<T>::infinity();
+      }
+      terms = terms_of(last);
     }
-    const T logs = last_.loss.value() + log_pivot_product(factor(), series_.features());
-    if (known_variance_ > 0) return -(logs + residual_squares() / known_variance_) / 2;
-    return -(logs + degrees_of_freedom() * std::log(residual_squares())) / 2;
+    residual_squares_ = terms->residual_squares;
+    const T misfit = known_variance_ > 0 ? residual_squares_ / known_variance_
+                                         : degrees_of_freedom() * std::log(residual_squares_);
+    return -(terms->log_determinant + misfit) / 2;
   }
 
-  // These are for the q that `value` saw last, and at first for 0.
-  [[nodiscard]] const UnitFilter<T>& last() const { return last_; }
-  [[nodiscard]] T residual_squares() const { return factor().pivots()[series_.features()]; }
+  [[nodiscard]] const RowCounts<T>& row_counts() const { return constant_.row_counts(); }
   [[nodiscard]] T degrees_of_freedom() const {
-    return last_.row_counts().effective_count() - static_cast<T>(series_.features());
+    return row_counts().effective_count() - static_cast<T>(series_.features());
   }
+
+  // These two are for the q that `value` saw last, and at first for 0.
+  [[nodiscard]] T residual_squares() const { return residual_squares_; }
   [[nodiscard]] T noise_variance() const {
     return known_variance_ > 0 ? known_variance_ : residual_squares() / degrees_of_freedom();
   }
 
-  struct Score {
-    Vector<T> gradient;     ///< in q; NaN where the filter fails
-    Vector<T> information;  ///< the diagonal of Σ dt N
-  };
+  /// The variance at which each weight's drift begins to show, 1 / Σ dt N at q = 0, or else 0.
+  [[nodiscard]] Vector<T> least_visible_variances() {
+    Vector<T> units = score(Vector<T>::Zero(series_.features()), 0).gradient * T{-2};
+    // A feature of one row only leaves Σ dt N at the square of the rounding of its own terms.
+    const T rounding = epsilon_v<T> * std::sqrt(epsilon_v<T>) * series_.gaps.values.sum();
+    for (Index k = 0; k < units.size(); ++k) {
+      const bool shows =
+          std::isnormal(units(k)) && units(k) > rounding * constant_.sums.feature_squares(k);
+      units(k) = shows ? 1 / units(k) : 0;
+    }
+    return units;
+  }
 
-  /// At this 1 / σ², in O(N D³).
-  [[nodiscard]] Score score(const Vector<T>& q, T noise_precision) const {
+  /// At this 1 / σ².
+  [[nodiscard]] DriftScore<T> score(const Vector<T>& q, T noise_precision) {
+    if (auto fast = walk_ ? walk_->score(q, noise_precision) : std::nullopt)
+      return *std::move(fast);
     const Index size = series_.features();
     Vector<T> sum = Vector<T>::Zero(size);
     Vector<T> information = sum;
@@ -161,7 +182,11 @@ class DriftEvidence {
   }
 
  private:
-  [[nodiscard]] ConstTriangleView<T> factor() const { return last_.dense.factor().triangle(); }
+  static EvidenceTerms<T> terms_of(const UnitFilter<T>& last) {
+    const ConstTriangleView<T> factor = last.dense.factor().triangle();
+    return {last.loss.value() + log_pivot_product(factor, last.size()),
+            factor.pivots()[last.size()]};
+  }
 
   [[nodiscard]] UnitFilter<T> start(const Vector<T>& q) const {
     return {series_.features(), prior::flat(), noise::variance(1), drift(q), function};
@@ -182,7 +207,9 @@ class DriftEvidence {
   Matrix<T> transition_;
   std::optional<Matrix<T>> logarithm_;
   T known_variance_;
-  UnitFilter<T> last_;
+  UnitFilter<T> constant_;  ///< after the last row, without drift
+  std::optional<WalkFilter<T>> walk_;
+  T residual_squares_ = 0;
 };
 
 }  // namespace blr::detail

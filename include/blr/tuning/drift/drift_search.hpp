@@ -9,6 +9,7 @@
 #include <concepts>
 #include <limits>
 #include <utility>
+#include <vector>
 
 #include "blr/tuning/drift/drift_evidence.hpp"
 #include "blr/tuning/fit_result.hpp"
@@ -19,12 +20,13 @@ namespace blr::inline BLR_ABI::detail {
 template <Real T>
 class DriftSearch {
  public:
-  /// `evidence` is still at q = 0. `slack` is the logarithm of any factor, beyond a power of the
-  /// count, by which a variance may exceed s.
-  DriftSearch(DriftEvidence<T>& evidence, T slack)
+  /// `slack` is the logarithm of any factor, beyond a power of the count, by which a variance may
+  /// exceed s. `pauses` is the logarithm of the mean step of time over the median.
+  DriftSearch(DriftEvidence<T>& evidence, T slack, T pauses)
       : evidence_(evidence),
-        zero_(Vector<T>::Zero(evidence.last().size())),
-        units_(T{-2} * evidence.score(zero_, 0).gradient),
+        units_(evidence.least_visible_variances()),
+        zero_(Vector<T>::Zero(units_.size())),
+        shows_between_pauses_(2 * pauses),
         log_rows_(std::log1p(evidence.degrees_of_freedom())),
         box_{zero_, zero_},
         best_{zero_, evidence.value(zero_), true},
@@ -32,13 +34,9 @@ class DriftSearch {
     // Σ N grows as n² for a level, and by n² more for each order of a trend. Beyond that and
     // another 1 / ε, the noise is lost in the rounding of the drift.
     const T most = 6 * log_rows_ + slack - std::log(T{epsilon_v<double>});
-    for (Index k = 0; k < zero_.size(); ++k) {
-      const bool shows = std::isnormal(units_(k)) && units_(k) > 0;
-      units_(k) = shows ? 1 / units_(k) : 0;
-      box_.upper(k) = shows ? most : 0;
-    }
+    for (Index k = 0; k < zero_.size(); ++k) box_.upper(k) = units_(k) > 0 ? most : 0;
     // The curvature grows with the rows, so this keeps about five digits of each variance.
-    box_.tolerance = static_cast<T>(1e-11) * std::max(evidence.degrees_of_freedom(), T{10});
+    box_.tolerance = static_cast<T>(1e-13) * std::max(evidence.degrees_of_freedom(), T{10});
   }
 
   [[nodiscard]] Vector<T> variances() const { return variances_at(best_.point); }
@@ -88,7 +86,7 @@ class DriftSearch {
   using Flags = Eigen::Array<bool, Dynamic, 1>;
   static constexpr T hopeless = 5;  ///< a fall in log evidence past which no rival is looked for
 
-  [[nodiscard]] T negligible() const { return 100 * box_.tolerance; }
+  [[nodiscard]] T negligible() const { return 10'000 * box_.tolerance; }
 
   [[nodiscard]] Vector<T> variances_at(const Vector<T>& point) const {
     return units_.cwiseProduct(point.unaryExpr([](T u) { return std::expm1(u); }));
@@ -129,7 +127,7 @@ class DriftSearch {
       const T here = value(point_at(u));
       if (here > best.value) best = {point_at(u), here};
       const bool is_level = u > 2 * log_rows_ && std::abs(here - previous) < settled;
-      if (is_level || !(here > best.value - hopeless)) break;
+      if (u > shows_between_pauses_ && (is_level || !(here > best.value - hopeless))) break;
       previous = here;
     }
     return best;
@@ -154,9 +152,9 @@ class DriftSearch {
              (start.value > best_.value || (is_new && start.value > best_.value - near)) &&
              climb(start.point);
     };
-    // A needed drift has no rival, and with two such none is alone.
+    // A needed drift has no rival, unless only the pauses need it. With two such none is alone.
     for (Index k = 0; k < zero_.size(); ++k) {
-      if (is_needed(k)) continue;
+      if (is_needed(k) && best_.point(k) > shows_between_pauses_) continue;
       const T first = best_.point(k) > 0 ? 0 : 2;
       if (try_from(scan([&](T u) { return with(best_.point, k, u); }, first), k)) return true;
       if (is_needed.count() < 2 &&
@@ -168,8 +166,11 @@ class DriftSearch {
   }
 
   DriftEvidence<T>& evidence_;
-  Vector<T> zero_;
   Vector<T> units_;
+  Vector<T> zero_;
+  /// A long pause shows a drift long before the other steps do, and the evidence may have a valley
+  /// between the two. By this u it is past.
+  T shows_between_pauses_;
   T log_rows_;
   SearchBox<T> box_;
   Maximum<T> best_;
@@ -197,6 +198,19 @@ FitStatus exactness(const TimedRows<T>& series, const DriftEvidence<T>& evidence
   return varies ? FitStatus::exact_fit : FitStatus::constant_target;
 }
 
+/// Of the steps that are not 0, the logarithms of the longest over the shortest, and of the mean
+/// over the median.
+template <Real T>
+std::pair<T, T> spread_of_steps(const Gaps<T>& gaps) {
+  std::vector<T> steps(gaps.values.begin(), gaps.values.end());
+  std::erase(steps, T{0});
+  if (steps.empty()) return {0, 0};
+  const auto median = steps.begin() + (std::ssize(steps) - 1) / 2;
+  std::nth_element(steps.begin(), median, steps.end());
+  return {std::log(gaps.values.maxCoeff() / *std::min_element(steps.begin(), steps.end())),
+          std::log(gaps.values.sum() / static_cast<T>(steps.size()) / *median)};
+}
+
 /// An empty F is the identity, and a noise variance of 0 is unknown. The data were rounded by
 /// `epsilon`.
 template <Real T>
@@ -205,20 +219,17 @@ TunedDrift<T> tune_drift(const TimedRows<T>& series, const Matrix<T>& F, T known
   DriftEvidence<T> evidence(series, F, known_variance);
   const bool is_known = known_variance > 0;
   if (!is_known && evidence.degrees_of_freedom() < 1) {
-    raise(
-        DriftEvidence<T>::function,
-        {Status::undetermined, "the number of rows", reported(evidence.last().row_counts().count()),
-         "give the noise, or more rows than there are weights,", reported(series.features())});
+    raise(DriftEvidence<T>::function,
+          {Status::undetermined, "the number of rows", reported(evidence.row_counts().count()),
+           "give the noise, or more rows than there are weights,", reported(series.features())});
   }
   const Vector<T> none = Vector<T>::Zero(series.features());
   if (const FitStatus status = exactness(series, evidence, epsilon); status != FitStatus::ok) {
     return {evidence.drift(none), none, status};
   }
-  const auto gaps = series.gaps.values.array();
-  const T longest = gaps.maxCoeff();
-  const T unevenness = longest > 0 ? longest / (gaps > 0).select(gaps, longest).minCoeff() : 1;
+  const auto [unevenness, pauses] = spread_of_steps(series.gaps);
   const T misfit = is_known ? evidence.residual_squares() / known_variance : 0;
-  DriftSearch<T> search(evidence, std::log(unevenness) + std::log1p(misfit));
+  DriftSearch<T> search(evidence, unevenness + std::log1p(misfit), pauses);
   search.find_maximum();
   FitStatus status = search.has_converged() ? FitStatus::ok : FitStatus::not_converged;
   if (!is_known && search.keep_noise_off_zero()) status = FitStatus::interpolating;

@@ -4,7 +4,7 @@
 // prior.
 //
 //   auto fitted = blr::fit_drift(blr::Affine<>(X.cols()), X, y, times);
-//   auto path = blr::weight_path(fitted.empty_model, X, y, times);
+//   auto path = blr::weight_path(fitted, X, y, times);
 
 #include <cmath>
 #include <concepts>
@@ -22,7 +22,7 @@ namespace blr::inline BLR_ABI {
 template <std::copy_constructible Model, Real Scalar>
 struct DriftFit {
   Model model;        ///< at the time of the last row
-  Model empty_model;  ///< the same before the first row, for `weight_path`
+  Model empty_model;  ///< the same before the first row, for another series
   /// What each weight gains in a unit of time, in its own units, not in units of σ².
   Vector<Scalar> drift_variance;
   Scalar noise_variance;        ///< of a row of weight 1

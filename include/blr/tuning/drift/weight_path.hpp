@@ -7,7 +7,8 @@
 #include <initializer_list>
 #include <utility>
 
-#include "blr/tuning/drift/smoother.hpp"
+#include "blr/tuning/drift/drift_scenarios.hpp"
+#include "blr/tuning/drift/fit_drift.hpp"
 
 namespace blr::inline BLR_ABI {
 
@@ -62,10 +63,10 @@ struct FactorPrior {
 template <Real T>
 struct SmoothedWeights {
   Matrix<T> means;
-  Matrix<T> variances;  ///< in units of σ²
+  Matrix<T> variances;
 };
 
-/// The rows must determine the weights. The prior and the drift are in units of σ².
+/// The rows must determine the weights. The prior, the drift and the variances are in units of σ².
 template <Real T>
 SmoothedWeights<T> smooth_weights(const TimedRows<T>& series, ConstTriangleView<T> prior,
                                   const TransitionDrift<Matrix<T>>& drift) {
@@ -91,6 +92,36 @@ SmoothedWeights<T> smooth_weights(const TimedRows<T>& series, ConstTriangleView<
   return path;
 }
 
+/// The moments of the mixture over the drift's scenarios. The variances are squared scales.
+template <Real T>
+SmoothedWeights<T> smooth_over_scenarios(const TimedRows<T>& series, DriftEvidence<T>& evidence,
+                                         const Vector<T>& tuned) {
+  const Triangle<T> flat(series.features() + 1);
+  const Matrix<T> zero = Matrix<T>::Zero(series.length(), series.features());
+  SmoothedWeights<T> mixture{zero, zero};
+  T count = 0;
+  for (const Vector<T>& q : drift_scenarios(evidence, tuned)) {
+    if (!std::isfinite(evidence.value(q))) raise("weight_path", drift_overflow);
+    const SmoothedWeights<T> path = smooth_weights(series, flat.view(), evidence.drift(q));
+    const Matrix<T> change = path.means - mixture.means;
+    ++count;
+    mixture.means += change / count;
+    mixture.variances +=
+        evidence.noise_variance() * path.variances + (1 - 1 / count) * change.cwiseAbs2();
+  }
+  mixture.variances /= count;
+  return mixture;
+}
+
+template <Real Scalar, Real T, Shape S>
+WeightPath<Scalar, S> make_path(SmoothedWeights<T> path, S shape) {
+  path.variances = path.variances.cwiseSqrt();
+  Matrix<Scalar> means = narrowed<Scalar>(std::move(path.means));
+  Matrix<Scalar> scales = narrowed<Scalar>(std::move(path.variances));
+  if (!means.allFinite() || !scales.allFinite()) raise("weight_path", result_overflow);
+  return Access::make<WeightPath<Scalar, S>>(std::move(means), std::move(scales), shape);
+}
+
 }  // namespace detail
 
 /// The model gives the map, the prior, the noise and the drift, and is not changed. The rows are as
@@ -108,7 +139,7 @@ template <Real Scalar, FeatureMap Map, NoiseModel Noise,
   if (empty_model.count() > 0) {
     detail::raise(function,
                   {Status::unsupported, "the model's count", detail::reported(empty_model.count()),
-                   "it must be 0, or rows could count twice; pass the empty_model of a fit, or a "
+                   "it must be 0, or rows could count twice; pass the fit or its empty_model, or a "
                    "new model with this one's posterior as its prior"});
   }
   const auto series = detail::read_timed_rows<Scalar>(function, empty_model.feature_map(), inputs,
@@ -120,12 +151,44 @@ template <Real Scalar, FeatureMap Map, NoiseModel Noise,
   const auto posterior = last.posterior();
   auto path = detail::smooth_weights(series, start.dense.factor().triangle(),
                                      detail::side_by_side(start.dynamics));
-  path.variances = (posterior.squared_scale * path.variances).cwiseSqrt();
-  Matrix<Scalar> means = detail::narrowed<Scalar>(std::move(path.means));
-  Matrix<Scalar> scales = detail::narrowed<Scalar>(std::move(path.variances));
-  if (!means.allFinite() || !scales.allFinite()) detail::raise(function, detail::result_overflow);
-  return detail::Access::make<WeightPath<Scalar, decltype(posterior.shape)>>(
-      std::move(means), std::move(scales), posterior.shape);
+  path.variances *= posterior.squared_scale;
+  return detail::make_path<Scalar>(std::move(path), posterior.shape);
+}
+
+/// For the rows of a fit. It averages over the drifts that they leave plausible, so its intervals
+/// allow for the error of the tuned one. That takes up to sixteen passes.
+template <Real Scalar, FeatureMap Map, NoiseModel Noise,
+          BatchFor<Map> X = detail::BracedBatch<Map, Scalar>,
+          Numbers Y = std::initializer_list<double>,
+          detail::TimesOfRows<Wide<Scalar>> Times = std::initializer_list<double>,
+          detail::RowWeights W = detail::Unweighted>
+[[nodiscard]] auto weight_path(
+    const DriftFit<DriftingRegression<Scalar, Map, Noise>, Scalar>& fitted, const X& inputs,
+    const Y& targets, const Times& times, const W& weights = {1}) {
+  using T = Wide<Scalar>;
+  constexpr const char* function = "weight_path";
+  if (fitted.status == FitStatus::exact_fit || fitted.status == FitStatus::constant_target) {
+    return weight_path(fitted.empty_model, inputs, targets, times, weights);
+  }
+  auto series = detail::read_timed_rows<Scalar>(function, fitted.model.feature_map(), inputs,
+                                                targets, times, weights);
+  const auto& last = detail::state_of(fitted.model);
+  if (last.dynamics.has_transition()) detail::round_nearly_whole(series.gaps.values);
+  const auto posterior = last.posterior();
+  detail::DriftEvidence<T> evidence(series, detail::side_by_side(last.dynamics).transition,
+                                    std::same_as<Noise, KnownNoise> ? posterior.squared_scale : 0);
+  const Vector<T> tuned = fitted.drift_variance.template cast<T>() / posterior.squared_scale;
+  return detail::make_path<Scalar>(detail::smooth_over_scenarios(series, evidence, tuned),
+                                   posterior.shape);
+}
+
+template <Real Scalar, FeatureMap Map, NoiseModel Noise,
+          BatchFor<Map> X = detail::BracedBatch<Map, Scalar>,
+          Numbers Y = std::initializer_list<double>, detail::RowWeights W = detail::Unweighted>
+[[nodiscard]] auto weight_path(
+    const DriftFit<DriftingRegression<Scalar, Map, Noise>, Scalar>& fitted, const X& inputs,
+    const Y& targets, const W& weights = {1}) {
+  return weight_path(fitted, inputs, targets, detail::EvenTimes(), weights);
 }
 
 template <Real Scalar, FeatureMap Map, NoiseModel Noise,
