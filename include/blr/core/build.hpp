@@ -13,12 +13,19 @@
 #define BLR_ASSOCIATIVE_MATH
 #endif
 
+// No vector registers, and little memory. Define it yourself to try the same code elsewhere.
+#if !defined(BLR_MICROCONTROLLER) && defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+#define BLR_MICROCONTROLLER
+#endif
+
 #define BLR_JOIN_TOKENS(a, b) a##b
 #define BLR_JOIN(a, b) BLR_JOIN_TOKENS(a, b)
 
 #if !defined(BLR_ABI)
 
-#if defined(__AVX512F__)
+#if defined(BLR_MICROCONTROLLER)
+#define BLR_ABI_VECTORS micro
+#elif defined(__AVX512F__)
 #define BLR_ABI_VECTORS avx512
 #elif defined(__AVX2__)
 #define BLR_ABI_VECTORS avx2

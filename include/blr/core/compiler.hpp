@@ -29,6 +29,12 @@
 
 namespace blr::inline BLR_ABI::detail {
 
+#if defined(BLR_MICROCONTROLLER)
+inline constexpr bool is_microcontroller = true;
+#else
+inline constexpr bool is_microcontroller = false;
+#endif
+
 /// The relative spacing of T's numbers. On POWER a long double is a pair of doubles, of which the
 /// second may be tiny, so std::numeric_limits gives 5e-324: no measure of its rounding.
 template <class T>

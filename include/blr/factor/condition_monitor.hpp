@@ -12,13 +12,14 @@
 #include "blr/factor/conditioning.hpp"
 #include "blr/factor/solve.hpp"
 #include "blr/factor/triangle.hpp"
+#include "blr/simd/float_pair.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
 /// Past this many rows, rounding is taken to grow no further.
 inline constexpr Index most_rounded_rows = 1 << 30;
 
-template <Real T, int Size>
+template <Real T, int Size, bool IsPaired = false>
 class ConditionMonitor {
  public:
   explicit ConditionMonitor(Index features) { inverse_diagonal_.setZero(features); }
@@ -104,7 +105,7 @@ class ConditionMonitor {
   // Equal columns cancel exactly, so their pivot escapes rounding, but their entries in the rows
   // above do not. Back-substitution for a typical draw then loses a weight to cancellation.
   [[nodiscard]] bool has_weight_of_rounding(ConstTriangleView<T> factor) const {
-    constexpr T rounding = 256 * epsilon_v<T>;
+    constexpr T rounding = 256 * working_epsilon<T, IsPaired>;
     const Index size = inverse_diagonal_.size();
     Scratch<T, max_inline_size> memory(size);
     Eigen::Map<Vector<T>> draw(memory.data(), size);
@@ -122,7 +123,7 @@ class ConditionMonitor {
   }
 
   static T least_independence(Index rows) {
-    constexpr T rounding = 8 * epsilon_v<T>;
+    constexpr T rounding = 8 * working_epsilon<T, IsPaired>;
     return rounding * rounding * static_cast<T>(rows);
   }
 

@@ -10,6 +10,7 @@
 
 #include "blr/factor/triangle.hpp"
 #include "blr/simd/dispatch.hpp"
+#include "blr/simd/float_pair.hpp"
 #include "blr/simd/pack.hpp"
 
 namespace blr::inline BLR_ABI::detail {
@@ -65,9 +66,10 @@ void flush_decayed(TriangleView<T> factor) {
     if (i >= factor.height()) continue;
     T* const row = factor.row(i);
     const T least = is_gone ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::min();
-    constexpr Index chunk = 4;  // A fixed count, which compilers vectorise.
+    // A fixed count, which compilers vectorise.
+    constexpr Index chunk = is_microcontroller ? 1 : 4;
     for (Index j = (i + 1) & -chunk; j < factor.size(); j += chunk) {
-      for (Index k = 0; k < chunk; ++k) row[j + k] = std::abs(row[j + k]) < least ? 0 : row[j + k];
+      for (Index k = 0; k < chunk; ++k) row[j + k] = is_smaller(row[j + k], least) ? 0 : row[j + k];
     }
   }
 }

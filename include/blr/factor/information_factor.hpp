@@ -1,12 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <limits>
 
 #include "blr/core/types.hpp"
 #include "blr/factor/compensated_means.hpp"
 #include "blr/factor/downdate.hpp"
+#include "blr/factor/paired_rows.hpp"
 #include "blr/factor/removal.hpp"
 #include "blr/factor/reshape.hpp"
 #include "blr/factor/rotations.hpp"
@@ -46,6 +48,10 @@ class InformationFactor {
  public:
   using T = Wide<Scalar>;
   using Row = RowBuffer<T, columns>;
+
+  /// Whether rows enter in pairs of floats, as in paired_rows.hpp.
+  static constexpr bool is_paired =
+      prefers_float_pairs && std::same_as<Scalar, float> && is_inline_size(Size);
 
   explicit InformationFactor(Index features, Index targets = 1)
       : triangle_(features + targets, height_for(features, targets)),
@@ -99,13 +105,18 @@ class InformationFactor {
     return !means_.is_active && !is_due_for_mean_test();
   }
 
+  /// Beside large means, a query needs every digit of a double.
+  [[nodiscard]] BLR_INLINE bool can_solve_in_pairs() const {
+    return is_paired && !means_.is_active;
+  }
+
   /// The row holds the features and then the targets. Its weight is positive.
   template <InnovationReport<T> Report = NoInnovation>
   [[nodiscard]] BLR_INLINE bool absorb(Row& row, CountedWeight<T> weight, Report innovation = {}) {
     if (!row_counts_.has_room(weight.count)) return false;
     if (!can_report_innovation()) [[unlikely]] {
       if (!absorb_compensated(row, weight.total())) return false;
-    } else if (!absorb_row(triangle(), row.values(), row.work(), weight.total(), 0, innovation)) {
+    } else if (!rotate(row.values(), row.work(), weight.total(), innovation)) {
       return false;
     }
     keep_targets_apart();
@@ -152,7 +163,11 @@ class InformationFactor {
   /// The same, but `base`, which must be a term of this factor, keeps its full weight.
   void forget(T kept, ConstTriangleView<T> base) {
     forget(kept);
-    absorb_counted_triangle(triangle(), base, 1 - kept);
+    if constexpr (is_paired) {
+      absorb_paired_triangle<columns>(triangle(), base, 1 - kept);
+    } else {
+      absorb_counted_triangle(triangle(), base, 1 - kept);
+    }
     triangle().trace() += (1 - kept) * base.trace();
     if (base.pivots()[0] > 0) means_.drop_remainders();
     keep_targets_apart();
@@ -171,7 +186,7 @@ class InformationFactor {
   [[nodiscard]] bool has_decayed(Index count) const {
     if (!row_counts_.has_forgotten() || peaks_.size() == 0) return false;
     constexpr T margin = 1 << 20;
-    constexpr T least_independence = margin * epsilon_v<T>;
+    constexpr T least_independence = margin * working_epsilon<T, is_paired>;
     const Eigen::Map<const Vector<T>> pivots(triangle().pivots(), count);
     return (pivots.array() < peaks_.head(count).array() / margin).any() &&
            independence(triangle(), 0, count) < least_independence;
@@ -187,7 +202,8 @@ class InformationFactor {
                    "after forgetting its remaining weight is unknown, so refit the other rows"};
     }
     const T* const prior = limits.prior_pivots;
-    limits.max_loss = std::min(limits.max_loss, max_accurate_loss<T>(count()));
+    limits.epsilon = working_epsilon<T, is_paired>;
+    limits.max_loss = std::min(limits.max_loss, max_accurate_loss(count(), limits.epsilon));
     limits.leaves_one_row_per_weight =
         count() - weight.count == size() &&
         (prior == nullptr ||
@@ -238,11 +254,20 @@ class InformationFactor {
     return (count() & (count() - 1)) == 0;
   }
 
+  template <InnovationReport<T> Report = NoInnovation>
+  BLR_INLINE bool rotate(const T* values, T* work, T weight, Report innovation = {}) {
+    if constexpr (is_paired) {
+      return absorb_paired_row<columns>(triangle(), values, work, weight, 0, innovation);
+    } else {
+      return absorb_row(triangle(), values, work, weight, 0, innovation);
+    }
+  }
+
   BLR_NOINLINE bool absorb_compensated(Row& row, T weight) {
     const TriangleView<T> factor = triangle();
     const T* const values = row.values();
     if (values[0] != 1 || (is_due_for_mean_test() && !means_.are_large(factor, values, weight))) {
-      if (!absorb_row(factor, values, row.work(), weight)) return false;
+      if (!rotate(values, row.work(), weight)) return false;
       means_.drop_remainders();
       means_.is_active = false;
       return true;
@@ -255,7 +280,11 @@ class InformationFactor {
     // The new means lie nearer to whichever has more weight.
     const T* const origin = weight > factor.pivots()[0] ? values : factor.row(0);
     means_.measure_from(origin, factor, values, [&](T* shifted) {
-      absorb_counted_row<Fastest>(factor, shifted, 0, weight);
+      if constexpr (is_paired) {
+        static_cast<void>(rotate(nullptr, shifted, weight));
+      } else {
+        absorb_counted_row<Fastest>(factor, shifted, 0, weight);
+      }
     });
     return true;
   }

@@ -152,10 +152,11 @@ class PosteriorFactor {
   }
 
   [[nodiscard]] bool has_full_rank() const {
-    return flat_count() == 0 || (row_counts().count() >= flat_count() &&
-                                 null_space_.template is_determined_by<Scalar>(
-                                     prior_factor(), factor_.triangle(), std::max(rounded_rows(), flat_count())) &&
-                                 !factor_.has_decayed(null_space_.columns()));
+    return flat_count() == 0 ||
+           (row_counts().count() >= flat_count() &&
+            null_space_.template is_determined_by<Scalar>(prior_factor(), factor_.triangle(),
+                                                          std::max(rounded_rows(), flat_count())) &&
+            !factor_.has_decayed(null_space_.columns()));
   }
 
   // Adding rows never lowers the rank, so only removal or forgetting can make A rank-deficient.
@@ -215,7 +216,7 @@ class PosteriorFactor {
   NullSpace<T, Size> null_space_;
   Status status_ = Status::undetermined;
   bool holds_features_ = true;  // only a wide model appends, and its columns are coordinates
-  ConditionMonitor<T, Size> monitor_;
+  ConditionMonitor<T, Size, Factor::is_paired> monitor_;
   Factor factor_;
   Storage prior_;
   std::optional<Storage> metric_;  // from the first directional forgetting on

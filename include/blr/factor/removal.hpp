@@ -27,8 +27,8 @@ inline constexpr Fault digits_lost{
 /// The loss that leaves about six digits. Each of the rows may have been rounded at the peak's
 /// size.
 template <Real T>
-T max_accurate_loss(std::int64_t rows) {
-  return 1 / ((1 << 18) * epsilon_v<T> * std::sqrt(static_cast<T>(rows)));
+T max_accurate_loss(std::int64_t rows, T epsilon) {
+  return 1 / ((1 << 18) * epsilon * std::sqrt(static_cast<T>(rows)));
 }
 
 /// A row counts as one that was added if it exceeds the data by no more than this share.
@@ -42,6 +42,7 @@ struct RemovalLimits {
   T residual_floor = 0;             ///< a sum of squares beside which the residual's error counts
   const T* prior_pivots = nullptr;  ///< if there is a prior
   bool leaves_one_row_per_weight = false;  ///< under a flat prior, or none
+  T epsilon = epsilon_v<T>;                ///< of the arithmetic that added the rows
 };
 
 template <Real T>
@@ -52,7 +53,9 @@ struct Removal {
 
 /// The square of the relative error that an entry of the factor may have.
 template <Real T>
-inline constexpr T squared_rounding = 4096 * epsilon_v<T>* epsilon_v<T>;
+T squared_rounding(T epsilon) {
+  return 4096 * epsilon * epsilon;
+}
 
 /// The part of the targets' sum of squares that is not in the residual.
 template <Real T>
@@ -93,10 +96,11 @@ struct Slack {
 
 /// Why a row leaves too little slack. For a huge row, its own rounding error may be the cause.
 template <Real T>
-BLR_COLD Fault explain_slack(ConstTriangleView<T> factor, const T* row, T slack, T allowed) {
+BLR_COLD Fault explain_slack(ConstTriangleView<T> factor, const T* row, T slack, T allowed,
+                             T epsilon) {
   for (Index i = 0; i + 1 < factor.size(); ++i) {
     const T pivot = factor.pivots()[i];
-    if (pivot > 0) allowed += squared_rounding<T> * row[i] * (row[i] / pivot);
+    if (pivot > 0) allowed += squared_rounding(epsilon) * row[i] * (row[i] / pivot);
   }
   return slack > -allowed ? digits_lost : never_added;
 }
@@ -105,7 +109,7 @@ BLR_COLD Fault explain_slack(ConstTriangleView<T> factor, const T* row, T slack,
 template <Real T>
 MaybeFault check_downdated_pivots(ConstTriangleView<T> factor, const T* z, T slack,
                                   const RemovalLimits<T>& limits, const T* peaks) {
-  constexpr T rounding = 1024 * epsilon_v<T>;
+  const T rounding = 1024 * limits.epsilon;
   const T* const pivots = factor.pivots();
   MaybeFault fault;
   for_each_downdated_pivot(pivots, z, factor.size() - 1, slack, [&](Index i, T pivot, T /*t*/) {
@@ -132,7 +136,8 @@ Removal<T> remove_row(TriangleView<T> factor, const T* row, T weight,
   const T kept = slack.value * weight;
   const T slack_loss = slack.rounding / slack.value;
   if (!(slack.value > 0 && slack_loss <= limits.max_loss)) {
-    return {explain_slack<T>(factor, row, slack.value, removal_tolerance<T> / weight)};
+    return {
+        explain_slack<T>(factor, row, slack.value, removal_tolerance<T> / weight, limits.epsilon)};
   }
   if (const MaybeFault fault = check_downdated_pivots<T>(factor, z, slack.value, limits, peaks)) {
     return {fault};
@@ -141,10 +146,10 @@ Removal<T> remove_row(TriangleView<T> factor, const T* row, T weight,
   const T drop = z[last] * (z[last] / slack.value);
   T residual = pivots[last] - drop;
   const T explained = explained_squares<T>(factor);
-  const T rounding = squared_rounding<T> * explained;
+  const T rounding = squared_rounding(limits.epsilon) * explained;
   const T old_peak = std::max(peaks[last], pivots[last]);
   const T error = removal_tolerance<T> * (old_peak + limits.residual_floor) + rounding / kept +
-                  16 * epsilon_v<T> * slack_loss * pivots[last];
+                  16 * limits.epsilon * slack_loss * pivots[last];
   if (!(residual >= -error)) return {never_added};
   T floor = limits.residual_floor + rounding;
   T peak = std::max(old_peak, drop * slack_loss);
@@ -159,7 +164,7 @@ Removal<T> remove_row(TriangleView<T> factor, const T* row, T weight,
   if (left * limits.max_loss < peak) return {digits_lost};
   // Leverage magnifies the targets' rounding in z, so `drop` errs by about √(drop · magnified). An
   // exact fit has no residual to lose.
-  const T magnified = epsilon_v<T> * epsilon_v<T> * explained / kept;
+  const T magnified = limits.epsilon * limits.epsilon * explained / kept;
   if (pivots[last] > rounding && drop * (magnified / left) > left) return {digits_lost};
 
   for (Index i = 0; i < last; ++i) peaks[i] = std::max(peaks[i], pivots[i]);
