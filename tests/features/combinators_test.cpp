@@ -148,8 +148,8 @@ TEST_CASE("members go to their own maps, and timestamps keep their digits in flo
 TEST_CASE("maps that do not fit together are refused") {
   CHECK_REFUSED(size_mismatch, "use select_columns",
                 blr::concatenate(Identity<2>(), Polynomial<2>()));
-  CHECK_REFUSED(too_large, "is 20000000",
-                blr::concatenate(Identity<>(10'000'000), Identity<>(10'000'000)));
+  CHECK_REFUSED(too_large, "is 80000000",
+                blr::concatenate(Identity<>(40'000'000), Identity<>(40'000'000)));
   CHECK_REFUSED(size_mismatch, "less any intercept, is 2",
                 blr::compose(Identity<>(3), Polynomial<2>()));
   CHECK_REFUSED(size_mismatch, "the number of columns is 1",
