@@ -12,6 +12,7 @@
 #include "blr/distributions/joint.hpp"
 #include "blr/distributions/normal.hpp"
 #include "blr/distributions/variates/ziggurat.hpp"
+#include "blr/factor/paired_rows.hpp"
 #include "blr/factor/solve.hpp"
 #include "blr/factor/triangle.hpp"
 #include "blr/simd/prefetch.hpp"
@@ -49,8 +50,10 @@ class DenseGaussian {
     Triangle<T, add_sizes(Size, 1)> factor_;
   };
 
-  BLR_INLINE explicit DenseGaussian(ConstTriangleView<T> factor, Index targets = 1)
-      : factor_(factor), size_(factor.size() - targets) {}
+  /// `in_pairs` lets single rows be projected as in paired_rows.hpp.
+  BLR_INLINE explicit DenseGaussian(ConstTriangleView<T> factor, Index targets = 1,
+                                    bool in_pairs = false)
+      : factor_(factor), size_(factor.size() - targets), in_pairs_(in_pairs) {}
 
   [[nodiscard]] BLR_INLINE Index size() const { return Size == Dynamic ? size_ : Size; }
   [[nodiscard]] ConstTriangleView<T> factor() const { return factor_; }
@@ -85,6 +88,12 @@ class DenseGaussian {
     row.values()[size()] = 0;
     if (factor_.size() > size() + 1) {
       std::fill(row.values() + size(), row.values() + factor_.size(), T{0});
+    }
+    if constexpr (prefers_float_pairs && std::same_as<T, double> && is_inline_size(Size)) {
+      if (in_pairs_ &&
+          solve_in_pairs<Size + 1>(factor_, row.values(), row.work(), quadratic_form)) {
+        return std::nullopt;
+      }
     }
     quadratic_form = solve_forward(factor_, row.values(), row.work(), size());
     if (std::isfinite(quadratic_form)) return std::nullopt;
@@ -157,6 +166,7 @@ class DenseGaussian {
 
   ConstTriangleView<T> factor_;
   Index size_;
+  bool in_pairs_;
 };
 
 }  // namespace blr::detail

@@ -21,6 +21,7 @@
 #include "blr/models/sources.hpp"
 #include "blr/models/witnesses/witnesses.hpp"
 #include "blr/models/wrong_inputs.hpp"
+#include "blr/simd/float_pair.hpp"
 #include "blr/state/state.hpp"
 
 namespace blr::inline BLR_ABI {
@@ -265,8 +266,8 @@ class Learner : public Witnessed<Map> {
 
   /// A value that only the wider state can hold would make every later result overflow.
   BLR_INLINE bool is_in_range([[maybe_unused]] Row& row) const {
-    const auto is_too_large = [](T value) {
-      return !std::same_as<T, Scalar> && std::abs(value) > T{std::numeric_limits<Scalar>::max()};
+    const auto is_too_large = [](T value) BLR_INLINE_LAMBDA {
+      return !std::same_as<T, Scalar> && is_smaller(T{std::numeric_limits<Scalar>::max()}, value);
     };
     if constexpr (IsSparseRow<Row>) {
       return !is_too_large(row.target);

@@ -93,7 +93,7 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   }
 
   [[nodiscard]] BLR_INLINE Gaussian gaussian() const {
-    return Gaussian(factor().triangle(), this->targets());
+    return Gaussian(factor().triangle(), this->targets(), factor().can_solve_in_pairs());
   }
 
   [[nodiscard]] BLR_INLINE ScaledGaussian<Gaussian, S> posterior(Index target = 0) const {
