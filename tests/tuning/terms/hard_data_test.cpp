@@ -46,6 +46,18 @@ TEST_CASE("A random line stays off singular, in any units and origin") {
   }
 }
 
+TEST_CASE("A long summary keeps the slopes of levels on a second of timestamps") {
+  Sample data(6000, 100);
+  const VectorXd y = data.intercepts + data.slopes + data.noise;
+  data.inputs.col(0) = (1e3 * data.inputs.col(0)).array().floor();
+  const std::vector<blr::Term> model{term::linear(0), term::random_line(1, 0)};
+  const Fitted plain = fit(model, data.inputs, y);
+  data.inputs.col(0).array() += 1.7e12;
+  blr::Summary<double, blr::Terms> summary(blr::Terms(data.inputs, model));
+  summary.update_batch(data.inputs, y);
+  CHECK_THAT(blr::fit(summary).noise_variance, WithinRel(plain.noise_variance, 1e-2));
+}
+
 TEST_CASE("Terms fit tiny noise, none, and a constant target") {
   for (const Index levels : {8, 70}) {
     const Sample data(4 * levels, levels);

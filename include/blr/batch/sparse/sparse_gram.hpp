@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "blr/batch/sparse/doubled_matrix.hpp"
+#include "blr/factor/solve.hpp"
 #include "blr/factor/triangle.hpp"
 #include "blr/rows/sparse_panel.hpp"
 
@@ -66,7 +67,9 @@ class SparseGram {
       is_dominated = is_dominated || own(i) > most_dominance * typical_squares(i);
       if (is_dominated && pivot.high < small_pivot * rounding * largest(i)) return false;
 
-      const bool is_pivot = i < features && pivot.high > rounding * largest(i);
+      const bool is_pivot = i < features && pivot.high > rounding * own(i) &&
+                            (pivot.high > rounding * largest(i) ||
+                             pivot.high > rounding * cancelled_squares(factor, own, i));
       pivots.push_back(is_pivot ? pivot : Doubled<T>{});
       if (i >= features) factor.pivots()[i] = std::max(pivot.high, T{0});
       if (!is_pivot) continue;
@@ -91,6 +94,16 @@ class SparseGram {
     } else {
       return std::ilogb(value);
     }
+  }
+
+  /// The squared sum of the norms that cancel in pivot i, which bounds its error. It costs O(i²),
+  /// but is far below the running bound where large multiples undo each other, as with timestamps.
+  static T cancelled_squares(ConstTriangleView<T> factor, const Vector<T>& own, Index i) {
+    Vector<T> coefficients(i);
+    regress(factor, i, coefficients.data(), i);
+    T sum = std::sqrt(own(i));
+    for (Index k = 0; k < i; ++k) sum += std::abs(coefficients(k)) * std::sqrt(own(k));
+    return sum * sum;
   }
 
   /// The rowless columns share one row for their squares.
