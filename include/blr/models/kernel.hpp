@@ -33,7 +33,9 @@ class Kernel {
     detail::require(name, detail::project_input(map_, gaussian, x, left, quadratic_form));
     detail::require(name, detail::project_input(map_, gaussian, other, right, quadratic_form));
     // Only a joint query tells two unseen levels apart.
-    if constexpr (std::same_as<Map, Terms>) return matrix(as_row(x), as_row(other))(0, 0);
+    if constexpr (detail::holds_terms<Map> && NumericFeatureMap<Map>) {
+      return matrix(as_row(x), as_row(other))(0, 0);
+    }
     detail::require(name, gaussian.bilinear_form(left, right, quadratic_form));
     const auto value = static_cast<Scalar>(scale_ * quadratic_form);
     if (!std::isfinite(value)) detail::raise(name, detail::result_overflow);
@@ -63,12 +65,14 @@ class Kernel {
  private:
   template <InputFor<Map> X>
   [[nodiscard]] Matrix<T> as_row(const X& x) const {
-    Matrix<T> row(1, input_size(map_));
+    Matrix<T> row(1, 1);
     if constexpr (Number<X>) {
       row(0, 0) = static_cast<T>(x);
     } else if constexpr (detail::SparseVector<X>) {
+      row.resize(1, x.size());
       detail::copy_vector(detail::make_reader(x, true).dense_column(), row.data());
     } else {
+      row.resize(1, detail::length_of(name, "x", x));
       detail::copy_vector(x, row.data());
     }
     return row;

@@ -4,34 +4,21 @@
 // time. In a joint query, different levels must be independent. The spare weight is independent of
 // all others, so each further level moves its share of it to new columns of the covariance's root.
 
-#include <concepts>
-#include <map>
+#include <algorithm>
 #include <vector>
 
 #include "blr/batch/dense/projection.hpp"
 #include "blr/distributions/gaussian_view.hpp"
-#include "blr/features/terms/terms.hpp"
+#include "blr/models/spare_weights.hpp"
 #include "blr/rows/row_sources.hpp"
 #include "blr/rows/sparse_batch.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
-/// The rows that have each unseen level of a random term.
+/// `spares` has the root's rows for those weights.
 template <Real T>
-std::map<T, std::vector<Index>> unseen_levels(const TermBasis& term, const Matrix<T>& inputs) {
-  std::map<T, std::vector<Index>> rows;
-  for (Index i = 0; term.is_random() && i < inputs.rows(); ++i) {
-    const T level = inputs(i, term.columns[0]);
-    if (term.level_index->find(static_cast<double>(level)) < 0) rows[level].push_back(i);
-  }
-  return rows;
-}
-
-/// `spares` has the root's rows for the term's one or two spare weights.
-template <Real T>
-void separate_levels(const TermBasis& term, const Matrix<T>& inputs, const Matrix<T>& spares,
-                     Matrix<T>& root) {
-  const auto levels = unseen_levels(term, inputs);
+void separate_levels(const SpareWeights<T>& shared, const Matrix<T>& spares, Matrix<T>& root) {
+  const auto& levels = shared.rows_of_levels;
   const Index width = spares.rows();
   Matrix<T> own = Matrix<T>::Zero(width, width);  // a square root of their covariance
   own(0, 0) = spares.row(0).norm();
@@ -45,8 +32,7 @@ void separate_levels(const TermBasis& term, const Matrix<T>& inputs, const Matri
   for (const auto& level : levels) {
     for (const Index i : level.second) {
       for (Index k = 0; k < width; ++k) {
-        const bool is_slope = term.columns.size() > 1 && k == width - 1;
-        const T feature = is_slope ? inputs(i, term.columns[1]) : 1;
+        const T feature = shared.features(i, k);
         root.row(i).head(spares.cols()) -= feature * spares.row(k);
         root.row(i).segment(next, width) += feature * own.row(k);
       }
@@ -75,17 +61,13 @@ MaybeFault project_with_units(const G& gaussian, SparseBatch<T> rows,
 }
 
 template <GaussianView G, Real T, Class Rows>
-MaybeFault project_terms_jointly(const G& gaussian, const Terms& terms, const Rows& rows,
-                                 const RowSource<T>& input_rows, T scale, Projection<T>& result) {
+MaybeFault project_apart(const G& gaussian, const Rows& rows,
+                         const std::vector<SpareWeights<T>>& shared, T scale,
+                         Projection<T>& result) {
   const Index count = rows.rows();
-  Matrix<T> inputs(count, terms.input_size());
-  if (count > 0) input_rows.read(0, block_at(inputs.data(), count, inputs.cols(), count), nullptr);
-  std::vector<const TermBasis*> shared;
   std::vector<Index> features;
-  for (const TermBasis& term : table_of(terms).terms) {
-    if (unseen_levels(term, inputs).size() < 2) continue;
-    shared.push_back(&term);
-    for (Index k = term.run_count(); k > 0; --k) features.push_back(term.first + term.size - k);
+  for (const SpareWeights<T>& spare : shared) {
+    for (Index k = 0; k < spare.features.cols(); ++k) features.push_back(spare.first + k);
   }
   // Together, so that their roots refer to one basis.
   const MaybeFault fault = project_with_units<G, T>(gaussian, rows, features, scale, result);
@@ -93,9 +75,9 @@ MaybeFault project_terms_jointly(const G& gaussian, const Terms& terms, const Ro
   const Matrix<T> spares = result.root.bottomRows(std::ssize(features));
   result.mean.conservativeResize(count);
   result.root.conservativeResize(count, Eigen::NoChange);
-  for (Index first = 0; const TermBasis* term : shared) {
-    separate_levels<T>(*term, inputs, spares.middleRows(first, term->run_count()), result.root);
-    first += term->run_count();
+  for (Index first = 0; const SpareWeights<T>& spare : shared) {
+    separate_levels<T>(spare, spares.middleRows(first, spare.features.cols()), result.root);
+    first += spare.features.cols();
   }
   return std::nullopt;
 }
@@ -120,9 +102,16 @@ template <GaussianView G, FeatureMap Map, Real T, Class... Sources>
 MaybeFault project_together(const G& gaussian, [[maybe_unused]] const Map& map, T scale,
                             Projection<T>& result, const Sources&... sources) {
   const auto& rows = stacked<IsSparseRow<typename G::Row>, T>(sources...);
-  if constexpr (std::same_as<Map, Terms>) {
-    return project_terms_jointly<G, T>(gaussian, map, rows, stacked<false, T>(sources.inputs()...),
-                                       scale, result);
+  if constexpr (holds_terms<Map> && NumericFeatureMap<Map>) {
+    const Index count = rows.rows();
+    Matrix<T> inputs = Matrix<T>::Zero(count, std::max({sources.input_columns()...}));
+    SpareFinder<T> spares;
+    if (count > 0) {
+      stacked<false, T>(sources.inputs()...)
+          .read(0, block_at(inputs.data(), count, inputs.cols(), count), nullptr);
+      spares.visit(map, inputs, 0);
+    }
+    return project_apart<G, T>(gaussian, rows, spares.found, scale, result);
   } else {
     return gaussian.project_jointly(rows, scale, result);
   }

@@ -124,6 +124,22 @@ TEST_CASE("unseen levels are predicted from the prior, independently, and never 
   CHECK_REFUSED(out_of_range, "level(150) is 50; factor(3) has no such", fixed.latent_batch(X));
 }
 
+TEST_CASE("unseen levels stay independent inside combinators") {
+  const Terms terms(grouped_table(40), {term::random_line(3, 0)});
+  const MatrixXd padded{{7, 1, 0, 0, 50}, {7, 3, 0, 0, 50}, {7, 2, 0, 0, 60}};
+  // Under the prior: the intercept, the first column, and a line for each level that is halved.
+  const MatrixXd expected = MatrixXd{{2, 4, 0}, {4, 10, 0}, {0, 0, 5}}.array() / 4 + 1 + 49;
+  const Index count = terms.size() - 1;
+  const blr::Standardized halved(terms, VectorXd::Zero(count), VectorXd::Constant(count, 2));
+  const auto map =
+      blr::concatenate(blr::select_columns(blr::Identity<>(1), {0}),
+                       blr::compose(halved, blr::select_columns(blr::Affine<>(4), {1, 2, 3, 4})));
+  const blr::BayesianLinearRegression<double, std::remove_const_t<decltype(map)>> model(
+      blr::prior::isotropic_variance(1), blr::noise::variance(1), map);
+  CHECK(largest(model.latent_joint(padded).covariance() - expected) < 1e-12);
+  CHECK(std::abs(model.covariance_function()(padded.row(0), padded.row(2)) - 50) < 1e-12);
+}
+
 TEST_CASE("a saved Terms loads whole, and its custom map is checked") {
   MatrixXd X;
   const Terms terms = every_term(X);
