@@ -75,7 +75,11 @@ class Elimination {
   /// False on overflow. Without `has_levels`, the eliminated weights are fixed at 0.
   [[nodiscard]] bool solve(const TermPriors<T>& priors, bool has_levels = true) {
     log_determinant = 0;
-    rotate_levels(priors, has_levels);
+    if (has_levels && data.partition.has_flat_levels) {
+      take_flat_levels();
+    } else {
+      rotate_levels(priors, has_levels);
+    }
     if (!try_gram(priors) && !reflect(priors)) return false;
     factor.view().pivots()[factor.size() - 1] += added_squares;
     log_determinant += log_pivot_product<T>(factor.view(), factor.size() - 1);
@@ -88,6 +92,17 @@ class Elimination {
   }
 
  private:
+  /// A flat level takes its row whole. One with no rows keeps its prior.
+  void take_flat_levels() {
+    for (Index level = 0; level < data.partition.levels; ++level) {
+      const T own = data.own(level, 0, 0);
+      roots(level, 0, 0) = own > 0 ? own : 1;
+      gains(level, 0, 0) = 1;
+      remainders_(level, 0, 0) = 0;
+      log_determinant += 2 * std::log(roots(level, 0, 0));
+    }
+  }
+
   void rotate_levels(const TermPriors<T>& priors, bool has_levels) {
     const Index width = data.partition.width();
     Matrix<T> prior_root = Matrix<T>::Zero(width, width);

@@ -79,14 +79,18 @@ struct FitMethod<Terms> {
                        "model is",
                        reported(max_dimension)});
     }
-    const Index grouping = grouping_to_eliminate(terms);
-    if (grouping == no_grouping) {
+    const auto whole = [&] {
       return from_summary<Scalar>(Summarizer::read(function, terms, inputs, targets, weights),
                                   noise, options, nullptr, input_epsilon<X>());
-    }
+    };
+    const Index grouping = grouping_or_factor_to_eliminate(terms);
+    if (grouping == no_grouping ||
+        is_summary_quicker(terms, grouping, read_features(terms, inputs).rows()))
+      return whole();
     const auto settings = terms_settings<Scalar>(function, noise, options, input_epsilon<X>());
     return with_grouped_rows<Scalar>(
         function, terms, grouping, inputs, targets, weights, [&](const GroupedData<T>& data) {
+          if (!data.can_eliminate()) return whole();
           return with_dense_model<Scalar>(terms, tune_terms(terms, data, settings, Vector<T>()),
                                           data.row_counts, noise);
         });

@@ -17,27 +17,35 @@ namespace blr::inline BLR_ABI::detail {
 template <Real T>
 class FlatDirections {
  public:
-  /// `factor` is that of the dense part, with the levels fixed at 0. Its prior has no effect on
-  /// these directions. The data were rounded by `epsilon`.
-  FlatDirections(const GroupedData<T>& data, const TermPriors<T>& priors,
-                 ConstTriangleView<T> factor, T epsilon)
+  /// The variances in `priors` have no effect on these directions. The data were rounded by
+  /// `epsilon`.
+  FlatDirections(Elimination<T>& solved, const TermPriors<T>& priors, T epsilon)
       : flats_(list_flats(priors)), factor_(flats_.size() + 2) {
-    const Vector<T> shifts = project(data, priors, factor);
+    const GroupedData<T>& data = solved.data;
+    const Vector<T> shifts = project(solved, priors, /*has_levels=*/false);
     const TriangleView<T> own = factor_.view();
     total_weight_ = own.pivots()[0];
     lengths_ = column_lengths<T>(own, 1, own.size());
-    const RoundingLevel<T> level(data.row_counts, factor.size(), total_weight_);
+    const RoundingLevel<T> level(data.row_counts, solved.factor.size(), total_weight_);
     wholes_ = rounding_ = Vector<T>::Zero(own.size());
     for (Index j = 1; j < own.size(); ++j) {
       wholes_(j) = std::hypot(lengths_(j), std::sqrt(total_weight_) * (own.row(0)[j] + shifts(j)));
-      rounding_(j) = wholes_(j) * (j < target() ? level.of_features(epsilon) : level.of_target(epsilon));
+      rounding_(j) =
+          wholes_(j) * (j < target() ? level.of_features(epsilon) : level.of_target(epsilon));
+    }
+    if (data.partition.has_flat_levels) {
+      project(solved, priors, /*has_levels=*/true);
+      for (Index l = 0; l < data.partition.levels; ++l) {
+        if (data.own(l, 0, 0) == 0) empty_levels_.push_back(l);
+      }
+      rank += data.partition.levels - empty_levels_.size();
     }
     for (Index j = 1; j < target(); ++j) {
       Flat& flat = flats_[j - 1];
       // A basis carries more rounding than an input does, and loses nothing by being pinned.
       const T least = flat.is_part ? static_cast<T>(1e-6L) : static_cast<T>(1e-11L);
       flat.is_open = is_explained(j, least * lengths_(j));
-      if (flat.is_open) clear_pivot(own, j);
+      if (flat.is_open) clear_pivot(factor_.view(), j);
       rank += flat.is_open ? 0 : 1;
     }
     fit_target = is_explained(target(), 0);
@@ -58,7 +66,11 @@ class FlatDirections {
   /// over σ². Returns whether there is one of those.
   bool close_open(TermPriors<T>& priors, T effect_variance) const {
     constexpr T pin = 1 << 24;
-    bool has_broad = false;
+    for (TermPrior<T>& term : priors.terms) {
+      if (!term.place.is_eliminated) continue;
+      for (const Index level : empty_levels_) term.flat_precisions(level) = 1 / effect_variance;
+    }
+    bool has_broad = !empty_levels_.empty();
     for (Index j = 1; j < target(); ++j) {
       const Flat& flat = flats_[j - 1];
       if (!flat.is_open) continue;
@@ -93,6 +105,7 @@ class FlatDirections {
     for (const bool is_part : {false, true}) {
       for (Index k = 0; k < priors.terms.size(); ++k) {
         const TermPrior<T>& term = priors.terms[k];
+        if (term.place.is_eliminated) continue;
         for (Index j = 0; (term.parameters() > 0) == is_part && j < term.width; ++j) {
           if (term.is_flat(j)) flats.push_back({k, j, is_part});
         }
@@ -110,14 +123,16 @@ class FlatDirections {
   }
 
   /// Fills the factor of the intercept, the flat directions and the target; returns their shifts.
-  Vector<T> project(const GroupedData<T>& data, const TermPriors<T>& priors,
-                    ConstTriangleView<T> factor) {
+  Vector<T> project(Elimination<T>& solved, const TermPriors<T>& priors, bool has_levels) {
+    if (!solved.solve(priors, has_levels)) raise("fit", sums_overflow);
+    const ConstTriangleView<T> factor = solved.factor.view();
+    factor_ = Triangle<T>(factor_.size());
     Matrix<T> rows = Matrix<T>::Zero(factor.size(), factor_.size());
     Vector<T> shifts = Vector<T>::Zero(factor_.size());
     const auto add = [&](Index to, Index from, T share) {
       for (Index i = 0; i < from; ++i) rows(i, to) += share * factor.row(i)[from];
       rows(from, to) += share;
-      shifts(to) += share * data.shifts(from);
+      shifts(to) += share * solved.data.shifts(from);
     };
     add(0, 0, 1);
     add(target(), factor.size() - 1, 1);
@@ -149,6 +164,7 @@ class FlatDirections {
   }
 
   List<Flat> flats_;
+  List<Index> empty_levels_;  // of an eliminated factor, which comes before all of `flats_`
   Triangle<T> factor_;
   T total_weight_ = 0;
   Vector<T> lengths_;  // about the mean

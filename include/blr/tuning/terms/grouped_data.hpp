@@ -4,6 +4,7 @@
 // With k weights a level, level l keeps k rows [R_l C_l]: R_l is k × k, on its own weights, and C_l
 // is sparse, on the dense part. The other rows vary only within levels, and have just a dense part.
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -76,7 +77,7 @@ template <Real T>
 struct GroupedData {
   Partition partition;
   RowCounts<T> row_counts;
-  LevelMatrices<T> own{partition};                   ///< R_l
+  LevelMatrices<T> own{partition};                                    ///< R_l
   List<LevelRows<T>> crossed = List<LevelRows<T>>(partition.levels);  ///< C_l
 
   Vector<T> squares{};  ///< of each column of [Φ y], about zero
@@ -91,6 +92,18 @@ struct GroupedData {
   Vector<T> summed{};
   std::function<Triangle<T>()> factor_within{};
   mutable std::optional<Triangle<T>> within{};
+
+  /// A factor's levels must be flat, or have no rows. That fails if its baseline has none, or if
+  /// so few rows need a prior on all flat directions.
+  [[nodiscard]] bool can_eliminate() const {
+    if (!partition.has_flat_levels) return true;
+    T baseline = squares(0);
+    for (Index level = 0; level < partition.levels; ++level) {
+      baseline -= squares(partition.weight_at(level, 0));
+    }
+    return baseline > std::sqrt(epsilon_v<T>) * squares(0) &&
+           row_counts.effective_count() >= static_cast<T>(squares.size());
+  }
 
   [[nodiscard]] const Triangle<T>& within_factor() const {
     if (!within) within = factor_within();

@@ -1,8 +1,9 @@
 #pragma once
 
-// The weights of Terms in two parts. The random terms on one grouping column have a block-diagonal
-// precision, with a small block for each level, since no row meets two levels. They are eliminated
-// first, as in MixedModels.jl. All other weights, and then the target, are the dense part.
+// The weights of Terms in two parts. A factor, or the random terms on one column, have a
+// block-diagonal precision, with a small block for each level, since no row meets two levels. They
+// are eliminated first, as in MixedModels.jl. All other weights, and then the target, are the dense
+// part.
 
 #include <algorithm>
 #include <numeric>
@@ -18,35 +19,55 @@ inline Index width_of(const TermInfo& term) {
   return term.kind == TermKind::random_line ? 2 : 1;
 }
 
+/// A grouping goes by the index of a term: a factor alone, or all random terms on that one's
+/// column.
 inline constexpr Index no_grouping = -1;
 
-/// The weights of the random terms that are grouped by this column.
-inline Index weights_grouped_by(const Terms& terms, Index column) {
+inline bool is_in_grouping(const Terms& terms, Index k, Index grouping) {
+  if (grouping == no_grouping) return false;
+  const TermInfo& term = terms.info(k);
+  const TermInfo& other = terms.info(grouping);
+  return k == grouping ||
+         (term.is_random() && other.is_random() && term.columns.front() == other.columns.front());
+}
+
+inline Index weights_grouped_by(const Terms& terms, Index grouping) {
   Index count = 0;
   for (Index k = 0; k < terms.term_count(); ++k) {
-    const TermInfo& term = terms.info(k);
-    if (term.is_random() && term.columns.front() == column) count += term.size;
+    if (is_in_grouping(terms, k, grouping)) count += terms.info(k).size;
   }
   return count;
 }
 
-/// The grouping column with the most weights, if there is one.
+/// The random grouping with the most weights, if there is one.
 inline Index largest_grouping(const Terms& terms) {
   Index best = no_grouping;
   for (Index k = 0; k < terms.term_count(); ++k) {
     if (!terms.info(k).is_random()) continue;
-    const Index column = terms.info(k).columns.front();
-    if (weights_grouped_by(terms, column) > weights_grouped_by(terms, best)) best = column;
+    if (weights_grouped_by(terms, k) > weights_grouped_by(terms, best)) best = k;
   }
   return best;
 }
 
-/// The same, but only if to eliminate it saves more than it costs.
-inline Index grouping_to_eliminate(const Terms& terms) {
+/// The grouping, or none if to eliminate it costs more than it saves.
+inline Index if_it_pays(const Terms& terms, Index grouping) {
   constexpr Index fewest_weights = 64;
-  const Index column = largest_grouping(terms);
-  const bool pays = weights_grouped_by(terms, column) >= std::max(fewest_weights, terms.size() / 4);
-  return pays ? column : no_grouping;
+  const Index least = std::max(fewest_weights, terms.size() / 4);
+  return weights_grouped_by(terms, grouping) >= least ? grouping : no_grouping;
+}
+
+inline Index grouping_to_eliminate(const Terms& terms) {
+  return if_it_pays(terms, largest_grouping(terms));
+}
+
+/// The same, or a larger factor. The rows may forbid that one: see `GroupedData::can_eliminate`.
+inline Index grouping_or_factor_to_eliminate(const Terms& terms) {
+  Index best = largest_grouping(terms);
+  for (Index k = 0; k < terms.term_count(); ++k) {
+    const TermInfo& term = terms.info(k);
+    if (term.kind == TermKind::factor && term.size > weights_grouped_by(terms, best)) best = k;
+  }
+  return if_it_pays(terms, best);
 }
 
 struct Partition {
@@ -65,12 +86,13 @@ struct Partition {
   List<Place> places;  ///< of each term
   List<Slot> slots;
   Index levels = 0;
-  List<Index> dense_weights;  ///< ascending; the last is D, for the target
+  bool has_flat_levels = false;  ///< those of a factor, less its baseline
+  List<Index> dense_weights;     ///< ascending; the last is D, for the target
 
   Partition(const Terms& terms, Index grouping) : dense_weights(1) {
     for (Index k = 0; k < terms.term_count(); ++k) {
       const TermInfo& term = terms.info(k);
-      if (term.is_random() && term.columns.front() == grouping) {
+      if (is_in_grouping(terms, k, grouping)) {
         eliminate(term);
         continue;
       }
@@ -97,7 +119,8 @@ struct Partition {
 
  private:
   void eliminate(const TermInfo& term) {
-    const Index count = width_of(term);
+    has_flat_levels = !term.is_random();
+    const Index count = has_flat_levels ? 1 : width_of(term);
     places.push_back({true, width()});
     levels = term.size / count;
     for (Index a = 0; a < count; ++a) {

@@ -157,10 +157,11 @@ class LevelReader final : public RowSource<T> {
   const LevelRows<T>* crossed_ = nullptr;
 };
 
-inline bool has_sparse_products(const Terms& terms, const Partition& partition) {
+/// Of a row's dense part, with the intercept and the target.
+inline Index dense_non_zeros(const Terms& terms, Index grouping) {
   Index non_zeros = 2;
   for (Index k = 0; k < terms.term_count(); ++k) {
-    if (partition.places[k].is_eliminated) continue;
+    if (is_in_grouping(terms, k, grouping)) continue;
     const TermInfo& term = terms.info(k);
     const bool is_spline = term.kind == TermKind::smooth || term.kind == TermKind::cyclic;
     const Index per_row = is_spline                        ? 4
@@ -169,7 +170,21 @@ inline bool has_sparse_products(const Terms& terms, const Partition& partition) 
                                                            : width_of(term);
     non_zeros += std::min(per_row, term.size);
   }
-  return are_products_sparse(partition.dense_size(), non_zeros);
+  return non_zeros;
+}
+
+/// A summary reads each non-zero several times as fast, but takes O(D³) to factor and to split. It
+/// does not measure slopes from their levels' own origins, so timestamps would slow it.
+inline bool is_summary_quicker(const Terms& terms, Index grouping, Index rows) {
+  const Partition partition(terms, grouping);
+  for (const Partition::Slot& slot : partition.slots) {
+    if (!slot.is_intercept) return false;
+  }
+  constexpr double lead = 500;  // what a non-zero saves, in units of that cost
+  constexpr Index fewest_rows = 4096;
+  const auto size = static_cast<double>(terms.size());
+  const auto non_zeros = static_cast<double>(dense_non_zeros(terms, grouping));
+  return rows >= fewest_rows && lead * non_zeros * static_cast<double>(rows) > size * size * size;
 }
 
 /// `inputs` holds the raw inputs and then the target, and must outlive the result. Empty if a value
@@ -180,11 +195,12 @@ std::optional<GroupedData<T>> read_levels(const char* function, const Terms& ter
                                           const RowCounts<T>& row_counts) {
   GroupedData<T> data{Partition(terms, grouping), row_counts};
   const Index size = data.partition.dense_size() + 1;
-  if (has_sparse_products(terms, data.partition)) data.within_gram.emplace(size);
+  if (are_products_sparse(size - 1, dense_non_zeros(terms, grouping)))
+    data.within_gram.emplace(size);
   const auto reader = std::make_shared<LevelReader<T>>(
       SplitRows<T>(function, terms, data.partition, inputs), data.partition);
   reader->sum_into(data);
-    if (!(data.squares.sum() <= max_trace<T>)) return std::nullopt;
+  if (!(data.squares.sum() <= max_trace<T>)) return std::nullopt;
   data.factor_within = [reader, size, function] {
     Triangle<T> within(size);
     if (!absorb_batch(within.view(), *reader)) raise(function, sums_overflow);

@@ -94,9 +94,7 @@ class TermsTuner {
 
   FlatDirections<T> find_flats() {
     tuning_.priors.move_to(all(&VarianceRange<T>::start));
-    if (!tuning_.solved.solve(tuning_.priors, false)) raise(settings_.function, sums_overflow);
-    return {data(), tuning_.priors, tuning_.solved.factor.view(),
-            std::max(settings_.epsilon, settings_.input_epsilon)};
+    return {tuning_.solved, tuning_.priors, std::max(settings_.epsilon, settings_.input_epsilon)};
   }
 
   EvidenceFormula<T> settle_flats() {

@@ -69,7 +69,8 @@ bool take_level(TriangleView<T> factor, const Vector<T>& rounding, Index level,
   const Index first = level * width;
   const Index dense = data.partition.levels * width;
   for (Index a = 0; a < width; ++a) {
-    if (std::sqrt(factor.pivots()[first + a]) <= rounding(first + a)) clear_pivot(factor, first + a);
+    if (std::sqrt(factor.pivots()[first + a]) <= rounding(first + a))
+      clear_pivot(factor, first + a);
     const T root = data.own(level, a, a) = std::sqrt(factor.pivots()[first + a]);
     for (Index b = a + 1; b < width; ++b) {
       data.own(level, a, b) = root * factor.row(first + a)[first + b];
@@ -136,9 +137,9 @@ GroupedData<T> split_summary(const Terms& terms, ConstTriangleView<T> factor,
     }
     return data;
   };
-  if (const Index grouping = grouping_to_eliminate(terms); grouping != no_grouping) {
+  if (const Index grouping = grouping_or_factor_to_eliminate(terms); grouping != no_grouping) {
     GroupedData<T> data = without_rows(grouping);
-    if (take_levels(factor, data)) return data;
+    if (data.can_eliminate() && take_levels(factor, data)) return data;
   }
   GroupedData<T> data = without_rows(no_grouping);
   data.within.emplace(factor);

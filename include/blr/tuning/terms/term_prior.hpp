@@ -41,9 +41,9 @@ struct TermPrior {
   T spread;
   Index parameter = 0;  ///< where its own start in ρ
 
-  Matrix<T> basis;        ///< θ = basis · u; empty for the identity
-  Matrix<T> coordinates;  ///< its inverse
-  Matrix<T> penalties;    ///< a column of diagonal entries for each variance
+  Matrix<T> basis;            ///< θ = basis · u; empty for the identity
+  Matrix<T> coordinates;      ///< its inverse
+  Matrix<T> penalties;        ///< a column of diagonal entries for each variance
   Vector<T> flat_precisions;  ///< of flat coordinates that the data leave open; else 0
 
   Vector<T> variances;  ///< over σ²
@@ -75,6 +75,9 @@ struct TermPrior {
 
   /// Blocks that lie in a level or in the dense part.
   [[nodiscard]] Index placed_repeats() const { return place.is_eliminated ? 1 : repeats; }
+
+  /// Of an eliminated term. A factor's one block spans all levels.
+  [[nodiscard]] Index level_width() const { return is_line ? 2 : 1; }
 
   /// v over u. A flat coordinate keeps its scale.
   [[nodiscard]] T scale(Index j) const { return precisions(j) > 0 ? std::sqrt(precisions(j)) : 1; }

@@ -39,7 +39,7 @@ class Traces {
     dense_.update(priors, solved.factor.view());
     moved_.setZero(partition_.dense_size(), count);
     add_dense_part();
-    if (partition_.levels > 0) add_levels(solved);
+    if (partition_.levels > 0 && !partition_.has_flat_levels) add_levels(solved);
     const Matrix<T> spread =
         multiply(dense_.covariance.topLeftCorner(moved_.rows(), moved_.rows()), moved_);
     multiply_add(information, moved_.transpose(), spread, -1);
@@ -54,7 +54,7 @@ class Traces {
       const Index at = term.place.first + j;
       if (term.precisions(j) == 0) {
         sum += 1;
-      } else if (freedom.size() > 0) {
+      } else if (freedom.size() > 0 && !term.place.is_eliminated) {
         sum += determined(at, at);
       }
     }

@@ -87,8 +87,8 @@ class WholeFactor {
     for (Index k = priors_.terms.size() - 1; k >= 0; --k) {
       const TermPrior<T>& term = priors_.terms[k];
       for (Index j = term.repeats * term.width - 1; term.place.is_eliminated && j >= 0; --j) {
-        write_row(j / term.width, term.place.first + j % term.width);
-        rotate_in(term, j / term.width);
+        write_row(j / term.level_width(), term.place.first + j % term.level_width());
+        rotate_in(term, j / term.level_width());
       }
     }
   }
@@ -118,9 +118,10 @@ class WholeFactor {
         &solved_.gains(level, a, 0), 1, partition_.width(),
         [&](Index j, T value) { x[partition_.dense_weights[j]] = value; });
     for (const TermPrior<T>& term : priors_.terms) {
-      for (Index i = 0; term.place.is_eliminated && i < term.width; ++i) {
-        const T entry = solved_.roots(level, a, term.place.first + i) * term.scale(i);
-        for (Index j = 0; j < term.width; ++j) {
+      for (Index i = 0; term.place.is_eliminated && i < term.level_width(); ++i) {
+        const T entry = solved_.roots(level, a, term.place.first + i) *
+                        term.scale(partition_.has_flat_levels ? level : i);
+        for (Index j = 0; j < term.level_width(); ++j) {
           x[partition_.weight_at(level, term.place.first + j)] +=
               entry * (term.has_basis() ? term.coordinates(i, j) : 1);
         }
@@ -129,7 +130,7 @@ class WholeFactor {
   }
 
   void rotate_in(const TermPrior<T>& term, Index level) {
-    const Index own = term.first + level * term.width;
+    const Index own = term.first + level * term.level_width();
     const Index* const places = partition_.dense_weights.data();
     Fastest::run<T>([&, to = to_, x = row_.work()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       T weight = 1;
@@ -137,7 +138,7 @@ class WholeFactor {
       for (Index i = 0; places[i] < own; ++i) {
         weight = rotate_pivot<P>(to, x, places[i], weight, scales);
       }
-      for (Index j = own; j < own + term.width && weight > 0; ++j) {
+      for (Index j = own; j < own + term.level_width() && weight > 0; ++j) {
         weight = rotate_pivot<P>(to, x, j, weight, scales);
       }
     });
