@@ -81,6 +81,7 @@ BLR_SEARCH(fit_sparse_state<double, KnownNoise>);
 BLR_SEARCH(fit_sparse_state<double, UnknownNoise>);
 BLR_SEARCH(tune_drift<double>);
 BLR_SEARCH(smooth_weights<double>);
+BLR_SEARCH(smooth_over_scenarios<double>);
 
 }  // namespace blr::detail
 

@@ -131,6 +131,18 @@ TEST_CASE("A long pause does not hide the drift of the other steps") {
         truth.log_evidence());
 }
 
+TEST_CASE("fit_drift finds the drift of a weight that decays over many rows") {
+  const MatrixXd ones = MatrixXd::Ones(120, 2);
+  const MatrixXd F{{1, 0}, {0, 0.4}};
+  const VectorXd q{{0, 4}};
+  const VectorXd y = simulate(ones, F, q, 35);
+  Model truth(prior::flat(), noise::variance(1), drift::transition(F, MatrixXd(q.asDiagonal())),
+              blr::Identity<>(2));
+  truth.observe_series(ones, y);
+  CHECK(blr::fit_drift(blr::Identity<>(2), ones, y, noise::variance(1), drift::transition(F))
+            .log_evidence >= truth.log_evidence());
+}
+
 TEST_CASE("The path of a fit allows for a drift that was tuned to zero") {
   const MatrixXd ones = MatrixXd::Ones(30, 1);
   double covered = 0;
@@ -181,6 +193,9 @@ TEST_CASE("fit_drift keeps the noise off zero, unless constant weights fit exact
   const auto constant = blr::fit_drift(map, ones, VectorXd(VectorXd::Constant(8, 0.1)));
   CHECK(constant.status == blr::FitStatus::constant_target);
   CHECK(constant.drift_variance(0) == 0);
+  CHECK(blr::weight_path(constant, ones, VectorXd(VectorXd::Constant(8, 0.1))).stddev().isZero());
+  CHECK_REFUSED(undetermined, "blr::weight_path",
+                blr::weight_path(smooth, MatrixXd(ones.topRows(1)), VectorXd{{1}}));
   CHECK_REFUSED(undetermined, "more rows",
                 blr::fit_drift(map, MatrixXd(ones.topRows(1)), VectorXd{{1}}));
   CHECK_REFUSED(undetermined, "rank-deficient",

@@ -27,25 +27,28 @@ class JumpScore {
   explicit JumpScore(Index size)
       : size_(size), empty_(2 * size + 1), joint_(2 * size + 1), row_(2 * size + 1), pull_(size) {}
 
-  /// The columns are θ, δ and y. The later rows see θ, and the earlier ones θ - δ.
-  void combine(ConstTriangleView<T> before, ConstTriangleView<T> after) {
+  /// The columns are θ, δ and y. One filter sees θ, and the other θ - δ; the score is the same
+  /// either way. The one with the largest pivot sees θ alone, since its rows would cancel in δ: a
+  /// weight that decays without drift takes its pivot towards infinity.
+  void combine(ConstTriangleView<T> stiff, ConstTriangleView<T> other) {
+    if (largest_pivot(stiff) < largest_pivot(other)) std::swap(stiff, other);
     const TriangleView<T> joint = joint_.view();
     copy_triangle<T>(empty_.view(), joint);
     for (Index i = 0; i < size_; ++i) {
-      joint.pivots()[i] = after.pivots()[i];
-      std::copy(after.row(i) + i + 1, after.row(i) + size_, joint.row(i) + i + 1);
-      joint.row(i)[2 * size_] = after.row(i)[size_];
+      joint.pivots()[i] = stiff.pivots()[i];
+      std::copy(stiff.row(i) + i + 1, stiff.row(i) + size_, joint.row(i) + i + 1);
+      joint.row(i)[2 * size_] = stiff.row(i)[size_];
     }
     T* const x = row_.work();
     for (Index i = 0; i < size_; ++i) {
-      if (before.pivots()[i] == 0) continue;
+      if (other.pivots()[i] == 0) continue;
       std::fill_n(x, padded_size(joint.size()), T{0});
       for (Index j = i; j < size_; ++j) {
-        x[j] = j == i ? 1 : before.row(i)[j];
+        x[j] = j == i ? 1 : other.row(i)[j];
         x[size_ + j] = -x[j];
       }
-      x[2 * size_] = before.row(i)[size_];
-      absorb_counted_row<Fastest>(joint, x, i & -row_group, before.pivots()[i]);
+      x[2 * size_] = other.row(i)[size_];
+      absorb_counted_row<Fastest>(joint, x, i & -row_group, other.pivots()[i]);
     }
     for (Index j = 0; j < size_; ++j) pull_(j) = information(j, size_);
   }
@@ -56,6 +59,10 @@ class JumpScore {
   }
 
  private:
+  [[nodiscard]] T largest_pivot(ConstTriangleView<T> factor) const {
+    return *std::max_element(factor.pivots(), factor.pivots() + size_);
+  }
+
   /// N, with r as a last column. j ≤ k.
   [[nodiscard]] T information(Index j, Index k) const {
     const ConstTriangleView<T> joint = joint_.view();

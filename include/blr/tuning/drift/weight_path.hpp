@@ -113,6 +113,14 @@ SmoothedWeights<T> smooth_over_scenarios(const TimedRows<T>& series, DriftEviden
   return mixture;
 }
 
+/// The state after the rows, which must determine its posterior.
+template <Class State, Real T>
+State filtered_for_path(State state, const TimedRows<T>& series) {
+  require("weight_path", learn_series(state, series));
+  require("weight_path", state.check_posterior());
+  return state;
+}
+
 template <Real Scalar, Real T, Shape S>
 WeightPath<Scalar, S> make_path(SmoothedWeights<T> path, S shape) {
   path.variances = path.variances.cwiseSqrt();
@@ -145,9 +153,7 @@ template <Real Scalar, FeatureMap Map, NoiseModel Noise,
   const auto series = detail::read_timed_rows<Scalar>(function, empty_model.feature_map(), inputs,
                                                       targets, times, weights);
   const auto& start = detail::state_of(empty_model);
-  auto last = start;
-  detail::require(function, detail::learn_series(last, series));
-  detail::require(function, last.check_posterior());
+  const auto last = detail::filtered_for_path(start, series);
   const auto posterior = last.posterior();
   auto path = detail::smooth_weights(series, start.dense.factor().triangle(),
                                      detail::side_by_side(start.dynamics));
@@ -167,17 +173,20 @@ template <Real Scalar, FeatureMap Map, NoiseModel Noise,
     const Y& targets, const Times& times, const W& weights = {1}) {
   using T = Wide<Scalar>;
   constexpr const char* function = "weight_path";
-  if (fitted.status == FitStatus::exact_fit || fitted.status == FitStatus::constant_target) {
-    return weight_path(fitted.empty_model, inputs, targets, times, weights);
-  }
   auto series = detail::read_timed_rows<Scalar>(function, fitted.model.feature_map(), inputs,
                                                 targets, times, weights);
-  const auto& last = detail::state_of(fitted.model);
-  if (last.dynamics.has_transition()) detail::round_nearly_whole(series.gaps.values);
+  const auto& start = detail::state_of(fitted.empty_model);
+  if (start.dynamics.has_transition()) detail::round_nearly_whole(series.gaps.values);
+  const auto last = detail::filtered_for_path(start, series);
   const auto posterior = last.posterior();
-  detail::DriftEvidence<T> evidence(series, detail::side_by_side(last.dynamics).transition,
+  detail::DriftEvidence<T> evidence(series, detail::side_by_side(start.dynamics).transition,
                                     std::same_as<Noise, KnownNoise> ? posterior.squared_scale : 0);
-  const Vector<T> tuned = fitted.drift_variance.template cast<T>() / posterior.squared_scale;
+  if (detail::exactness(series, evidence, T{detail::epsilon_v<Scalar>}) != FitStatus::ok) {
+    return weight_path(fitted.empty_model, inputs, targets, series.gaps, weights);
+  }
+  const T tuned_noise = detail::state_of(fitted.model).posterior().squared_scale;
+  Vector<T> tuned = fitted.drift_variance.template cast<T>();
+  if (tuned_noise > 0) tuned /= tuned_noise;
   return detail::make_path<Scalar>(detail::smooth_over_scenarios(series, evidence, tuned),
                                    posterior.shape);
 }
