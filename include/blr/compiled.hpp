@@ -46,7 +46,7 @@ BLR_KERNEL(absorb_runs<double>);
 BLR_KERNEL(project_runs<double>);
 BLR_KERNEL(build_terms<double>);
 BLR_KERNEL(penalty_of<double>);
-BLR_KERNEL(diffuse_weights<Fastest, double>);
+BLR_KERNEL(diffuse_weights<Fastest, double, Index>);
 BLR_KERNEL(diffuse_along<Fastest, double>);
 BLR_COMPILED_KERNELS class SparseGram<double>;
 BLR_COMPILED_KERNELS class SparseProjection<double>;
