@@ -6,7 +6,9 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "blr/core/types.hpp"
@@ -40,9 +42,17 @@ struct Pack {
     return Pack{Native{scalar}}.template broadcast_lane<0>();
   }
 
-  /// broadcast(*from) in one load, for inner loops. A whole pack at `from` must be readable.
+  /// broadcast(*from) in one load, for inner loops. GCC finds that instruction only for integers.
   BLR_INLINE static Pack broadcast_from(const T* from) {
-    return load(from).template broadcast_lane<0>();
+    if constexpr (Lanes == 1) {
+      return {*from};
+    } else {
+      using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+      static_assert(sizeof(Bits) == sizeof(T), "blr: a pack holds numbers of 4 or 8 bytes");
+      Bits bits;
+      std::memcpy(&bits, from, sizeof bits);
+      return {reinterpret_cast<Native>(typename NativePack<Bits, Lanes>::Type{} + bits)};
+    }
   }
 
   BLR_INLINE static Pack load(const T* from) {

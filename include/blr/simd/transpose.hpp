@@ -20,6 +20,13 @@ constexpr int swapped_lane(int lane) {
   return (from_second ? Lanes : 0) + (Upper ? lane | Step : lane & ~Step);
 }
 
+/// Adds the lanes that are `Step` apart. Where that bit of a lane is set, the sum is of b.
+template <int Step, Packed P>
+BLR_INLINE P fold_pair(const P& a, const P& b) {
+  return a.template shuffle<swapped_lane<P::lanes, Step, false>>(b) +
+         a.template shuffle<swapped_lane<P::lanes, Step, true>>(b);
+}
+
 template <Packed P, int Step = P::lanes / 2>
 BLR_INLINE void transpose_square(std::array<P, P::lanes>& rows) {
   if constexpr (Step > 0) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <vector>
 
 #include "blr/batch/dense/absorb_batch.hpp"
@@ -37,6 +38,35 @@ class Rows final : public RowSource<Scalar> {
   Eigen::VectorXd weights_;
 };
 
+/// Rows that may be read in place, with NaN around them. With `ones`, the first column is not
+/// shown.
+template <class Scalar>
+class StoredRows final : public RowSource<Scalar> {
+ public:
+  StoredRows(const Mat& values, bool row_major, bool ones)
+      : values_(as<Scalar>(values)), row_major_(row_major), ones_(ones) {
+    const blr::Matrix<Scalar> laid = row_major ? blr::Matrix<Scalar>(values_.transpose()) : values_;
+    frame_.setConstant(laid.rows() + 1, laid.cols(), std::numeric_limits<Scalar>::quiet_NaN());
+    frame_.bottomRows(laid.rows()) = laid;
+  }
+
+  [[nodiscard]] Index rows() const override { return values_.rows(); }
+  void read(Index first, blr::Block<Scalar> to, double* /*weights*/) const override {
+    to = values_.middleRows(first, to.rows());
+  }
+  [[nodiscard]] StoredColumn<Scalar> stored_column(Index j) const override {
+    if (ones_ && j == 0) return {};
+    if (row_major_) return {&frame_(j + 1, 0), frame_.rows()};
+    return {&frame_(1, j), 1};
+  }
+
+ private:
+  blr::Matrix<Scalar> values_;
+  blr::Matrix<Scalar> frame_;
+  bool row_major_;
+  bool ones_;
+};
+
 template <class Backend>
 struct Entries {
   static bool row(View factor, const Vec& x, double weight) {
@@ -55,6 +85,12 @@ struct Entries {
   template <class Scalar>
   static bool gram(View factor, const Mat& rows, const Vec& weights) {
     const Rows<Scalar> source(rows, weights);
+    PanelReader<Scalar, Scalar> reader(source, factor.size());
+    return try_gram_route<Backend>(factor, reader, 0, source.rows());
+  }
+  template <class Scalar>
+  static bool stored(View factor, const Mat& rows, bool row_major, bool ones) {
+    const StoredRows<Scalar> source(rows, row_major, ones);
     PanelReader<Scalar, Scalar> reader(source, factor.size());
     return try_gram_route<Backend>(factor, reader, 0, source.rows());
   }
@@ -108,6 +144,7 @@ struct Kernels {
   const char* name;
   Absorb by_rows, stable, gram, float_gram, preconditioned, batch, float_batch;
   bool (*triangle)(View, const Factor&);
+  std::array<bool (*)(View, const Mat&, bool, bool), 2> stored;  // in double, and in float
   Solve solve_rows, solve_all;
   std::array<Mat (*)(const Mat&, Index, Index), 2> transposes;
 };
@@ -134,6 +171,7 @@ void add_if_supported(std::vector<Kernels>& all, const char* name) {
                  E::template batch<double>,
                  E::template batch<float>,
                  E::triangle,
+                 {E::template stored<double>, E::template stored<float>},
                  E::solve_rows,
                  E::solve_all,
                  {E::template transposed<double>, E::template transposed<float>}});

@@ -154,6 +154,30 @@ TEST_CASE("The Gram route adds a well-conditioned batch to a factor") {
   }
 }
 
+TEST_CASE("The Gram route reads a table in place, in either storage order") {
+  int variant = 0;
+  for (const Index size : {24, 25, 26, 32, 33, 34, 47, 64, 65, 66}) {
+    Random random(static_cast<std::uint64_t>(size));
+    const bool ones = ++variant % 2 == 0;
+    Mat rows = random.normal(2 * panel + 21, size);
+    for (Index j = 0; j < size; j += 3) rows.col(j).array() += j == 0 ? 2 : 0.5L;
+    if (ones) rows.col(0).setOnes();
+    rows = as<Exact>(as<float>(rows));
+    const Factor start = random_factor(random, size);
+    const Mat expected = matrix_of(start) + outer_products(rows, {});
+    for (const std::size_t is_float : {0U, 1U}) {
+      for (const bool row_major : {false, true}) {
+        if (size > 34 && row_major != ((variant + static_cast<int>(is_float)) % 4 < 2)) continue;
+        CAPTURE(size, is_float, row_major);
+        check_change(start, expected, is_float == 1 ? 10 * dense::epsilon<float> : rounding,
+                     [&](const Kernels& set, View factor) {
+                       return set.stored[is_float](factor, rows, row_major, ones);
+                     });
+      }
+    }
+  }
+}
+
 TEST_CASE("The Gram route declines nearly dependent columns and changes nothing") {
   Random random(1);
   Mat rows = random.normal(2 * panel, 7);

@@ -6,8 +6,11 @@
 // is triangular, so the factor of the changed columns converts back exactly.
 
 #include <algorithm>
+#include <concepts>
+#include <optional>
 #include <utility>
 
+#include "blr/batch/dense/stored_table.hpp"
 #include "blr/batch/dense/tiles.hpp"
 #include "blr/factor/solve.hpp"
 #include "blr/factor/triangle.hpp"
@@ -124,10 +127,24 @@ class Centring {
     for (Index j = 1; j <= features_; ++j) {
       if (j == features_ || shifts_(j) != 0) reader.use_panel(j);
     }
-    for (Index tile = (features_ + 1) & -tile_width; tile < size_ && slopes_.cols() > 1;
-         tile += tile_width) {
+    for (Index tile = (features_ + 1) & -row_group; tile < size_ && slopes_.cols() > 1;
+         tile += row_group) {
       apply_to_later_targets(panel, tile);
     }
+  }
+
+  /// Whether a StoredTable can make this change, as it reads the source in place.
+  template <Real Scalar>
+  [[nodiscard]] bool is_made_in_place(const RowSource<Scalar>& source) const {
+    return std::same_as<Work, Scalar> && slopes_.cols() == 1 && features_ > 2 &&
+           stored_inputs(source, features_);
+  }
+
+  template <Real Scalar>
+  void make_in_place(const RowSource<Scalar>& source,
+                     std::optional<StoredTable<Work>>& table) const {
+    if constexpr (std::same_as<Work, Scalar>)
+      table.emplace(source, features_, shifts_.data(), slopes_.data());
   }
 
   /// Turns the factor of the true columns into that of the changed ones.
@@ -155,13 +172,14 @@ class Centring {
     for (Index first = 0; first < features_; first += cached_columns) {
       const Index depth = std::min(cached_columns, features_ - first);
       TileCoefficients<Work> coefficients{};
-      for (Index j = std::max(tile, features_ + 1); j < std::min(tile + tile_width, size_); ++j) {
+      for (Index j = std::max(tile, features_ + 1); j < std::min(tile + row_group, size_); ++j) {
         for (Index k = first; k < first + depth; ++k) {
-          coefficients.data()[(k - first) * tile_width + j - tile] =
+          coefficients.data()[(k - first) * row_group + j - tile] =
               k == 0 ? shifts_(j) : slopes_(k, j - features_);
         }
       }
-      subtract_combinations<Backend>(panel.from(first), depth, coefficients.data(), panel[tile]);
+      subtract_combinations<Backend>(panel.from(first), depth, coefficients.data(), row_group,
+                                     panel[tile]);
     }
   }
 

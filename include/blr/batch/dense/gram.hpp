@@ -3,109 +3,22 @@
 // A Gram matrix: summed from panels in size² / 2 multiply-adds a row, then factored.
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
+#include "blr/batch/dense/dot_tiles.hpp"
+#include "blr/batch/dense/panel_solve.hpp"
+#include "blr/batch/dense/slivers.hpp"
 #include "blr/batch/dense/tiles.hpp"
 #include "blr/core/scratch.hpp"
+#include "blr/core/threads.hpp"
 #include "blr/factor/triangle.hpp"
 #include "blr/rows/panel.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
-/// The products among the first `Width` columns. Entries past them get zero added.
-template <Packed P, int Width, Real T, Real Sum>
-BLR_INLINE void diagonal_tile(ColumnList<T> a, Sum* to, Index to_stride, Prefetcher& ahead) {
-  Several<TileRow<P>, Width> sums{};
-  PrefetchStream stream = ahead.take(a.rows / P::lanes, a[0]);
-  for (Index row = 0; row < a.rows; row += P::lanes) {
-    stream.advance();
-    Several<P, Width> x;
-    BLR_UNROLL
-    for (int j = 0; j < Width; ++j) {
-      x[j] = P::load(a[j] + row);
-      BLR_UNROLL
-      for (int i = 0; i < j + 1; ++i) {
-        sums[i][j] = add_product(sums[i][j], x[i], x[j]);
-      }
-    }
-  }
-  BLR_UNROLL
-  for (int i = 0; i < Width; ++i) {
-    add_lanes(sums[i], to + i * to_stride);
-  }
-}
-
-/// Adds the products of `count` columns to the first `height` rows of the upper triangle of the
-/// row-major `to`.
-template <Packed P, Real T, Real Sum>
-BLR_INLINE void add_gram(ColumnList<T> a, Index height, Index count, Sum* to, Index to_stride,
-                         Prefetcher ahead) {
-  ahead.pace(height * (2 * count - height + tile_width) / (2 * tile_width * tile_height<P>)+1,
-             a.rows / P::lanes);
-  // The odd columns come first, where they need one small tile and no more.
-  const Index odd = height % tile_width;
-  unrolled<tile_width - 1>([&](auto width) BLR_INLINE_LAMBDA {
-    if (odd == width + 1) diagonal_tile<P, width + 1>(a, to, to_stride, ahead);
-  });
-  for (Index first = 0; first < height;) {
-    const Index end = std::min(height, std::max(first, odd) + cached_columns);
-    for (Index j = std::max(first, odd); j < count; j += tile_width) {
-      dot_tiles<P>(a.from(first), std::min(j, end) - first, a.from(j), to + first * to_stride + j,
-                   to_stride, ahead);
-      if (j < end) {
-        diagonal_tile<P, tile_width>(a.from(j), to + j * to_stride + j, to_stride, ahead);
-      }
-    }
-    first = end;
-  }
-}
-
-/// The squares of the later columns go to the next row.
-template <KernelBackend Backend, Real Scalar, Real Sum>
-void add_products(ColumnList<Scalar> a, Index height, Index count, Sum* to, Index to_stride,
-                  const Prefetcher& ahead) {
-  Backend::template run<Scalar>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-    add_gram<P>(a, height, count, to, to_stride, ahead);
-  });
-  add_squares(a, height, count, to + height * to_stride);
-}
-
-template <KernelBackend Backend, Real Scalar, Real Sum>
-void add_products(Columns<Scalar> a, Index height, Index count, Sum* to, Index to_stride,
-                  const Prefetcher& ahead) {
-  std::vector<const Scalar*> starts(
-      static_cast<std::size_t>(height + round_up(count - height, tile_width)));
-  for (Index j = 0; j < std::ssize(starts); ++j) starts.data()[j] = a[j];
-  add_products<Backend>(ColumnList<Scalar>{starts.data(), a.rows}, height, count, to, to_stride,
-                        ahead);
-}
-
-/// Makes the first `size` rows and columns symmetric, from their lower triangle.
-template <Real T>
-void mirror_lower(Matrix<T>& matrix, Index size) {
-  for (Index strip = 0; strip < size; strip += row_group) {
-    for (Index j = strip + 1; j < size; ++j) {
-      for (Index i = strip; i < std::min(strip + row_group, j); ++i) matrix(i, j) = matrix(j, i);
-    }
-  }
-}
-
-/// XᵀX, whole and exactly symmetric.
-template <class Derived, Real T = typename Derived::Scalar>
-Matrix<T> gram_matrix(const Eigen::MatrixBase<Derived>& X) {
-  const Index size = X.cols();
-  const Index room = std::max<Index>(size, tile_width);
-  Matrix<T> sums = Matrix<T>::Zero(room, room);
-  Panel<T> panel(std::min(X.rows(), panel_rows<T>), size);
-  for (Index first = 0; first < X.rows(); first += panel_rows<T>) {
-    const Index count = std::min(X.rows() - first, panel_rows<T>);
-    panel.start(count) = X.middleRows(first, count);
-    add_products<Fastest>(panel.columns(), size, size, sums.data(), room, Prefetcher());
-  }
-  mirror_lower(sums, size);
-  if (room == size) return sums;
-  return sums.topLeftCorner(size, size);
-}
+/// Up to this height, dot products of a panel's columns beat packing them.
+inline constexpr Index narrow_height = 63;
 
 /// Only the upper triangle has a meaning. As in a factor, the rows from `height` on may be left
 /// out, and then they share one row for their diagonal.
@@ -116,13 +29,13 @@ class Gram {
   Gram(Index size, Index height)
       : size_(size),
         height_(height),
-        stride_(padded_size(size + tile_width) | row_group),
+        stride_(round_up(size + tile_width, 2 * row_group) + row_group),
         values_(
-            static_cast<std::size_t>(stride_ * (height < size ? height + 1 : padded_size(size)))) {}
+            static_cast<std::size_t>(start_of(height < size ? height + 1 : padded_size(size)))) {}
 
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] Index height() const { return height_; }
-  [[nodiscard]] T* row(Index i) { return values_.data() + i * stride_; }
+  [[nodiscard]] T* row(Index i) { return values_.data() + (start_of(i) - (i & -band)); }
   [[nodiscard]] T& diagonal(Index i) { return row(std::min(i, height_))[i]; }
 
   /// Zero, and of the same shape.
@@ -136,62 +49,173 @@ class Gram {
     }
   }
 
-  /// Adds the rows of a panel whose columns before `first` are zero.
+  /// Adds the rows of a panel whose columns outside `used` count as zero.
+  void add(Columns<T> panel, IndexRange used) {
+    std::vector<const T*> starts(static_cast<std::size_t>(size_ + line_count<T>),
+                                 zero_column<T>.data());
+    for (Index j = used.first; j < used.end; ++j) starts.data()[j] = panel[j];
+    const ColumnList<T> columns{starts.data(), panel.rows};
+    if (height_ <= narrow_height) return add(columns, Prefetcher());
+    const IndexRange packed{used.first & -line_count<T>, round_up(used.end, line_count<T>)};
+    Slivers<T, Backend> slivers(panel.rows, size_);
+    slivers.pack_columns(columns, packed);
+    Prefetcher none;
+    add(Product<T>{slivers.operand(), slivers.operand(), panel.rows, 1}, {packed.first, used.end},
+        none);
+    add_rowless_squares(columns);
+  }
+
+  /// By dot products, for a narrow matrix.
   template <Real Scalar>
-  void add(Columns<Scalar> panel, Index first, const Prefetcher& ahead) {
-    add_products<Backend>(panel.from(first), height_ - first, size_ - first, row(first) + first,
-                          stride_, ahead);
+  void add(ColumnList<Scalar> panel, const Prefetcher& ahead) {
+    Backend::template run<Scalar>([&, to = row(0)]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+      add_gram<P>(panel, height_, size_, to, stride_, ahead);
+    });
+    add_rowless_squares(panel);
+  }
+
+  /// Adds the rows and columns of a symmetric product that lie in `used`, which starts at an even
+  /// index. With `share`, threads divide the columns, and `ahead` must be empty.
+  template <Real Scalar>
+  void add(const Product<Scalar>& product, IndexRange used, Prefetcher& ahead, bool share = false) {
+    // Blocks of columns count from the right, where a narrow one would have the most rows.
+    const Index right = round_up(used.end, line_count<Scalar>);
+    const Index left = used.first & -line_count<Scalar>;
+    const Index side = std::min<Index>(right - left, 2048);  // so that the work fits a 32-bit Index
+    run_each(
+        (right - left + cached_columns - 1) / cached_columns,
+        share ? side * side / 2 * product.depth : 0, [&](Index block) {
+          const Index end = right - block * cached_columns;
+          const IndexRange columns{std::max(left, end - cached_columns), std::min(end, used.end)};
+          const Index last = std::min(columns.end, height_);
+          for (Index i = used.first; i < last; i = (i & -band) + band) {
+            add_block<Backend>(product, {i, std::min((i & -band) + band, last)}, columns,
+                               rows_from(i), ahead, Wanted::upper);
+          }
+        });
   }
 
   template <Real Scalar>
-  void add(ColumnList<Scalar> panel, const Prefetcher& ahead) {
-    add_products<Backend>(panel, height_, size_, row(0), stride_, ahead);
+  void add_rowless_squares(ColumnList<Scalar> panel) {
+    if (height_ < size_) add_squares(panel, height_, size_, row(height_));
   }
 
   /// Factors the matrix, which this destroys. False unless every pivot is positive. The
   /// residuals of the columns past `features` count as orthogonal, so targets may be collinear.
   [[nodiscard]] bool factor_into(TriangleView<T> factor, Index features) {
-    bool positive = true;
     T* const pivots = factor.pivots();
-    const auto subtract = [&](Index first, Index depth, Index tile) {
-      if (!positive) return;
-      TileCoefficients<T> coefficients;
-      for (Index k = 0; k < depth; ++k) {
-        for (Index j = 0; j < tile_width; ++j) {
-          coefficients.data()[k * tile_width + j] = pivots[first + k] * row(first + k)[tile + j];
-        }
+    const Index depth = std::min<Index>(cached_columns, (size_ - 1) & -row_group);
+    Slivers<T, Backend> scaled(depth, size_);  // rows of diag(d) U
+    Slivers<T, Backend> unit(depth, size_);    // and of U
+    Product<T> eliminated{scaled.operand(), unit.operand(), 0, -1};
+    Prefetcher none;
+    for (Index i = 0; i < height_; i += row_group) {
+      const IndexRange group{i, std::min(i + row_group, height_)};
+      const IndexRange later{i + row_group, padded_size(size_)};
+      if (eliminated.depth > 0) {
+        add_block<Backend>(eliminated, group, {i, size_}, rows_from(i), none, Wanted::upper);
       }
-      const Index start = tile & -row_group;
-      const Columns<T> rows{row(first) + start, padded_size(size_) - start, stride_};
-      subtract_combinations<Backend>(rows, depth, coefficients.data(), row(tile) + start);
-    };
-    const auto finish = [&](Index tile) {
-      for (Index i = tile; i < std::min(tile + tile_width, height_) && positive; ++i) {
-        for (Index k = tile; k < i; ++k) {
-          add_scaled(row(i) + i, -pivots[k] * row(k)[i], row(k) + i, size_ - i);
-        }
-        pivots[i] = row(i)[i];
-        positive = pivots[i] >= min_reliable<T>;
-        T* const u = row(i) + i + 1;
-        set_scaled(u, i < features ? 1 / pivots[i] : 0, u, size_ - i - 1);
-        std::copy_n(u, size_ - i - 1, factor.row(i) + i + 1);
+      if (!factor_diagonal(factor, group, features)) return false;
+      if (later.first == later.end) break;
+      const Columns<T> rest{row(i) + later.first, later.end - later.first, rows_from(i).step};
+      substitute_group<Backend, T>(factor, i, rest, row_group);
+      for (Index k = i; k < group.end; ++k, ++eliminated.depth) {
+        set_scaled(factor.row(k) + later.first, k < features ? 1 / pivots[k] : 0, rest[k - i],
+                   size_ - later.first);
+        scaled.set_row(eliminated.depth, row(k), later);
+        unit.set_row(eliminated.depth, factor.row(k), later);
       }
-    };
-    sweep_tiles(height_, subtract, finish, /*share=*/true);
-    for (Index j = height_; j < size_ && positive; ++j) {
-      pivots[j] = diagonal(j);
-      for (Index k = 0; k < features; ++k) pivots[j] -= pivots[k] * row(k)[j] * row(k)[j];
-      positive = pivots[j] >= min_reliable<T>;
+      if (eliminated.depth == cached_columns) {
+        add(eliminated, {later.first, size_}, none, /*share=*/true);
+        eliminated.depth = 0;
+      }
     }
-    return positive;
+    for (Index j = height_; j < size_; ++j) {
+      pivots[j] = diagonal(j);
+      for (Index k = 0; k < features; ++k) pivots[j] -= row(k)[j] * factor.row(k)[j];
+      if (!(pivots[j] >= min_reliable<T>)) return false;
+    }
+    return true;
+  }
+
+  /// The whole matrix, exactly symmetric.
+  [[nodiscard]] Matrix<T> symmetric() {
+    Matrix<T> matrix(size_, size_);
+    for (Index first = 0; first < size_; first += band) {
+      const Index count = std::min(band, size_ - first);
+      const Index stride = rows_from(first).step;
+      transpose<Backend>(row(first) + first, stride, &matrix(first, first), size_, count,
+                         size_ - first);
+      for (Index i = first; i < first + count; ++i)
+        std::copy_n(row(i) + i, size_ - i, &matrix(i, i));
+    }
+    return matrix;
   }
 
  private:
+  /// The rows of a band share a stride, an odd number of lines, and skip the columns before it.
+  static constexpr Index band = 64;
+  static_assert(narrow_height < band, "blr: the dot products need one stride");
+
+  [[nodiscard]] Index start_of(Index i) const {
+    const Index first = i & -band;
+    return first * (stride_ - (first - band) / 2) + (i - first) * (stride_ - first);
+  }
+
+  /// Up to the end of the band.
+  [[nodiscard]] Operand<T> rows_from(Index i) { return {row(i), stride_ - (i & -band)}; }
+
+  [[nodiscard]] bool factor_diagonal(TriangleView<T> factor, IndexRange group, Index features) {
+    const Index end = std::min(group.first + row_group, size_);
+    for (Index i = group.first; i < group.end; ++i) {
+      const T* const from = row(i);
+      const T pivot = factor.pivots()[i] = from[i];
+      if (!(pivot >= min_reliable<T>)) return false;
+      const T inverse = i < features ? 1 / pivot : 0;
+      for (Index k = i + 1; k < end; ++k) {
+        const T u = factor.row(i)[k] = from[k] * inverse;
+        T* const to = row(k);
+        for (Index j = k; j < end; ++j) to[j] -= u * from[j];
+      }
+    }
+    return true;
+  }
+
   Index size_;
   Index height_;
   Index stride_;
   std::vector<T, LineAllocator<T>> values_;
 };
+
+template <KernelBackend Backend, Real T>
+void add_products(Columns<T> a, Index /*height*/, Index count, T* to, Index to_stride,
+                  const Prefetcher& /*ahead*/) {
+  Gram<T, Backend> gram(count);
+  gram.add(a, {0, count});
+  for (Index i = 0; i < count; ++i)
+    add_scaled(to + i * to_stride + i, T{1}, gram.row(i) + i, count - i);
+}
+
+/// Makes the first `size` rows and columns symmetric, from their lower triangle.
+template <Real T>
+void mirror_lower(Matrix<T>& matrix, Index size) {
+  for (Index j = 1; j < size; ++j) {
+    for (Index i = 0; i < j; ++i) matrix(i, j) = matrix(j, i);
+  }
+}
+
+/// XᵀX, whole and exactly symmetric.
+template <class Derived, Real T = typename Derived::Scalar>
+Matrix<T> gram_matrix(const Eigen::MatrixBase<Derived>& X) {
+  Gram<T, Fastest> gram(X.cols());
+  Panel<T> panel(std::min(X.rows(), panel_rows<T>), X.cols());
+  for (Index first = 0; first < X.rows(); first += panel_rows<T>) {
+    const Index count = std::min(X.rows() - first, panel_rows<T>);
+    panel.start(count) = X.middleRows(first, count);
+    gram.add(panel.columns(), {0, X.cols()});
+  }
+  return gram.symmetric();
+}
 
 /// The last column of a Gram matrix, in `size` multiply-adds a row.
 template <Real T, KernelBackend Backend>

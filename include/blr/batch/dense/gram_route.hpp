@@ -9,6 +9,7 @@
 
 #include "blr/batch/dense/centring.hpp"
 #include "blr/batch/dense/gram.hpp"
+#include "blr/batch/dense/packed_gram.hpp"
 #include "blr/batch/dense/preconditioning.hpp"
 #include "blr/core/threads.hpp"
 #include "blr/factor/conditioning.hpp"
@@ -46,7 +47,7 @@ void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor, Index featu
     if (linked < end) {
       Panel<T> panel(end - first, size);
       write_root_rows(factor, first, panel.start(end - first));
-      gram.add(panel.columns(), first, Prefetcher());
+      gram.add(panel.columns(), {first, size});
       continue;
     }
     // Through the kernel, a diagonal prior would cost as much as size / 3 rows of data.
@@ -77,10 +78,7 @@ struct RowRange {
       ColumnReader<Work, Scalar> reader;
       std::optional<Sums> sums;
     };
-    // Adding up two Gram matrices costs as much as some tens of rows, so chunks are long unless
-    // that leaves fewer than four.
-    const Index shortest = std::clamp((end - first) / 4, total.height(), 8 * total.height());
-    const Chunks chunks = chunks_of_panels<Work>(first, end, total.size(), shortest);
+    const Chunks chunks = chunks_for(total.size(), total.height());
     run_in_order(
         chunks.count(),
         [&] {
@@ -88,19 +86,75 @@ struct RowRange {
         },
         [&](Worker& worker, Index chunk) {
           if (chunk > 0 && !worker.sums) worker.sums.emplace(total.blank());
-          const Index stop = chunks.end(chunk);
-          for (Index next = chunks.first(chunk); next < stop; next += panel_rows<Work>) {
-            Prefetcher ahead = worker.reader.upcoming(next + panel_rows<Work>);
-            // Weights come second, since a shift is exact on the values as they were given.
-            change.read(worker.reader, next, stop, ahead);
-            worker.reader.apply_weights();
-            (chunk > 0 ? *worker.sums : total).add(worker.reader.columns(), ahead);
-          }
+          add_panels(chunk > 0 ? *worker.sums : total, worker.reader, change,
+                     {chunks.first(chunk), chunks.end(chunk)});
         },
         [&](Worker& worker, Index chunk) {
           if (chunk > 0) total.drain(*worker.sums);
         },
         source.is_thread_safe());
+  }
+
+  /// The same for a whole Gram matrix, by the tile that suits it.
+  template <Real T, KernelBackend Backend, Class Change>
+  void add_to_gram(Gram<T, Backend>& total, const Change& change) const {
+    // With packs as wide as a line, a table that needs no panel gains from outer products sooner.
+    constexpr Index fewest_packed = 16 + line_count<Work>;
+    constexpr bool centres = std::same_as<Change, Centring<Work, T, Backend>>;
+    bool is_in_place = false;
+    if constexpr (centres)
+      is_in_place = total.size() >= fewest_packed && change.is_made_in_place(source);
+    if (total.height() <= narrow_height &&
+        !(is_in_place && end - first > panel_rows<Work> &&
+          tile_shape<Backend, Work>().lanes == line_count<Work>)) {
+      return add_to(total, change);
+    }
+    struct Worker {
+      ColumnReader<Work, Scalar> reader;
+      PackedGram<Work, T, Backend> sums;
+      std::optional<StoredTable<Work>> table;
+    };
+    const Chunks chunks = chunks_for(total.size(), total.height());
+    const Index depth = std::min(panel_rows<Work>, round_up(end - first, line_count<Work>));
+    run_in_order(
+        chunks.count(),
+        [&] {
+          return Worker{
+              {source, total.size()}, {total.size(), total.height(), depth}, std::nullopt};
+        },
+        [&](Worker& worker, Index chunk) {
+          Index next = chunks.first(chunk);
+          const Index stop = chunks.end(chunk);
+          if constexpr (centres) {
+            if (is_in_place && !worker.table) change.make_in_place(source, worker.table);
+          }
+          if (const Index whole = (stop - next) & -line_count<Work>; worker.table && whole > 0) {
+            worker.sums.add(*worker.table, {next, next + whole});
+            next += whole;
+          }
+          add_panels(worker.sums, worker.reader, change, {next, stop});
+        },
+        [&](Worker& worker, Index /*chunk*/) { worker.sums.drain_into(total); },
+        source.is_thread_safe());
+  }
+
+  template <Class Sums, Class Change>
+  static void add_panels(Sums& sums, ColumnReader<Work, Scalar>& reader, const Change& change,
+                         IndexRange rows) {
+    for (Index next = rows.first; next < rows.end; next += panel_rows<Work>) {
+      Prefetcher ahead = reader.upcoming(next + panel_rows<Work>);
+      // Weights come second, since a shift is exact on the values as they were given.
+      change.read(reader, next, rows.end, ahead);
+      reader.apply_weights();
+      sums.add(reader.columns(), ahead);
+    }
+  }
+
+  /// Adding up two Gram matrices costs as much as some tens of rows, so chunks are long unless that
+  /// leaves fewer than four.
+  [[nodiscard]] Chunks chunks_for(Index size, Index height) const {
+    return chunks_of_panels<Work>(first, end, size,
+                                  std::clamp((end - first) / 4, height, 8 * height));
   }
 
   /// Whether a column's sum of squares has neither overflowed nor lost terms to underflow.
@@ -118,7 +172,7 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T, Class Change>
   change.apply(outcome);
   Gram<T, Backend> gram(outcome.size(), outcome.height());
   add_factor<T>(gram, outcome, features);
-  rows.add_to(gram, change);
+  rows.add_to_gram(gram, change);
   for (Index i = 0; i < outcome.size(); ++i) {
     if (!rows.is_sound(gram.diagonal(i))) return false;
   }

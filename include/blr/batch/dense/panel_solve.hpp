@@ -10,35 +10,56 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// Substitutes within one tile of columns, and adds their z² / d to `quadratic_forms`.
-template <Packed P, Real T>
-BLR_INLINE void finish_solved_tile(ConstTriangleView<T> factor, Columns<T> panel, Index tile,
-                                   Index count, T* quadratic_forms) {
-  Several<TileRow<P>, tile_width> upper;
-  TileRow<P> inverse_pivot;
-  BLR_UNROLL
-  for (int k = 0; k < tile_width; ++k) {
-    inverse_pivot[k] = P::broadcast(tile + k < count ? 1 / factor.pivots()[tile + k] : 0);
-    BLR_UNROLL
-    for (int i = 0; i < k; ++i) {
-      upper[i][k] = P::broadcast(factor.row(tile + i)[tile + k]);
-    }
+/// Substitutes within the group of pivots from `first` on, whose `width` columns are `group`. Adds
+/// the z² / d of the first `counted` to `quadratic_forms`.
+template <KernelBackend Backend, Real T>
+void substitute_group(ConstTriangleView<T> factor, Index first, Columns<T> group, Index width,
+                      Index counted = 0, T* quadratic_forms = nullptr) {
+  // A group of U, and then the inverse pivots.
+  alignas(cache_line) std::array<T, row_group*(row_group + 2)> block{};
+  T* const inverses = block.data() + row_group * row_group;
+  for (Index k = 0; k < width; ++k) {
+    std::memcpy(block.data() + k * row_group, factor.row(first + k) + first, row_group * sizeof(T));
+    if (k < counted) inverses[k] = 1 / factor.pivots()[first + k];
   }
-  for (Index row = 0; row < panel.rows; row += P::lanes) {
-    TileRow<P> z;
-    P quadratic_form = P::load(quadratic_forms + row);
-    BLR_UNROLL
-    for (int k = 0; k < tile_width; ++k) {
-      z[k] = P::load(panel[tile + k] + row);
+  Backend::template run<T>([=, upper = block.data()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+    for (Index row = 0; row < group.rows; row += P::lanes) {
+      Several<P, row_group> z;
+      P sum = P::zero();
       BLR_UNROLL
-      for (int i = 0; i < k; ++i) {
-        z[k] = subtract_product(z[k], z[i], upper[i][k]);
+      for (int k = 0; k < row_group; ++k) {
+        if (k == width) break;
+        z[k] = P::load(group[k] + row);
+        BLR_UNROLL
+        for (int i = 0; i < k; ++i) {
+          z[k] = subtract_product(z[k], z[i], P::broadcast_from(upper + i * row_group + k));
+        }
+        z[k].store(group[k] + row);
+        sum = add_product(sum, z[k], z[k] * P::broadcast_from(inverses + k));
       }
-      z[k].store(panel[tile + k] + row);
-      quadratic_form = add_product(quadratic_form, z[k], z[k] * inverse_pivot[k]);
+      if (counted > 0) (P::load(quadratic_forms + row) + sum).store(quadratic_forms + row);
     }
-    quadratic_form.store(quadratic_forms + row);
+  });
+}
+
+/// Subtracts from the group of columns at `target` what the solved columns in `solved` explain.
+template <KernelBackend Backend, Real T>
+void subtract_solved(ConstTriangleView<T> factor, Columns<T> panel, IndexRange solved,
+                     Index target) {
+  alignas(cache_line) TileCoefficients<T> coefficients;
+  T* to = coefficients.data();
+  for (Index k = solved.first; k < solved.end; ++k, to += row_group) {
+    const T* const from = factor.row(k) + target;
+    std::memcpy(to, from, row_group * sizeof(T));
+    PrefetchStream{reinterpret_cast<std::uintptr_t>(from) + cache_line}.advance();
   }
+  Prefetcher none;
+  add_block<Backend>(Product<T>{{coefficients.data(), row_group},
+                                {panel[solved.first], panel.stride},
+                                solved.end - solved.first,
+                                -1},
+                     {0, std::min(row_group, factor.size() - target)}, {0, panel.rows},
+                     Operand<T>{panel[target], panel.stride}, none);
 }
 
 /// `solve_forward` for each row of a panel, in place. `quadratic_forms` covers the padded rows.
@@ -56,23 +77,14 @@ void solve_panel(ConstTriangleView<T> factor, Panel<T>& panel, Index count, T* q
     return;
   }
   std::fill_n(quadratic_forms, columns.rows, T{0});
-  const auto subtract = [&](Index first, Index depth, Index tile) {
-    TileCoefficients<T> coefficients;
-    for (Index k = 0; k < depth; ++k) {
-      std::memcpy(coefficients.data() + k * tile_width, factor.row(first + k) + tile,
-                  tile_width * sizeof(T));
-    }
-    subtract_combinations<Backend>(columns.from(first), depth, coefficients.data(), columns[tile]);
-  };
-  const Index height = factor.height();
-  sweep_tiles(height, subtract, [&](Index tile) {
-    Backend::template run<T>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      finish_solved_tile<P>(factor, columns, tile, count, quadratic_forms);
-    });
-  });
-  for (Index first = 0; first < count; first += cached_columns) {
-    for (Index tile = height; tile < factor.size(); tile += tile_width) {
-      subtract(first, std::min(cached_columns, count - first), tile);
+  // One cached run of columns is solved at a time, and then leaves all the later ones.
+  for (Index first = 0; first < factor.height(); first += cached_columns) {
+    const Index end = std::min(first + cached_columns, factor.height());
+    for (Index j = first; j < factor.size(); j += row_group) {
+      if (j > first) subtract_solved<Backend, T>(factor, columns, {first, std::min(j, end)}, j);
+      if (j >= end) continue;
+      substitute_group<Backend, T>(factor, j, columns.from(j), std::min(row_group, end - j),
+                                   count - j, quadratic_forms);
     }
   }
 }

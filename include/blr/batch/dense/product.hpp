@@ -21,7 +21,7 @@ void multiply_add_panel(Block<T> to, const StridedReader<T>& left, Index first,
                         const StridedReader<T>& right, T factor) {
   // The kernel subtracts from columns that lie in the same panel as its operands.
   const Index most = std::min(left.cols(), cached_columns);
-  Panel<T> panel(to.rows(), most + round_up(to.cols(), tile_width));
+  Panel<T> panel(to.rows(), most + round_up(to.cols(), row_group));
   const Block<T> block = panel.start(to.rows());
   const Columns<T> sums = panel.columns().from(most);
   std::fill_n(sums.data, sums.stride * (block.cols() - most), T{0});
@@ -29,13 +29,14 @@ void multiply_add_panel(Block<T> to, const StridedReader<T>& left, Index first,
   for (Index done = 0; done < left.cols(); done += most) {
     const Index depth = std::min(most, left.cols() - done);
     static_cast<void>(left.middle_columns(done, depth).read(first, columns_of(block, 0, depth)));
-    for (Index tile = 0; tile < to.cols(); tile += tile_width) {
-      for (Index j = 0; j < std::min<Index>(tile_width, to.cols() - tile); ++j) {
+    for (Index tile = 0; tile < to.cols(); tile += row_group) {
+      for (Index j = 0; j < std::min<Index>(row_group, to.cols() - tile); ++j) {
         for (Index k = 0; k < depth; ++k) {
-          coefficients.data()[k * tile_width + j] = right(done + k, tile + j);
+          coefficients.data()[k * row_group + j] = right(done + k, tile + j);
         }
       }
-      subtract_combinations<Fastest>(panel.columns(), depth, coefficients.data(), sums[tile]);
+      subtract_combinations<Fastest>(panel.columns(), depth, coefficients.data(), row_group,
+                                     sums[tile]);
     }
   }
   for (Index j = 0; j < to.cols(); ++j) add_scaled(&to(0, j), -factor, sums[j], to.rows());
@@ -47,7 +48,7 @@ void multiply_add_strided(Block<T> to, const StridedReader<T>& left, const Strid
   constexpr Index width = 2 * cached_columns;
   const Index down = (to.rows() + panel_rows<T> - 1) / panel_rows<T>;
   const Index across = (to.cols() + width - 1) / width;
-  const auto add_block = [&](int /*state*/, Index task) {
+  const auto add_part = [&](int /*state*/, Index task) {
     const Index row = task % down * panel_rows<T>;
     const Index column = task / down * width;
     const Index columns = std::min(width, to.cols() - column);
@@ -57,7 +58,7 @@ void multiply_add_strided(Block<T> to, const StridedReader<T>& left, const Strid
   };
   const bool is_large = left.cols() > 0 && to.size() >= 2 * least_shared_work / left.cols();
   run_in_order(
-      down * across, [] { return 0; }, add_block, [](int /*state*/, Index /*task*/) {}, is_large);
+      down * across, [] { return 0; }, add_part, [](int /*state*/, Index /*task*/) {}, is_large);
 }
 
 /// to += factor · left · right. The operands are matrices, maps, or their blocks and transposes.

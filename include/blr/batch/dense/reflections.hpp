@@ -13,6 +13,7 @@
 #include <cmath>
 #include <limits>
 
+#include "blr/batch/dense/dot_tiles.hpp"
 #include "blr/batch/dense/tiles.hpp"
 #include "blr/core/scratch.hpp"
 #include "blr/factor/rotations.hpp"
@@ -33,7 +34,7 @@ struct Reflection {
   T row_from_product = 0;
   T loss_from_row = 0;
   T loss_from_product = 0;
-  std::array<T, row_group + tile_width> products{};  ///< of x with each column of its group
+  std::array<T, row_group> products{};  ///< of x with each column of its group
 
   BLR_INLINE void set(T pivot, T grown) {
     const T before = std::sqrt(pivot);
@@ -114,7 +115,7 @@ BLR_INLINE void reflect_tile(Columns<T> group, const Reflections<T>& reflections
                              Index u_stride, Prefetcher& ahead) {
   using Q = Pack<T, std::min(P::lanes, tile_width)>;
   // The products with the tile as it is now; then, row by row, the multiples that it loses.
-  alignas(cache_line) std::array<T, row_group * tile_width + line_count<T>> table;
+  alignas(cache_line) std::array<T, row_group * tile_width> table;
   BLR_UNROLL
   for (int i = 0; i < row_group * tile_width / Q::lanes; ++i) {
     Q::zero().store(table.data() + i * Q::lanes);
@@ -142,7 +143,10 @@ BLR_INLINE void reflect_tile(Columns<T> group, const Reflections<T>& reflections
           .store(u + k * u_stride + j);
     }
   }
-  combine_tiles<P>(group, row_group, table.data(), tile);
+  Prefetcher none;
+  add_tiles<P, tile_width>(
+      Product<T>{{table.data(), tile_width}, {group.data, group.stride}, row_group, -1}, 0, 0,
+      group.rows, Operand<T>{tile, group.stride}, none);
 }
 
 /// Eliminates columns from `first` on. Returns the column whose pivot stopped it, or the size.

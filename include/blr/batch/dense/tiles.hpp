@@ -1,188 +1,206 @@
 #pragma once
 
-// The two register tiles on which all O(n³) work runs. One takes dot products of columns; the
-// other subtracts combinations of columns. Both are `tile_width` columns wide, and as tall as the
-// registers allow.
+// The register tile on which O(n³) work runs. It sums outer products: each turn loads a few packs
+// from one operand, and multiplies them by a few scalars from the other.
+//
+//              scalars × packs   loads   multiply-adds
+//   AVX-512          8 × 3         11         24
+//   NEON             8 × 3         11         24
+//   AVX2, SSE2       4 × 3          7         12
 
 #include <algorithm>
 #include <array>
-#include <cstddef>
+#include <concepts>
 #include <cstdint>
 
-#include "blr/core/threads.hpp"
+#include "blr/core/index_range.hpp"
 #include "blr/rows/panel.hpp"
 #include "blr/simd/dispatch.hpp"
 #include "blr/simd/pack.hpp"
+#include "blr/simd/pack_math.hpp"
 #include "blr/simd/prefetch.hpp"
-#include "blr/simd/transpose.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
+/// Scalars in the narrowest tile that keeps the multipliers busy.
 inline constexpr int tile_width = 4;
 
 /// Three quarters of the registers hold sums, and the rest hold operands.
 template <Packed P>
-inline constexpr int tile_height = P::lanes == 1 ? 1 : Registers<P>::count * 3 / 4 / tile_width;
-
+inline constexpr int tile_scalars = Registers<P>::count / 4;
 template <Packed P>
-using TileRow = Several<P, tile_width>;
+inline constexpr int tile_packs_of = P::lanes == 1 ? 1 : 3;
 
-template <int Step, Packed P>
-BLR_INLINE P fold_pair(const P& a, const P& b) {
-  return a.template shuffle<swapped_lane<P::lanes, Step, false>>(b) +
-         a.template shuffle<swapped_lane<P::lanes, Step, true>>(b);
-}
-
-/// to[j] += the sum of the lanes of row[j].
-template <Packed P, Real Sum>
-BLR_INLINE void add_lanes(const TileRow<P>& row, Sum* to) {
-  if constexpr (P::lanes < tile_width) {
-    BLR_UNROLL
-    for (int j = 0; j < tile_width; ++j) {
-      to[j] += row[j].sum();
-    }
-  } else {
-    using Part = Pack<typename P::Scalar, tile_width>;
-    using Sums [[maybe_unused]] = Pack<Sum, tile_width>;
-    std::array<typename P::Scalar, P::lanes> folded;
-    fold_pair<2>(fold_pair<1>(row[0], row[1]), fold_pair<1>(row[2], row[3])).store(folded.data());
-    Part total = Part::load(folded.data());
-    BLR_UNROLL
-    for (int part = 0; part < P::lanes / tile_width - 1; ++part) {
-      total = total + Part::load(folded.data() + (part + 1) * tile_width);
-    }
-#if defined(__GNUC__)
-    (Sums::load(to) + Sums{__builtin_convertvector(total.value, typename Sums::Native)}).store(to);
-#endif
-  }
-}
-
-/// to(i, j) += a[i] · b[j], for `Height` columns of a and a tile's width of b. `to` is row-major.
-template <Packed P, int Height, ColumnSet C, Real Sum>
-BLR_INLINE void dot_tile(C a, C b, Sum* to, Index to_stride, Prefetcher& ahead) {
-  Several<TileRow<P>, Height> sums{};
-  PrefetchStream stream = ahead.take(a.rows / P::lanes, b[0]);
-  // The sums of the next tile, which in a large Gram matrix are far away.
-  PrefetchStream sums_ahead{reinterpret_cast<std::uintptr_t>(to) + cache_line,
-                            static_cast<std::uintptr_t>(to_stride) * sizeof(Sum)};
-  BLR_UNROLL
-  for (int turn = 0; turn < Height; ++turn) {
-    sums_ahead.advance();
-  }
-  for (Index row = 0; row < a.rows; row += P::lanes) {
-    stream.advance();
-    Several<P, Height> left;
-    BLR_UNROLL
-    for (int i = 0; i < Height; ++i) {
-      left[i] = P::load(a[i] + row);
-    }
-    BLR_UNROLL
-    for (int j = 0; j < tile_width; ++j) {
-      const P right = P::load(b[j] + row);
-      BLR_UNROLL
-      for (int i = 0; i < Height; ++i) {
-        sums[i][j] = add_product(sums[i][j], left[i], right);
-      }
-    }
-  }
-  BLR_UNROLL
-  for (int i = 0; i < Height; ++i) {
-    add_lanes(sums[i], to + i * to_stride);
-  }
-}
-
-/// `dot_tile` for `count` columns of a.
-template <Packed P, int Height = tile_height<P>, ColumnSet C, Real Sum>
-BLR_INLINE void dot_tiles(C a, Index count, C b, Sum* to, Index to_stride, Prefetcher& ahead) {
-  Index i = 0;
-  // Two tiles of two keep the multipliers busy; one of three and one of one do not.
-  for (; i + Height <= count && (Height != 3 || count - i != 4); i += Height) {
-    dot_tile<P, Height>(a.from(i), b, to + i * to_stride, to_stride, ahead);
-  }
-  if constexpr (Height > 1) {
-    dot_tiles<P, (Height + 1) / 2>(a.from(i), count - i, b, to + i * to_stride, to_stride, ahead);
-  }
-}
-
-/// to[j] += a[j] · a[j], for j from `first` to `end` - 1.
-template <ColumnSet C, Real Sum>
-void add_squares(C a, Index first, Index end, Sum* to) {
-  for (Index j = first; j < end; ++j) to[j] += dot(a[j], a[j], a.rows);
-}
-
-/// to[j] -= Σ_k a[k] · coefficients(k, j), for `Height` packs of rows from `row` on.
-template <Packed P, int Height, Real T>
-BLR_INLINE void combine_tile(Columns<T> a, Index depth, const T* coefficients, T* to, Index row) {
-  Several<TileRow<P>, Height> sums;
-  const auto each_sum = [&](const auto& visit) BLR_INLINE_LAMBDA {
-    BLR_UNROLL
-    for (int j = 0; j < tile_width; ++j) {
-      BLR_UNROLL
-      for (int i = 0; i < Height; ++i) {
-        visit(sums[i][j], to + j * a.stride + row + i * P::lanes);
-      }
-    }
-  };
-  each_sum([](P& sum, const T* at) BLR_INLINE_LAMBDA { sum = P::load(at); });
-  for (Index k = 0; k < depth; ++k) {
-    Several<P, Height> left;
-    BLR_UNROLL
-    for (int i = 0; i < Height; ++i) {
-      left[i] = P::load(a[k] + row + i * P::lanes);
-    }
-    BLR_UNROLL
-    for (int j = 0; j < tile_width; ++j) {
-      const P right = P::broadcast_from(coefficients + k * tile_width + j);
-      BLR_UNROLL
-      for (int i = 0; i < Height; ++i) {
-        sums[i][j] = subtract_product(sums[i][j], left[i], right);
-      }
-    }
-  }
-  each_sum([](const P& sum, T* at) BLR_INLINE_LAMBDA { sum.store(at); });
-}
-
-/// `combine_tile` for all rows. `coefficients` is depth x tile_width, row-major, with a
-/// line to spare.
-template <Packed P, int Height = tile_height<P>, Real T>
-BLR_INLINE void combine_tiles(Columns<T> a, Index depth, const T* coefficients, T* to,
-                              Index row = 0) {
-  for (; row + Height * P::lanes <= a.rows; row += Height * P::lanes) {
-    combine_tile<P, Height>(a, depth, coefficients, to, row);
-  }
-  if constexpr (Height > 1) combine_tiles<P, (Height + 1) / 2>(a, depth, coefficients, to, row);
-}
+/// What the code around the kernels needs to know of the tile.
+struct TileShape {
+  Index lanes;
+  Index entries;
+};
 
 template <KernelBackend Backend, Real T>
-void subtract_combinations(Columns<T> a, Index depth, const T* coefficients, T* to) {
-  Backend::template run<T>([=]<Packed P>(Registers<P>)
-                               BLR_INLINE_LAMBDA { combine_tiles<P>(a, depth, coefficients, to); });
+TileShape tile_shape() {
+  return Backend::template run<T>([]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+    return TileShape{P::lanes, Index{P::lanes} * tile_packs_of<P> * tile_scalars<P>};
+  });
 }
 
 /// So many columns of a panel fit in the second-level cache, with room to spare.
 inline constexpr Index cached_columns = 96;
 
+/// A matrix whose rows are cut into packs. Row k + 1 lies `step` after row k, and the pack that
+/// starts at column j lies j · `spread` after the first. With a spread of 1 it is row-major.
 template <Real T>
-using TileCoefficients = std::array<T, cached_columns * tile_width + line_count<T>>;
+struct Operand {
+  T* data;
+  Index step;
+  Index spread = 1;
 
-/// The schedule that substitution and factorisation share. Each tile of columns loses a
-/// combination of all the columns before it, one cached run at a time, through
-/// `subtract(first, depth, tile)`; then `finish(tile)` deals with the tile's own columns. With
-/// `share`, threads divide the tiles past each run.
-template <std::invocable<Index, Index, Index> Subtract, std::invocable<Index> Finish>
-void sweep_tiles(Index columns, const Subtract& subtract, const Finish& finish,
-                 bool share = false) {
-  for (Index first = 0; first < columns; first += cached_columns) {
-    const Index end = std::min(first + cached_columns, columns);
-    for (Index tile = first; tile < end; tile += tile_width) {
-      if (tile > first) subtract(first, tile - first, tile);
-      finish(tile);
+  template <Packed P>
+  [[nodiscard]] BLR_INLINE T* at(Index row, Index column) const {
+    const Index lane = column & (P::lanes - 1);
+    return data + row * step + (column - lane) * spread + lane;
+  }
+};
+
+/// sign · leftᵀ · right, for operands of `depth` rows.
+template <Real T>
+struct Product {
+  Operand<const T> left;
+  Operand<const T> right;
+  Index depth;
+  T sign;
+};
+
+/// A tile takes a new stream of prefetches after this many turns. Floats then start new sums too,
+/// so that their rounding does not grow with the depth.
+template <Real T>
+inline constexpr Index tile_turns = std::same_as<T, float> ? 32 : 16;
+
+/// *to += sign · sum
+template <Packed P, Real Sum>
+BLR_INLINE void add_pack(const P& sum, Sum sign, Sum* to) {
+  if constexpr (std::same_as<Sum, typename P::Scalar>) {
+    add_product(P::load(to), P::broadcast(sign), sum).store(to);
+  } else {
+    std::array<typename P::Scalar, P::lanes> values;
+    sum.store(values.data());
+    constexpr int half = (P::lanes + 1) / 2;
+    BLR_UNROLL
+    for (int i = 0; i < P::lanes; i += half) {
+      add_pack(convert<Sum>(Pack<typename P::Scalar, half>::load(values.data() + i)), sign, to + i);
     }
-    const Index rest = columns - end;
-    const Index side = std::min<Index>(rest, 4096);  // so that the work fits a 32-bit Index
-    run_each((rest + tile_width - 1) / tile_width, share ? cached_columns * side * side / 2 : 0,
-             [&](Index i) { subtract(first, cached_columns, end + i * tile_width); });
   }
 }
+
+/// Adds `Height` rows from i on, and `Packs` packs of columns from j on. `to` starts at row i.
+template <Packed P, int Height, int Packs, Real T, Real Sum>
+BLR_INLINE void add_tile(const Product<T>& product, Index i, Index j, Operand<Sum> to,
+                         Prefetcher& ahead) {
+  constexpr bool restarts = std::same_as<T, float>;
+  const T* left = product.left.template at<P>(0, i);
+  const T* right = product.right.template at<P>(0, j);
+  const Index left_gap = product.left.spread * P::lanes;
+  const Index right_gap = product.right.spread * P::lanes;
+  const Index left_step = product.left.step;
+  const Index right_step = product.right.step;
+  Sum* const corner = to.template at<P>(0, j);
+  const Index to_gap = to.spread * P::lanes;
+
+  Several<P, Height * Packs> sums{};
+  Several<P, restarts ? Height * Packs : 1> totals{};
+  for (Index done = 0, row = 0; done < product.depth; done += tile_turns<T>) {
+    const Index turns = std::min(tile_turns<T>, product.depth - done);
+    PrefetchStream stream = ahead.take(turns, right);
+    if (row < Height) {
+      PrefetchStream target{reinterpret_cast<std::uintptr_t>(corner + row++ * to.step),
+                            static_cast<std::uintptr_t>(to_gap) * sizeof(T)};
+      BLR_UNROLL
+      for (int p = 0; p < Packs * int{sizeof(Sum) / sizeof(T)}; ++p) target.advance<3>();
+    }
+    for (Index k = 0; k < turns; ++k, left += left_step, right += right_step) {
+      stream.advance();
+      Several<P, Packs> packs;
+      BLR_UNROLL
+      for (int p = 0; p < Packs; ++p) packs[p] = P::load(right + p * right_gap);
+      BLR_UNROLL
+      for (int r = 0; r < Height; ++r) {
+        const P scalar = P::broadcast_from(left + r / P::lanes * left_gap + r % P::lanes);
+        BLR_UNROLL
+        for (int p = 0; p < Packs; ++p) {
+          sums[r * Packs + p] = add_product(sums[r * Packs + p], scalar, packs[p]);
+        }
+      }
+    }
+    if constexpr (restarts) {
+      BLR_UNROLL
+      for (int s = 0; s < Height * Packs; ++s) {
+        totals[s] = totals[s] + sums[s];
+        sums[s] = P::zero();
+      }
+    }
+  }
+  if constexpr (restarts) {
+    for (Index r = 0; r < Height; ++r) {
+      for (Index p = 0; p < Packs; ++p)
+        add_pack(totals[r * Packs + p], Sum{product.sign}, corner + r * to.step + p * to_gap);
+    }
+  } else {
+    const Sum sign = product.sign;
+    BLR_UNROLL
+    for (int s = 0; s < Height * Packs; ++s) {
+      add_pack(sums[s], sign, corner + s / Packs * to.step + s % Packs * to_gap);
+    }
+  }
+}
+
+/// `add_tile` for the columns from j to `end` - 1, rounded up to whole packs.
+template <Packed P, int Height, int Packs = tile_packs_of<P>, Real T, Real Sum>
+BLR_INLINE void add_tiles(const Product<T>& product, Index i, Index j, Index end, Operand<Sum> to,
+                          Prefetcher& ahead) {
+  Index packs = (end - j + P::lanes - 1) / P::lanes;
+  // Two tiles of two keep the multipliers busy; one of three and one of one do not.
+  for (; packs >= Packs && (Packs != 3 || packs != 4); packs -= Packs, j += Packs * P::lanes) {
+    add_tile<P, Height, Packs>(product, i, j, to, ahead);
+  }
+  if constexpr (Packs > 1) add_tiles<P, Height, Packs - 1>(product, i, j, end, to, ahead);
+}
+
+enum class Wanted { all, upper };
+
+/// Adds a block of the product to `to`, which starts at the block's first row and at column 0. The
+/// block starts on a pack, and grows to whole packs and to whole pairs of rows. With
+/// `Wanted::upper`, entries below the diagonal may be left out.
+template <KernelBackend Backend, Real T, Real Sum>
+void add_block(const Product<T>& product, IndexRange rows, IndexRange columns, Operand<Sum> to,
+               Prefetcher& ahead, Wanted wanted = Wanted::all) {
+  Backend::template run<T>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+    for (Index i = rows.first; i < rows.end;) {
+      const Index j = std::max(columns.first, wanted == Wanted::upper ? i & -P::lanes : 0);
+      const Operand<Sum> strip{to.data + (i - rows.first) * to.step, to.step, to.spread};
+      const auto try_height = [&]<int Height>() BLR_INLINE_LAMBDA {
+        if (i % Height != 0 || i + Height > rows.end + 1) return false;
+        add_tiles<P, Height>(product, i, j, columns.end, strip, ahead);
+        i += Height;
+        return true;
+      };
+      if constexpr (tile_scalars<P> == 8) {
+        if (try_height.template operator()<8>()) continue;
+      }
+      if (!try_height.template operator()<4>()) try_height.template operator()<2>();
+    }
+  });
+}
+
+/// to[j] -= Σ_k a[k] · coefficients(k, j), for `width` columns of `to`, an even number, which are
+/// laid out as those of `a`. `coefficients` is row-major.
+template <KernelBackend Backend, Real T>
+void subtract_combinations(Columns<T> a, Index depth, const T* coefficients, Index width, T* to) {
+  Prefetcher none;
+  add_block<Backend>(Product<T>{{coefficients, width}, {a.data, a.stride}, depth, -1}, {0, width},
+                     {0, a.rows}, Operand<T>{to, a.stride}, none);
+}
+
+template <Real T>
+using TileCoefficients = std::array<T, cached_columns * row_group>;
 
 }  // namespace blr::detail

@@ -139,14 +139,14 @@ class BlockProduct {
                                    const To& to, RowPlaces rows, bool is_lower) {
     for (Index done = 0; done < left.columns; done += depth_limit) {
       const Index depth = std::min(depth_limit, left.columns - done);
-      const Index padded = round_up(columns, tile_width);
-      if (const Index needed = depth * padded + line_count<T>; coefficients_.size() < needed) {
+      const Index padded = round_up(columns, row_group);
+      if (const Index needed = depth * padded; coefficients_.size() < needed) {
         coefficients_.resize(needed);
       }
       V* next = coefficients_.data();
-      for (Index tile = 0; tile < columns; tile += tile_width) {
+      for (Index tile = 0; tile < columns; tile += row_group) {
         for (Index k = done; k < done + depth; ++k) {
-          for (Index j = tile; j < tile + tile_width; ++j) {
+          for (Index j = tile; j < tile + row_group; ++j) {
             *next++ = j < columns ? right(k, j) : V{};
           }
         }
@@ -158,7 +158,7 @@ class BlockProduct {
   }
 
   void subtract_strips(DenseBlock<V> left, RowPlaces rows, bool is_lower) {
-    const auto needed = static_cast<std::size_t>(stride * (left.columns + tile_width));
+    const auto needed = static_cast<std::size_t>(stride * (left.columns + row_group));
     if (strip_.size() < needed) strip_.resize(needed);
     if (sums_.size() < strip_rows) sums_.resize(strip_rows);
     for (Index first = 0; first < left.rows; first += strip_rows) {
@@ -166,9 +166,9 @@ class BlockProduct {
       const Columns<T> strip{strip_.data(), round_up(count, line_count<T>), stride};
       for (Index k = 0; k < left.columns; ++k) pack(left[k] + first, count, strip[k], strip.rows);
       const Index end = is_lower ? std::min(targets_.size(), first + count) : targets_.size();
-      for (Index tile = 0; tile < end; tile += tile_width) {
+      for (Index tile = 0; tile < end; tile += row_group) {
         multiply(strip, left.columns, coefficients_.data() + tile * left.columns);
-        for (Index j = tile; j < std::min<Index>(tile + tile_width, end); ++j) {
+        for (Index j = tile; j < std::min<Index>(tile + row_group, end); ++j) {
           rows.add(targets_[j], unpack(strip[left.columns + j - tile], count), first, count);
         }
       }
@@ -196,17 +196,17 @@ class BlockProduct {
 
   /// Sets the tile of columns after the first `depth` to minus their combinations.
   static void multiply(Columns<T> strip, Index depth, const V* coefficients) {
-    for (Index j = 0; j < tile_width; ++j) {
+    for (Index j = 0; j < row_group; ++j) {
       std::fill_n(strip[depth + j], strip.rows * (Real<V> ? 1 : 2), T{0});
     }
     if constexpr (Real<V>) {
-      subtract_combinations<Fastest>(strip, depth, coefficients, strip[depth]);
+      subtract_combinations<Fastest>(strip, depth, coefficients, row_group, strip[depth]);
     } else {
       using Column = typename DoubledMatrix<T>::Row;
       Fastest::run<T, 32>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-        for (Index k = 0; k < depth * tile_width; ++k) {
-          Column(strip[depth + k % tile_width])
-              .template add<P>(-coefficients[k], Column(strip[k / tile_width]), 0, strip.rows);
+        for (Index k = 0; k < depth * row_group; ++k) {
+          Column(strip[depth + k % row_group])
+              .template add<P>(-coefficients[k], Column(strip[k / row_group]), 0, strip.rows);
         }
       });
     }

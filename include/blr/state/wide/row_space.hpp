@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "blr/batch/dense/dot_tiles.hpp"
 #include "blr/batch/dense/tiles.hpp"
 #include "blr/core/block.hpp"
 #include "blr/core/scratch.hpp"
@@ -221,7 +222,7 @@ class RowSpace {
       work.coordinates.row(begin).segment(first, depth) += products.transpose();
       return;
     }
-    Vector<T> products = Vector<T>::Zero(round_up(end - begin, tile_width) * depth + line_count<T>);
+    Vector<T> products = Vector<T>::Zero(round_up(end - begin, tile_width) * depth);
     const auto for_each_tile = [&](const auto& visit) {
       for (Index row = 0; row < size(); row += panel_rows<T>) {
         for (Index k = 0; k < depth; k += cached_columns) {
@@ -240,7 +241,7 @@ class RowSpace {
       });
     });
     for_each_tile([](Columns<T> run, Index count, const T* sums, T* tile) {
-      subtract_combinations<Backend>(run, count, sums, tile);
+      subtract_combinations<Backend>(run, count, sums, tile_width, tile);
     });
     for (Index k = 0; k < depth; ++k) {
       for (Index j = 0; j < end - begin; ++j) {

@@ -107,7 +107,7 @@ Gram<T, Backend> reversed_row_products(const Matrix<T>& M) {
     block = M.middleCols(first, count).transpose().rowwise().reverse();
     Index zeros = 0;
     while (zeros + 1 < M.rows() && (block.col(zeros).array() == 0).all()) ++zeros;
-    gram.add(panel.columns(), zeros, Prefetcher());
+    gram.add(panel.columns(), {zeros, M.rows()});
   }
   return gram;
 }
