@@ -146,8 +146,8 @@ class SupernodalFactor {
   /// By halves, so that nearly all the work is in products.
   void factor_columns(const Supernode& node, Index first, Index end, BlockProduct<V>& product) {
     V* const pivots = pivots_.data() + node.first;
-    if (end - first > (node.height < 2 * shortest_vector ? 4 * tile_width : tile_width)) {
-      const Index middle = first + round_up((end - first) / 2, tile_width);
+    if (end - first > (node.height < 2 * shortest_vector ? 2 * row_group : row_group)) {
+      const Index middle = first + round_up((end - first) / 2, row_group);
       factor_columns(node, first, middle, product);
       const DenseBlock<V> left{column(node, first) + middle, node.height - middle, middle - first,
                                node.height};

@@ -43,7 +43,7 @@ class DensePosterior {
   List<WhiteningBlock<T>> blocks;
   Vector<T> weights;     ///< the mean of θ, and then -1 for the target
   Vector<T> mean;        ///< of v
-  Matrix<T> covariance;  ///< K, with zeros around it up to a tile
+  Matrix<T> covariance;  ///< K
 
   void update(const TermPriors<T>& priors, ConstTriangleView<T> factor) {
     list_blocks(priors);
@@ -103,15 +103,13 @@ class DensePosterior {
 
   void multiply_out() {
     constexpr Index depth = 2 * height;
-    const Index room = std::max<Index>(size_, tile_width);
-    covariance.setZero(room, room);
+    Gram<T, Fastest> sums(size_);
     for (Index first = 0, count = 0; first < size_; first += depth) {
       const Index rows = std::min(depth, round_up(size_ - first, line_count<T>));
       while (count < size_ && blocks[count].first < first + rows) ++count;
-      add_products<Fastest>(Columns<T>{&root_(first, 0), rows, root_.rows()}, count, count,
-                            covariance.data(), room, Prefetcher());
+      sums.add(Columns<T>{&root_(first, 0), rows, root_.rows()}, {0, count});
     }
-    mirror_lower(covariance, size_);
+    covariance = sums.symmetric();
   }
 
   Index size_;
