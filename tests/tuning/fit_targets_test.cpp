@@ -135,6 +135,8 @@ TEST_CASE("fit_targets says what is wrong, and fit names it") {
   CHECK_REFUSED(not_finite, "predict_batch", fitted.predict_batch(MatrixXd(X / 0.0)));
   CHECK_REFUSED(size_mismatch, "fit_targets",
                 blr::fit_targets(Affine(2), X, MatrixXd(Y.topRows(7))));
+  CHECK_REFUSED(too_large, "fit_wide for each target",
+                blr::fit_targets(Affine(20000), gaussian(8, 20000, rng), Y));
   Y.col(1) *= 1e-170;
   CHECK_REFUSED(overflow, "fit_targets: target 1", blr::fit_targets(Affine(2), X, Y));
   Y(5, 2) = std::numeric_limits<double>::quiet_NaN();

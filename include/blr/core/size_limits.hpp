@@ -23,7 +23,7 @@ inline constexpr const char* sparse_advice =
 /// For a model that takes `most` features.
 inline MaybeFault check_feature_count(Index count, Index least, Index most) {
   const MaybeFault fault = check_count("the number of features", count, least, most);
-  if (status_of(fault) != Status::too_large || most == max_sparse_dimension) return fault;
+  if (status_of(fault) != Status::too_large) return fault;
   if (count > max_sparse_dimension) {
     return with_advice(*fault, ", so give SparseRegression fewer, as HashedFeatures does");
   }

@@ -1,7 +1,8 @@
 #pragma once
 
 // The model of bayesian_linear_regression.hpp for millions of features, of which a row has few. It
-// keeps its rows, and factors a sparse matrix at the first query. Features never seen cost nothing.
+// keeps its rows, or fewer with the same sums, and factors a sparse matrix at the first query.
+// Features never seen cost nothing.
 //
 //   blr::SparseRegression<double, blr::Affine<>> model(
 //       blr::prior::isotropic_variance(1).with_flat_intercept(), blr::noise::stddev(0.5),

@@ -5,8 +5,9 @@
 namespace sparse_data {
 namespace {
 
+/// Returns whether the features were standardised.
 template <class Noise>
-void check_fit(const Table& data, const Noise& noise, blr::FitOptions options = {}) {
+bool check_fit(const Table& data, const Noise& noise, blr::FitOptions options = {}) {
   const blr::Affine<> map(data.x.cols());
   const auto weights = blr::precision_weight(data.w);
   const auto actual =
@@ -22,6 +23,13 @@ void check_fit(const Table& data, const Noise& noise, blr::FitOptions options = 
   CHECK(std::abs(actual.log_evidence - expected.log_evidence) < 1e-5);
   check_predictions(actual.model, expected.model, table(Pattern::uniform, 5, data.x.cols(), 4).x,
                     1e-5);
+  return actual.standardized;
+}
+
+auto fit_within(Index fill_limit, const Table& data, blr::FitOptions options) {
+  return blr::detail::SparseFitMethod<blr::Affine<>>::from_rows(
+      blr::Affine<>(data.x.cols()), data.x, data.y, blr::precision_weight(data.w),
+      blr::noise::jeffreys(), options, fill_limit);
 }
 
 }  // namespace
@@ -51,13 +59,46 @@ TEST_CASE("fit_sparse agrees with fit") {
   CHECK(plain.prior_variance == 0);
 }
 
+TEST_CASE("fit_sparse, like fit, does not take copies of rows for an exact fit") {
+  const Table data = table(Pattern::uniform, 15, 60, 6);
+  for (const Index rows : {16, 30, 60}) check_fit(data.part(0, rows), blr::noise::jeffreys());
+  Table repeated = data.part(0, 30);
+  for (Index i = 0; i < 15; ++i) repeated.y(i) += data.w(i) - 1;
+  check_fit(repeated, blr::noise::jeffreys());
+}
+
+TEST_CASE("fit_sparse, like fit, frees a weak slope on a short column") {
+  // The columns decay, which favours the given scales, but the last is tiny. Two are never seen.
+  const Table source = table(Pattern::uniform, 120, 30, 60);
+  int standardized = 0;
+  for (const double slope : {0.0, 0.2, 0.35, 0.5, 2.0}) {
+    CAPTURE(slope);
+    MatrixXd x = MatrixXd::Zero(120, 32);
+    VectorXd y(120);
+    for (Index i = 0; i < 120; ++i) {
+      y(i) = 2 * source.w(i) + slope * source.x.coeff(i, 29);
+      for (Index j = 0; j < 29; ++j) {
+        x(i, j) = source.x.coeff(i, j) * std::pow(static_cast<double>(j + 1), -1.5);
+        y(i) += 20 * std::cos(static_cast<double>(j * j)) * x(i, j);
+      }
+      x(i, 29) = 1e-5 * source.x.coeff(i, 29);
+    }
+    const Table data{sparse_of(x), y, VectorXd::Ones(120)};
+    const bool is_scaled = check_fit(data, blr::noise::jeffreys());
+    standardized += is_scaled ? 1 : 0;
+    if (slope == 0 || slope == 2) CHECK(fit_within(0, data, {}).standardized == is_scaled);
+  }
+  CHECK(standardized > 1);
+  CHECK(standardized < 5);
+}
+
 TEST_CASE("fit_sparse recognises exact fits and constant targets") {
   for (const Pattern pattern : {Pattern::uniform, Pattern::groups}) {
     Table data = table(pattern, 30, 6, 2);
     const auto fit = [&] {
       return blr::fit_sparse(blr::Affine<>(6), data.x, data.y, blr::precision_weight(data.w));
     };
-    data.y = (data.x * VectorXd::LinSpaced(6, 0.1, 2)).array() + 5;
+    for (Index i = 0; i < 30; ++i) data.y(i) = data.signal(i, 0.1, 2) + 5;
     const auto exact = fit();
     CHECK(exact.status == blr::FitStatus::exact_fit);
     CHECK(gap(exact.model.predict_batch(data.x).mean(), data.y) < 1e-12);
@@ -72,13 +113,8 @@ TEST_CASE("fit_sparse past the fill limit is well within the statistical error")
   const bool is_wide = GENERATE(false, true);
   const Table data =
       table(is_wide ? Pattern::zipf : Pattern::uniform, is_wide ? 60 : 200, is_wide ? 400 : 80, 4);
-  const auto fit = [&](Index limit) {
-    return blr::detail::SparseFitMethod<blr::Affine<>>::from_rows(
-        blr::Affine<>(data.x.cols()), data.x, data.y, blr::precision_weight(data.w),
-        blr::noise::jeffreys(), {.standardize = false}, limit);
-  };
-  const auto exact = fit(blr::default_fill_limit);
-  const auto estimate = fit(0);
+  const auto exact = fit_within(blr::default_fill_limit, data, {.standardize = false});
+  const auto estimate = fit_within(0, data, {.standardize = false});
   CHECK(!estimate.model.is_factored());
   CHECK(estimate.status == exact.status);
   const double standard_error = std::sqrt(2 / exact.effective_parameters);

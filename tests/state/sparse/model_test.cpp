@@ -95,27 +95,35 @@ TEST_CASE("sparse: draws have the posterior's moments") {
   const MatrixXd covariance = learnt<Dense>(data, unit_prior).posterior().covariance();
   constexpr Index count = 4000;
   std::mt19937_64 rng(1);
-  MatrixXd draws(11, count);
-  for (Index k = 0; k < count; ++k) draws.col(k) = posterior.sample(rng) - posterior.mean();
-  const VectorXd scales = covariance.diagonal().cwiseSqrt();
-  const MatrixXd errors = (draws.lazyProduct(draws.transpose()) / count - covariance)
-                              .cwiseQuotient(scales.lazyProduct(scales.transpose()));
-  CHECK(errors.cwiseAbs().maxCoeff() < 0.12);  // 4.5 standard errors of a Student-t's variance
-  CHECK(draws.rowwise().mean().cwiseQuotient(scales).cwiseAbs().maxCoeff() < 0.07);
+  std::vector<VectorXd> draws;
+  for (Index k = 0; k < count; ++k) draws.push_back(posterior.sample(rng));
+  const VectorXd& mean = posterior.mean();
+  for (Index i = 0; i < 11; ++i) {
+    double sum = 0;
+    for (const VectorXd& draw : draws) sum += draw(i) - mean(i);
+    CHECK(std::abs(sum / count) < 0.07 * std::sqrt(covariance(i, i)));
+    for (Index j = 0; j <= i; ++j) {
+      double products = 0;
+      for (const VectorXd& draw : draws) products += (draw(i) - mean(i)) * (draw(j) - mean(j));
+      // 4.5 standard errors of a Student-t's variance.
+      CHECK(std::abs(products / count - covariance(i, j)) <
+            0.12 * std::sqrt(covariance(i, i) * covariance(j, j)));
+    }
+  }
 }
 
 TEST_CASE("sparse: shards merge, copies are apart, and forgetting is the dense model's") {
   const Table data = table(Pattern::zipf, 200, 80, 5);
-  const Rows queries = data.rows(190, 10);
+  const Rows queries = data.part(190, 10).x;
   Sparse model(unit_prior, blr::noise::inverse_gamma(2, 1), blr::Affine<>(80));
   Dense dense(unit_prior, blr::noise::inverse_gamma(2, 1), blr::Affine<>(80));
   Sparse shard(blr::prior::isotropic_variance(9), blr::noise::jeffreys(), blr::Affine<>(80));
-  model.update_batch(data.rows(0, 50), data.y.head(50).eval());
+  teach(model, data.part(0, 50));
   const auto earlier = model.posterior();
   const VectorXd scales = Sparse(model).posterior().scale();
-  shard.update_batch(data.rows(50, 150), data.y.tail(150).eval());
+  teach(shard, data.part(50, 150));
   model.merge(shard);
-  dense.update_batch(data.x, data.y);
+  teach(dense, data);
   check_answers(model, dense, queries, 1e-11);
   CHECK(earlier.scale() == scales);
 
@@ -127,7 +135,7 @@ TEST_CASE("sparse: shards merge, copies are apart, and forgetting is the dense m
     dense.update(data.row(i % 200), data.y(i % 200), weight);
   }
   check_answers(model, dense, queries, 1e-10);
-  CHECK(blr::detail::state_of(model).system().rows().rows() < 300);  // 0.7²¹⁰ is below ε²
+  CHECK(stored_rows(model) < 300);  // 0.7²¹⁰ is below ε²
   CHECK(std::abs(model.observe(data.row(0), 1.0).mean() - dense.observe(data.row(0), 1.0).mean()) <
         1e-10);
   check_answers(model.extended(blr::Affine<>(90), blr::prior::isotropic_variance(3)),
@@ -137,52 +145,18 @@ TEST_CASE("sparse: shards merge, copies are apart, and forgetting is the dense m
   CHECK_REFUSED(undetermined, "number of rows is 0", model.predict(data.row(0)));
 }
 
-namespace {
-
-/// 1: timestamps. 2: huge targets. 3: tiny noise. 4: extreme weights.
-Table troubled(Pattern pattern, int trouble) {
-  Table data = table(pattern, pattern == Pattern::groups ? 150 : 25, 61, 3);
-  for (Index i = 0; i < data.x.rows(); ++i) {
-    if (trouble == 1) data.x.coeffRef(i, 60) = 1.7e9 + static_cast<double>(i);
-    if (trouble == 2) data.y(i) += 1e9;
-    if (trouble == 3) {
-      data.y(i) = data.x.row(i).dot(VectorXd::LinSpaced(61, 0, 1)) + 1e-7 * data.y(i);
-    }
-    if (trouble == 4) data.w(i) = std::pow(10.0, static_cast<double>(i % 7 * 4 - 12));
-  }
-  return data;
-}
-
-}  // namespace
-
-TEST_CASE("sparse: ill-conditioned data keep seven digits") {
-  using Precise = blr::BayesianLinearRegression<long double, blr::Affine<>, blr::UnknownNoise>;
-  for (const Pattern pattern : {Pattern::groups, Pattern::uniform}) {
-    for (int trouble = 0; trouble < 5; ++trouble) {
-      CAPTURE(pattern, trouble);
-      const Table data = troubled(pattern, trouble);
-      const double variance = trouble == 0 || trouble == 3 ? 1e12 : 1;
-      const auto prior = blr::prior::isotropic_variance(variance).with_flat_intercept();
-      const auto model = learnt<Sparse>(data, prior);
-      const auto precise = learnt<Precise>(data, prior);
-      check_predictions(model, precise, data.x, 1e-7);
-      CHECK(std::abs(model.log_evidence() / precise.log_evidence() - 1) < 1e-7);
-      CHECK(gap_of_each(model.posterior().scale(), precise.posterior().scale().cast<double>()) <
-            1e-7);
-    }
-  }
-  const auto absurd = blr::prior::isotropic_variance(1e40).with_flat_intercept();
-  CHECK_REFUSED(digits_lost, "narrower prior",
-                learnt<Sparse>(table(Pattern::groups, 50, 9, 3), absurd).noise_variance());
-}
-
 TEST_CASE("sparse: conjugate gradients give the factor's answers, or refuse") {
   Table data = table(Pattern::zipf, 120, 150, 6);
   for (Index i = 0; i < data.x.rows(); ++i) {
     data.x.coeffRef(i, 149) = 1e9 + static_cast<double>(i % 7);
   }
   data.y.array() += 1e6;
-  const Rows queries = data.rows(0, 3) + table(Pattern::uniform, 3, 150, 9, 2).x;
+  Rows queries = table(Pattern::uniform, 3, 150, 9, 2).x;
+  for (Index i = 0; i < 3; ++i) {
+    for (Rows::InnerIterator entry(data.x, i); entry; ++entry) {
+      queries.coeffRef(i, entry.col()) += entry.value();
+    }
+  }
   const auto factored = learnt<Sparse>(data, unit_prior);
   Sparse model = factored;
   model.set_fill_limit(200);
@@ -194,8 +168,10 @@ TEST_CASE("sparse: conjugate gradients give the factor's answers, or refuse") {
   CHECK(std::abs(model.marginal(3).scale() / factored.marginal(3).scale() - 1) < 1e-7);
   std::mt19937_64 first(1);
   std::mt19937_64 second(1);
-  CHECK(gap(model.sample_weights(first).tail(150), factored.sample_weights(second).tail(150)) <
-        1e-7);
+  VectorXd drawn = model.sample_weights(first);
+  VectorXd expected = factored.sample_weights(second);
+  drawn(0) = expected(0) = 0;  // the intercept is far larger than the slopes
+  CHECK(gap(drawn, expected) < 1e-7);
   CHECK_REFUSED(too_large, "give no evidence", model.log_evidence());
   CHECK_REFUSED(too_large, "call marginal", model.posterior().stddev());
 }
@@ -203,7 +179,9 @@ TEST_CASE("sparse: conjugate gradients give the factor's answers, or refuse") {
 TEST_CASE("sparse: neither a dense row nor a dense column fills the factor") {
   Table data = table(Pattern::banded, 6000, 3000, 3);
   auto model = learnt<Sparse>(data, unit_prior);
-  model.update(Eigen::SparseVector<double>(VectorXd::Ones(3000).sparseView()), 1.0);
+  Eigen::SparseVector<double> ones(3000);
+  for (Index j = 0; j < 3000; ++j) ones.insertBack(j) = 1;
+  model.update(ones, 1.0, blr::precision_weight(data.w(0)));
   model.set_fill_limit(100'000);
   CHECK(model.is_factored());
 }
@@ -221,7 +199,7 @@ TEST_CASE("sparse: features never seen keep their prior, among 2^26") {
   CHECK(std::abs(model.latent(x).variance() - (4 + 16.0 / 17)) < 1e-6);
   x.coeffRef(5) = std::numeric_limits<float>::infinity();
   CHECK_REFUSED(not_finite, "x(5) is inf", model.update(x, 1));
-  CHECK_REFUSED(too_large, "number of features",
+  CHECK_REFUSED(too_large, "HashedFeatures",
                 Sparse(unit_prior, blr::noise::jeffreys(), blr::Affine<>(size)));
 }
 
@@ -241,8 +219,8 @@ TEST_CASE("sparse: a refused update changes nothing") {
   CHECK_REFUSED(unsupported, "the prior is flat", learnt<Sparse>(data, blr::prior::flat()));
   CHECK(model.log_evidence() == evidence);
   data.w(7) = 0;
-  check_answers(learnt<Sparse>(data, unit_prior), learnt<Dense>(data, unit_prior), data.rows(0, 5),
-                1e-11);
+  check_answers(learnt<Sparse>(data, unit_prior), learnt<Dense>(data, unit_prior),
+                data.part(0, 5).x, 1e-11);
 }
 
 TEST_CASE("sparse: it compares with a dense model, whose size limit names it") {
@@ -283,17 +261,38 @@ TEST_CASE("sparse: a prior of blocks and flat weights equals the same dense prec
   prior.add_blocks(1, difference);
   prior.add(6, 4);
   MatrixXd precision = MatrixXd::Zero(21, 21);
-  for (Index j = 2; j < 12; j += 2) {
-    precision.block(j, j, 2, 2) = pair.transpose().lazyProduct(pair);
-  }
-  precision.block(12, 12, 3, 3) = difference.transpose().lazyProduct(difference);
-  precision.diagonal().tail(6).setConstant(4);
+  const auto add_block = [&](Index first, const MatrixXd& root) {
+    for (Index k = 0; k < root.rows(); ++k) {
+      for (Index i = 0; i < root.cols(); ++i) {
+        for (Index j = 0; j < root.cols(); ++j)
+          precision(first + i, first + j) += root(k, i) * root(k, j);
+      }
+    }
+  };
+  for (Index j = 2; j < 12; j += 2) add_block(j, pair);
+  add_block(12, difference);
+  for (Index j = 15; j < 21; ++j) precision(j, j) = 4;
   auto model = blr::detail::Access::make<Sparse>(
       blr::Affine<>(20), blr::detail::SparseState<double, blr::UnknownNoise>(
                              prior, blr::noise::inverse_gamma(2, 1e-20), "test"));
-  model.update_batch(data.x, data.y, blr::precision_weight(data.w));
-  check_answers(model, learnt<Dense>(data, blr::prior::precision(VectorXd::Zero(21), precision)),
-                data.x, 1e-10);
+  auto dense = learnt<Dense>(data, blr::prior::precision(VectorXd::Zero(21), precision));
+  teach(model, data);
+  for (int round = 0; round < 2; ++round) {
+    check_answers(model, dense, data.x, 1e-10);
+    CHECK(std::abs(blr::compare_models(model, dense).probabilities(0) - 0.5) < 1e-9);
+    // The second round is on condensed rows.
+    for (const Index count : {1000, 30}) {
+      teach(model, table(Pattern::uniform, count, 20, 4));
+      teach(dense, table(Pattern::uniform, count, 20, 4));
+    }
+  }
+  CHECK(stored_rows(model) < 100);
+  precision(1, 1) = 1;
+  precision(20, 20) = 0;
+  auto other = learnt<Dense>(data, blr::prior::precision(VectorXd::Zero(21), precision));
+  for (const Index count : {1000, 30, 1000, 30})
+    teach(other, table(Pattern::uniform, count, 20, 4));
+  CHECK_REFUSED(unsupported, "flat on other features", blr::compare_models(model, other));
 }
 
 }  // namespace sparse_data

@@ -1,6 +1,7 @@
 #pragma once
 
-// Sparse tables of several shapes, and a comparison of two models' answers.
+// Sparse tables of several shapes, and a comparison of two models' answers. Plain loops stand for
+// Eigen's expressions, which are slow to compile.
 
 #include <Eigen/SparseCore>
 #include <algorithm>
@@ -21,13 +22,55 @@ using Rows = Eigen::SparseMatrix<double, Eigen::RowMajor>;
 using Sparse = blr::SparseRegression<double, blr::Affine<>, blr::UnknownNoise>;
 using Dense = blr::BayesianLinearRegression<double, blr::Affine<>, blr::UnknownNoise>;
 
+inline Rows sparse_of(const MatrixXd& dense) {
+  Rows result(dense.rows(), dense.cols());
+  for (Index i = 0; i < dense.rows(); ++i) {
+    result.startVec(i);
+    for (Index j = 0; j < dense.cols(); ++j) {
+      if (dense(i, j) != 0) result.insertBack(i, j) = dense(i, j);
+    }
+  }
+  result.finalize();
+  return result;
+}
+
 struct Table {
   Rows x;
   VectorXd y;
   VectorXd w;
 
-  [[nodiscard]] Rows rows(Index first, Index count) const { return x.middleRows(first, count); }
-  [[nodiscard]] Eigen::SparseVector<double> row(Index i) const { return x.row(i); }
+  /// `count` rows from `first` on, and round again past the last.
+  [[nodiscard]] Table part(Index first, Index count) const {
+    Table result{Rows(count, x.cols()), VectorXd(count), VectorXd(count)};
+    for (Index i = 0; i < count; ++i) {
+      const Index from = (first + i) % x.rows();
+      result.x.startVec(i);
+      for (Rows::InnerIterator entry(x, from); entry; ++entry) {
+        result.x.insertBack(i, entry.col()) = entry.value();
+      }
+      result.y(i) = y(from);
+      result.w(i) = w(from);
+    }
+    result.x.finalize();
+    return result;
+  }
+
+  [[nodiscard]] Eigen::SparseVector<double> row(Index i) const {
+    Eigen::SparseVector<double> result(x.cols());
+    for (Rows::InnerIterator entry(x, i); entry; ++entry)
+      result.insertBack(entry.col()) = entry.value();
+    return result;
+  }
+
+  /// Row i times slopes that rise evenly from `low` to `high`.
+  [[nodiscard]] double signal(Index i, double low, double high) const {
+    const double step = (high - low) / static_cast<double>(x.cols() - 1);
+    double sum = 0;
+    for (Rows::InnerIterator entry(x, i); entry; ++entry) {
+      sum += entry.value() * (low + step * static_cast<double>(entry.col()));
+    }
+    return sum;
+  }
 };
 
 enum class Pattern { uniform, zipf, banded, groups };
@@ -66,19 +109,33 @@ inline Table table(Pattern pattern, Index rows, Index columns, Index width, unsi
   return data;
 }
 
-/// Against the largest entry.
-inline double gap(const MatrixXd& actual, const MatrixXd& expected) {
-  return (actual - expected).cwiseAbs().maxCoeff() / expected.cwiseAbs().maxCoeff();
+/// Against the largest entry, or with `each` against its own. NaN if any is.
+template <class Values>
+double gap(const Values& actual, const Values& expected, bool each = false) {
+  REQUIRE(actual.size() == expected.size());
+  double largest = 0;
+  for (Index i = 0; i < expected.size(); ++i) largest = std::max(largest, std::abs(expected(i)));
+  double worst = 0;
+  for (Index i = 0; i < expected.size(); ++i) {
+    const double one = std::abs((actual(i) - expected(i)) / (each ? expected(i) : largest));
+    if (one > worst || std::isnan(one)) worst = one;
+  }
+  return worst;
 }
 
 inline double gap_of_each(const VectorXd& actual, const VectorXd& expected) {
-  return ((actual - expected).array() / expected.array()).abs().maxCoeff();
+  return gap(actual, expected, true);
+}
+
+template <class Model>
+void teach(Model& model, const Table& data) {
+  model.update_batch(data.x, data.y, blr::precision_weight(data.w));
 }
 
 template <class Model, class Prior>
 Model learnt(const Table& data, const Prior& prior) {
   Model model(prior, blr::noise::inverse_gamma(2, 1e-20), blr::Affine<>(data.x.cols()));
-  model.update_batch(data.x, data.y, blr::precision_weight(data.w));
+  teach(model, data);
   return model;
 }
 
@@ -87,8 +144,8 @@ void check_predictions(const Model& model, const Reference& reference, const Row
                        double tolerance) {
   const auto actual = model.latent_batch(queries);
   const auto expected = reference.latent_batch(queries);
-  CHECK(gap(actual.mean(), expected.mean().template cast<double>()) < tolerance);
-  CHECK(gap_of_each(actual.scale(), expected.scale().template cast<double>()) < tolerance);
+  CHECK(gap(actual.mean(), expected.mean()) < tolerance);
+  CHECK(gap_of_each(actual.scale(), expected.scale()) < tolerance);
 }
 
 template <class Model, class Reference>
@@ -99,8 +156,12 @@ void check_answers(const Model& model, const Reference& reference, const Rows& q
   CHECK(std::abs(model.noise_variance() / reference.noise_variance() - 1) < tolerance);
   const auto actual = model.posterior();
   const auto expected = reference.posterior();
-  CHECK(gap(actual.mean(), expected.mean().template cast<double>()) < tolerance);
-  CHECK(gap_of_each(actual.scale(), expected.scale().template cast<double>()) < tolerance);
+  CHECK(gap(actual.mean(), expected.mean()) < tolerance);
+  CHECK(gap_of_each(actual.scale(), expected.scale()) < tolerance);
+}
+
+inline Index stored_rows(const Sparse& model) {
+  return blr::detail::state_of(model).system().rows().rows();
 }
 
 inline const auto unit_prior = blr::prior::isotropic_variance(1).with_flat_intercept();

@@ -127,11 +127,11 @@ MatrixLines<V> permuted(const MatrixLines<V>& lower, const List<int>& position) 
           }};
 }
 
-template <Real T>
-Groups<int> graph_of(const MatrixLines<T>& lower) {
+template <class V>
+Groups<int> graph_of(const MatrixLines<V>& lower) {
   return {lower.size(), [&](const auto& put) {
             for (int i = 0; i < lower.size(); ++i) {
-              for (const MatrixEntry<T>& entry : lower[i]) {
+              for (const MatrixEntry<V>& entry : lower[i]) {
                 if (entry.index == i) continue;
                 put(i, entry.index);
                 put(entry.index, i);
@@ -188,6 +188,16 @@ std::optional<List<int>> elimination_order(const SparseSystem<T>& system, const 
   return order;
 }
 
+/// The symbolic step. Nothing, past the limit.
+template <Real T, class V>
+std::optional<FactorPattern<>> pattern_of(const SparseSystem<T>& system,
+                                          const MatrixLines<V>& lower, Index fill_limit) {
+  const Groups<int> graph = graph_of(lower);
+  std::optional<List<int>> order = elimination_order(system, graph, fill_limit);
+  if (!order) return std::nullopt;
+  return SupernodeFinder<>::find(graph, std::move(*order), fill_limit);
+}
+
 /// All that a factorisation needs but the prior's precisions, so tuning does it once.
 template <Real T>
 struct Analysis {
@@ -203,10 +213,7 @@ std::shared_ptr<const Analysis<T>> analyse(const SparseSystem<T>& system, Index 
   List<int> kept = rows_to_keep(system);
   const std::optional<MatrixLines<T>> lower = lower_triangle<T>(system, kept, fill_limit / 4);
   if (!lower) return nullptr;
-  const Groups<int> graph = graph_of(*lower);
-  std::optional<List<int>> order = elimination_order(system, graph, fill_limit);
-  if (!order) return nullptr;
-  auto pattern = SupernodeFinder<>::find(graph, std::move(*order), fill_limit);
+  auto pattern = pattern_of(system, *lower, fill_limit);
   if (!pattern) return nullptr;
   MatrixLines<T> columns = permuted(*lower, pattern->position);
   return std::make_shared<const Analysis<T>>(

@@ -5,11 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <memory>
 #include <utility>
 
-#include "blr/core/mix_bits.hpp"
 #include "blr/state/sparse/sparse_solver.hpp"
 #include "blr/state/sparse/spin_lock.hpp"
 #include "blr/state/sparse/supernodal_factor.hpp"
@@ -152,8 +150,7 @@ class CheckedFactor {
     const List<T>& magnitudes = factor_.magnitudes();
     List<V> u(factor_.size());
     for (Index j = 0; j < u.size(); ++j) {
-      const auto uniform = static_cast<T>(static_cast<std::int64_t>(mix_bits(static_cast<std::uint64_t>(j)))) * T{0x1p-63};
-      u[j] = V{std::sqrt(magnitudes[j]) * uniform};
+      u[j] = V{std::sqrt(magnitudes[j]) * fixed_uniform<T>(j)};
     }
     factor_.forward(u.data());
     Doubled<T> gap;

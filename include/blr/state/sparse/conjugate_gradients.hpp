@@ -26,34 +26,41 @@ class ConjugateGradients {
   template <int Lanes>
   using Steps = List<std::pair<Values<Lanes>, Values<Lanes>>>;
 
-  /// Whether the prior is proper and diagonal, but for an intercept that every row has.
+  /// Whether the prior is proper and diagonal, but for an intercept.
   static bool suits(const SparseSystem<T>& system) {
-    const SparseBatch<T>& rows = system.rows();
-    if (system.penalty_rows() > 0 || system.flat_count() > 1) return false;
-    for (Index i = 0; system.flat_count() == 1 && i < rows.rows(); ++i) {
-      const auto [first, end] = rows.row(i);
-      if (first == end || rows.columns[first] != 0 || rows.values[first] != 1) return false;
-    }
-    return true;
+    return system.penalty_rows() == 0 && system.flat_count() <= 1;
   }
 
   explicit ConjugateGradients(const SparseSystem<T>& system)
       : first_(system.flat_count()), slots_(system.size()) {
     const SparseBatch<T>& rows = system.rows();
     const List<T> shifts = large_means(system);
+    List<int> shifted;
+    for (int j = 0; j < size(); ++j) {
+      if (shifts[j] != 0) shifted.push_back(j);
+    }
     List<T> squares(size());
     rows_.columns.make_room(rows.columns.size());
     rows_.values.make_room(rows.values.size());
     for (Index i = 0; i < rows.rows(); ++i) {
-      const T root = roots_.emplace_back(std::sqrt(system.weight(i)));
-      for (Index k = rows.starts[i] + first_; k < rows.starts[i + 1]; ++k) {
-        const int j = rows.columns[k];
-        const T value = root * (rows.values[k] - shifts[j]);
+      const T root = std::sqrt(system.weight(i));
+      const T one = first_ == 1 ? system.first_value(i) : 0;
+      const auto add = [&](int j, T given) {
+        const T value = root * (given - shifts[j] * one);
         rows_.add(j, value);
         squares[j] += value * value;
-        if (first_ == 1) slots_[j].mean += root * value / total_weight_;
+        if (first_ == 1) slots_[j].mean += root * one * value / total_weight_;
+      };
+      auto next = shifted.begin();
+      for (Index k = rows.starts[i]; k < rows.starts[i + 1]; ++k) {
+        for (; next != shifted.end() && *next <= rows.columns[k]; ++next) {
+          if (*next < rows.columns[k]) add(*next, 0);
+        }
+        if (rows.columns[k] >= first_) add(rows.columns[k], rows.values[k]);
       }
+      for (; next != shifted.end(); ++next) add(*next, 0);
       rows_.end_row();
+      intercept_.push_back(root * one);
     }
     for (Index j = first_; j < size(); ++j) {
       Slot& slot = slots_[j];
@@ -74,7 +81,8 @@ class ConjugateGradients {
   [[nodiscard]] Index size() const { return slots_.size(); }
   [[nodiscard]] Index first() const { return first_; }
 
-  [[nodiscard]] const List<T>& weight_roots() const { return roots_; }
+  /// Its weighted column, or zeros.
+  [[nodiscard]] const List<T>& intercept() const { return intercept_; }
 
   /// The system whose matrix is I + W½ Φ Λ⁻¹ Φᵀ W½, without the intercept: a slot for each row.
   [[nodiscard]] SparseSystem<T> dual() const {
@@ -174,24 +182,31 @@ class ConjugateGradients {
     Doubled<T> centre{};
   };
 
-  /// Only a column that is in every row can have a mean far above its spread, as a timestamp does.
-  /// It can be centred in place, at no fill.
+  /// A column whose mean is far above its spread, as a timestamp's is, is centred in place. It is
+  /// in nearly every row, unless a few have nearly all the weight; then the fill is limited.
   List<T> large_means(const SparseSystem<T>& system) {
     const SparseBatch<T>& rows = system.rows();
     List<T> means(size());
     if (first_ == 0) return means;
-    List<Index> counts(size());
+    List<Index> absences(size(), rows.rows());
     Doubled<T> total;
     for (Index i = 0; i < rows.rows(); ++i) {
-      total = total + Doubled<T>{system.weight(i)};
+      const T weighted = system.weight(i) * system.first_value(i);
+      total = total + Doubled<T>{weighted * system.first_value(i)};
       for (Index k = rows.starts[i]; k < rows.starts[i + 1]; ++k) {
-        ++counts[rows.columns[k]];
-        means[rows.columns[k]] += system.weight(i) * rows.values[k];
+        --absences[rows.columns[k]];
+        means[rows.columns[k]] += weighted * rows.values[k];
       }
     }
     total_weight_ = leading(total);
+    const List<T> squares = system.column_squares();
+    Index room = rows.values.size();
     for (Index j = 0; j < size(); ++j) {
-      means[j] = counts[j] == rows.rows() ? means[j] / total_weight_ : 0;
+      const T mean = means[j] / total_weight_;
+      const bool is_shifted =
+          j > 0 && mean * means[j] > T{0.99} * squares[j] && absences[j] <= room;
+      means[j] = is_shifted ? mean : 0;
+      room -= is_shifted ? absences[j] : 0;
     }
     return means;
   }
@@ -243,7 +258,7 @@ class ConjugateGradients {
   Index first_;
   List<Slot> slots_;
   SparseBatch<T> rows_;
-  List<T> roots_;
+  List<T> intercept_;
   T total_weight_ = 0;
 };
 

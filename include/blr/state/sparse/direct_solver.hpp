@@ -109,8 +109,9 @@ class DirectSolver final : public SparseSolver<T> {
       result[j] = leading(inverse.diagonal(column));
       const T magnitude = std::max(result[j], leading(base_->factor().inverse_pivots()[column]));
       if (QuadraticForm<T>{result[j], base_->error() * magnitude}.is_accurate()) continue;
-      const Queries<T> unit(1, [j](const auto& put) { put(0, {static_cast<int>(j), 1, 0}); });
-      if (T mean = 0; !is_last_resort() || !project(unit, &mean, &result[j])) return false;
+      if (T mean = 0; !is_last_resort() || !project(unit_query<T>(j), &mean, &result[j])) {
+        return false;
+      }
     }
     return true;
   }

@@ -72,11 +72,11 @@ class IterativeSolver final : public SparseSolver<T> {
   /// An estimate, for tuning alone, or NaN. Probes on the longer side of Φ would add the noise of
   /// its null space, so a wide system takes them on its dual, which has the same determinant.
   [[nodiscard]] T log_determinant() const override {
-    if (method_.size() <= method_.weight_roots().size()) return probe_determinant();
+    if (method_.size() <= method_.intercept().size()) return probe_determinant();
     const IterativeSolver dual(method_.dual());
     if (method_.first() == 0) return dual.probe_determinant();
     List<Exact> intercept;
-    for (const T root : method_.weight_roots()) intercept.push_back({root});
+    for (const T value : method_.intercept()) intercept.push_back({value});
     return dual.probe_determinant() + std::log(dual.solve(intercept, 0).value);
   }
 

@@ -8,10 +8,13 @@
 //   3. a new factor in pairs of scalars, for an ill-conditioned system
 
 #include <array>
+#include <bit>
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <utility>
 
+#include "blr/state/sparse/condensed_rows.hpp"
 #include "blr/state/sparse/direct_solver.hpp"
 #include "blr/state/sparse/iterative_solver.hpp"
 
@@ -40,6 +43,10 @@ class SparsePosterior {
 
   /// A copy that is about to change.
   [[nodiscard]] std::shared_ptr<SparsePosterior> clone() const;
+
+  /// The same posterior from fewer rows, or null. It is tried before `added` rows take their number
+  /// past a power of two, so it costs a constant for each row, and a lone batch nothing.
+  [[nodiscard]] std::shared_ptr<SparsePosterior> condensed(Index added) const;
 
   /// These need the only reference to the object.
   void append(SparseBatch<T> batch);
@@ -105,6 +112,24 @@ auto SparsePosterior<T>::clone() const -> std::shared_ptr<SparsePosterior> {
   auto copy = std::make_shared<SparsePosterior>(system_, fill_limit_, analysis_);
   if (latest()) copy->earlier_ = latest()->clone();
   return copy;
+}
+
+template <Real T>
+auto SparsePosterior<T>::condensed(Index added) const -> std::shared_ptr<SparsePosterior> {
+  const Index stored = system_.rows().rows() - system_.penalty_rows();
+  const auto next_power =
+      static_cast<Index>(std::bit_floor(static_cast<std::size_t>(stored + added)));
+  if (next_power <= stored || stored < 512 || stored / 4 < system_.size() ||
+      !has_doubled_arithmetic<T>()) {
+    return nullptr;
+  }
+  std::optional<SparseBatch<T>> rows = condensed_rows(system_, fill_limit_);
+  if (!rows || system_.check(*rows)) return nullptr;
+  auto result =
+      std::make_shared<SparsePosterior>(SparseSystem<T>(system_.shared_prior()), fill_limit_);
+  result->append(*std::move(rows));
+  const auto survives = [&](const Solver& one) { return survives_rounding(result->system_, one); };
+  return result->is_factored() && !result->ask(survives) ? result : nullptr;
 }
 
 template <Real T>

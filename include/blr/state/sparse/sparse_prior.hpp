@@ -29,16 +29,36 @@ struct SparsePrior {
 
     /// Of root rootᵀ, whose eigenvalues are those of the precision that are not 0.
     [[nodiscard]] T log_determinant() const {
-      Matrix<T> rows = root.transpose();
+      Matrix<T> columns = root.transpose();
       T sum = 0;
-      for (Index k = 0; k < rows.cols(); ++k) {
-        const Reflector<T> reflector(&rows(k, k), rows.rows() - k);
-        for (Index j = k + 1; j < rows.cols(); ++j) {
-          reflector.apply(&rows(k, k), &rows(k, j), rows.rows() - k);
-        }
-        sum += 2 * std::log(std::abs(reflector.length));
-      }
+      for (const Reflector<T>& step : reflect(columns)) sum += 2 * std::log(std::abs(step.length));
       return sum;
+    }
+
+    /// An orthonormal basis of the directions in which a group is flat.
+    [[nodiscard]] Matrix<T> null_space() const {
+      Matrix<T> columns = root.transpose();
+      const List<Reflector<T>> steps = reflect(columns);
+      Matrix<T> basis = Matrix<T>::Zero(root.cols(), root.cols() - root.rows());
+      for (Index j = 0; j < basis.cols(); ++j) {
+        basis(root.rows() + j, j) = 1;
+        for (Index k = steps.size() - 1; k >= 0; --k) {
+          steps[k].apply(&columns(k, k), &basis(k, j), basis.rows() - k);
+        }
+      }
+      return basis;
+    }
+
+    /// Householder's QR, which leaves each reflector's vector in its column.
+    static List<Reflector<T>> reflect(Matrix<T>& columns) {
+      List<Reflector<T>> steps;
+      for (Index k = 0; k < columns.cols(); ++k) {
+        steps.emplace_back(&columns(k, k), columns.rows() - k);
+        for (Index j = k + 1; j < columns.cols(); ++j) {
+          steps[k].apply(&columns(k, k), &columns(k, j), columns.rows() - k);
+        }
+      }
+      return steps;
     }
   };
 

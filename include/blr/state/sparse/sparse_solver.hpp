@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <utility>
 
+#include "blr/core/mix_bits.hpp"
 #include "blr/state/sparse/block_product.hpp"
 #include "blr/state/sparse/groups.hpp"
 #include "blr/state/sparse/sparse_system.hpp"
@@ -28,6 +30,18 @@ struct QueryEntry {
 
 template <Real T>
 using Queries = Groups<QueryEntry<T>>;
+
+template <Real T>
+Queries<T> unit_query(Index slot) {
+  return {1, [slot](const auto& put) { put(0, {static_cast<int>(slot), 1, 0}); }};
+}
+
+/// Entry j of a probe that is uniform on (-1, 1), and the same in every run.
+template <Real T>
+T fixed_uniform(Index j) {
+  const auto bits = static_cast<std::int64_t>(mix_bits(static_cast<std::uint64_t>(j)));
+  return static_cast<T>(bits) * T{0x1p-63};
+}
 
 /// bᵀA⁻¹b, and a bound on its error.
 template <Real T>

@@ -12,7 +12,7 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// The ModelState of sparse rows. An update only stores them; the first query after it solves.
+/// The ModelState of sparse rows. An update stores them; the first query after it solves.
 template <Real Scalar, NoiseModel Noise>
 class SparseState {
  public:
@@ -80,6 +80,7 @@ class SparseState {
   [[nodiscard]] MaybeFault learn(SparseBatch<T> batch, const RowCounts<T>& counts) {
     if (const MaybeFault fault = counts_.check_room(counts.count())) return fault;
     if (const MaybeFault fault = system().check(batch)) return fault;
+    if (auto fewer = posterior_->condensed(batch.rows())) posterior_ = std::move(fewer);
     unshared().append(std::move(batch));
     counts_.add(counts);
     return std::nullopt;

@@ -1,7 +1,7 @@
 #pragma once
 
-// The penalised least-squares problem that a sparse model stands for: its rows as they were given,
-// over the features that they have touched. With Λ the prior's precisions,
+// The penalised least-squares problem that a sparse model stands for: its rows, or fewer with the
+// same sums, over the features that they have touched. With Λ the prior's precisions,
 //
 //   misfit(θ) = Σ w (y - φᵀθ)² + (θ - m0)ᵀΛ(θ - m0),      A = Λ + ΦᵀWΦ
 //
@@ -93,7 +93,7 @@ class SparseSystem {
     if (batch.rows() <= max_sparse_rows - rows_.rows()) return std::nullopt;
     return Fault{Status::too_large, "the number of rows",
                  reported(rows_.rows()) + reported(batch.rows()),
-                 "BayesianLinearRegression takes any number, but a sparse model keeps its rows, "
+                 "BayesianLinearRegression takes any number, but a sparse model keeps these, "
                  "and its limit is",
                  reported(max_sparse_rows)};
   }
@@ -158,6 +158,24 @@ class SparseSystem {
       }
       return sum;
     });
+  }
+
+  /// Of each slot's column, and last of the targets, from row `first` on.
+  [[nodiscard]] List<T> column_squares(Index first = 0) const {
+    List<T> squares(size() + 1);
+    for (Index i = first; i < rows_.rows(); ++i) {
+      for (Index k = rows_.starts[i]; k < rows_.starts[i + 1]; ++k) {
+        squares[rows_.columns[k]] += weight(i) * rows_.values[k] * rows_.values[k];
+      }
+      squares.back() += weight(i) * rows_.targets[i] * rows_.targets[i];
+    }
+    return squares;
+  }
+
+  /// Row i's value in slot 0. That of an intercept is 1 only until the rows are condensed.
+  [[nodiscard]] BLR_INLINE T first_value(Index i) const {
+    const auto [first, end] = rows_.row(i);
+    return first < end && rows_.columns[first] == 0 ? rows_.values[first] : 0;
   }
 
   /// φᵀθ for row i.
@@ -244,14 +262,7 @@ class SparseSystem {
   // A row is negligible if its square is below ε² of each of its features' prior precision, and of
   // the other rows' sum for the target and for a feature that has none.
   [[nodiscard]] SparseSystem without_negligible_rows(T kept) const {
-    List<T> references(size());
-    T target_squares = 0;
-    for (Index i = 0; i < rows_.rows(); ++i) {
-      target_squares += weight(i) * rows_.targets[i] * rows_.targets[i];
-      for (Index k = rows_.starts[i]; k < rows_.starts[i + 1]; ++k) {
-        references[rows_.columns[k]] += weight(i) * rows_.values[k] * rows_.values[k];
-      }
-    }
+    List<T> references = column_squares();
     for (Index j = 0; j < size(); ++j) {
       if (slots_[j].precision > 0) references[j] = slots_[j].precision / kept;
     }
@@ -260,7 +271,7 @@ class SparseSystem {
       const auto matters = [&](T value, T reference) {
         return weight(i) * value * value > doubled_epsilon<T> * reference;
       };
-      bool stays = matters(rows_.targets[i], target_squares);
+      bool stays = matters(rows_.targets[i], references.back());
       for (Index k = rows_.starts[i]; k < rows_.starts[i + 1]; ++k) {
         stays = stays || matters(rows_.values[k], references[rows_.columns[k]]);
       }

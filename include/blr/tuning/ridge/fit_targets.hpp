@@ -5,10 +5,12 @@
 //   auto fitted = blr::fit_targets(blr::Affine<>(X.cols()), X, Y);
 //   auto predictions = fitted.predict_batch(Q);  // a batch for each target
 
+#include <cmath>
 #include <utility>
 #include <vector>
 
 #include "blr/models/multi_output_summary.hpp"
+#include "blr/tuning/ridge/fit.hpp"
 #include "blr/tuning/ridge/tuned_targets.hpp"
 
 namespace blr::inline BLR_ABI {
@@ -79,14 +81,32 @@ class TargetsFit : public detail::TargetReports<Scalar> {
 
 namespace detail {
 
+/// As `check_not_wide`, where a wide fit of each target would be the quicker.
+inline MaybeFault check_not_wide(Index rows, Index features, Index targets) {
+  const double like_rows = static_cast<double>(rows) * std::sqrt(static_cast<double>(targets));
+  if (like_rows >= static_cast<double>(features) ||
+      !check_not_wide(static_cast<Index>(like_rows), features)) {
+    return std::nullopt;
+  }
+  return Fault{Status::too_large, "the number of features", reported(features),
+               "call blr::fit_wide for each target, or blr::fit_sparse if most features of a row "
+               "are 0, since neither needs a D × D matrix and the number of rows is only",
+               reported(rows)};
+}
+
+template <FeatureMap Map, BatchFor<Map> X, Table Y>
+auto target_table(const Map& map, const X& inputs, const Y& targets) {
+  // With several inputs, a row vector holds one target.
+  return make_reader(targets, read_features(map, inputs).rows() != 1);
+}
+
 struct TargetsSummarizer {
   static constexpr const char* default_name = "fit_targets";
 
   template <FeatureMap Map, BatchFor<Map> X, Table Y, BatchWeights W>
   static auto read(const char* function, Map map, const X& inputs, const Y& targets,
                    const W& weights) {
-    // With several inputs, a row vector holds one target.
-    const Index columns = make_reader(targets, read_features(map, inputs).rows() != 1).cols();
+    const Index columns = target_table(map, inputs, targets).cols();
     MultiOutputSummary<DataScalar<X, Y>, Map> summary(function, columns, std::move(map));
     summary.learn_batch(function, inputs, targets, weights);
     return summary;
@@ -108,6 +128,8 @@ struct FitTargets {
   template <FeatureMap Map, BatchFor<Map> X, Table Y, RowWeights W, NoiseModel Noise>
   static auto from_rows(Map map, const X& inputs, const Y& targets, const W& weights,
                         const Noise& noise, Options options) {
+    const auto table = target_table(map, inputs, targets);
+    require(function, check_not_wide(table.rows(), feature_count(map), table.cols()));
     return from_summary(TargetsSummarizer::read(function, std::move(map), inputs, targets, weights),
                         noise, options, input_epsilon<X>());
   }

@@ -7,8 +7,10 @@
 #include <memory>
 #include <utility>
 
+#include "blr/core/size_limits.hpp"
 #include "blr/models/sparse_regression.hpp"
 #include "blr/tuning/fitter.hpp"
+#include "blr/tuning/sparse/hidden_slope.hpp"
 #include "blr/tuning/sparse/sparse_record.hpp"
 #include "blr/tuning/sparse/sparse_tuner.hpp"
 #include "blr/tuning/terms/fit_sparse.hpp"
@@ -39,8 +41,10 @@ std::pair<FitResult<SparseState<Scalar, Noise>, Scalar>, bool> fit_sparse_state(
         return tuner(tuner.columns().multipliers(standardized), is_last);
       },
       [](T /*needed*/) { return true; },
-      [](const SparseTuning<T>& unscaled, const SparseTuning<T>& scaled) {
-        return hides_a_slope(function, unscaled, scaled);
+      [&](const SparseTuning<T>& unscaled, const SparseTuning<T>& scaled) {
+        const T degrees = rows.row_counts().effective_count() - static_cast<T>(features.intercepts);
+        return hides_a_slope(unscaled, scaled, tuner.columns().lengths,
+                             rows.noise().shape({degrees, 0}));
       });
   require(function, check_ratio(tuning.ratio, known_noise.value_or(1)));
   SparseState<Scalar, Noise> state(tuning.posterior, rows.noise(), rows.row_counts());
@@ -82,7 +86,7 @@ struct SparseFitMethod {
                         Index fill_limit = default_fill_limit) {
     using Scalar = DataScalar<X, Y>;
     const Index size = feature_count(map);
-    require(function, check_count("the number of features", size, 1, max_sparse_dimension));
+    require(function, check_feature_count(size, 1, max_sparse_dimension));
     const auto source = training_source<Scalar>(function, map, inputs, targets, weights.value);
     const auto counts = count_rows(function, source, weights);
     require_rows_to_fit(function, counts, intercepts<Map>);

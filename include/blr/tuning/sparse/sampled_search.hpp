@@ -35,6 +35,7 @@ class SampledSearch {
     std::optional<T> known_noise;
     bool adds_log_freedom;
     T most_rank;
+    T distinct_rank;  ///< the rank that the distinct rows allow
     /// Below this u a short column may still enter, so a fall in the objective ends nothing.
     T last_entry;
     /// Whether the samples are estimates, which are dear and need few digits.
@@ -46,12 +47,16 @@ class SampledSearch {
   };
 
   explicit SampledSearch(Problem problem) : problem_(std::move(problem)) {
-    is_regularized_ = !problem_.known_noise && problem_.most_rank >= problem_.formula.rows &&
+    is_regularized_ = !problem_.known_noise && problem_.most_rank >= problem_.distinct_rank &&
                       (problem_.is_stochastic || has_rank_of_rows());
+    if (is_regularized_) problem_.formula.rows = problem_.distinct_rank;
   }
 
   /// As in RatioObjective.
   [[nodiscard]] bool is_regularized() const { return is_regularized_; }
+
+  /// Those that count: where the features could fit any targets, copies say nothing of the noise.
+  [[nodiscard]] T rows() const { return problem_.formula.rows; }
 
   [[nodiscard]] T log_evidence(const RatioSample<T>& at) const {
     return problem_.formula.with(problem_.known_noise, at.log_determinant, at.misfit);
@@ -105,7 +110,8 @@ class SampledSearch {
 
   RatioSample<T> with_freedom(int k) {
     RatioSample<T> sample = on_grid(k);
-    sample.freedom = (on_grid(k + 1).log_determinant - on_grid(k - 1).log_determinant) / (2 * spacing);
+    sample.freedom =
+        (on_grid(k + 1).log_determinant - on_grid(k - 1).log_determinant) / (2 * spacing);
     return sample;
   }
 
@@ -127,7 +133,7 @@ class SampledSearch {
   bool has_rank_of_rows() {
     T before = std::numeric_limits<T>::infinity();
     for (int k = 5; k < 20; k += 2) {
-      const T spare = problem_.formula.rows - with_freedom(k).freedom;
+      const T spare = problem_.distinct_rank - with_freedom(k).freedom;
       if (spare < T{0.5}) return true;
       if (!(spare < before / 2) && spacing * static_cast<T>(k) > problem_.last_entry) break;
       before = spare;
@@ -146,7 +152,8 @@ class SampledSearch {
       const T next = score(k + 1);
       if (std::isnan(next)) break;
       const bool is_saturated = with_freedom(k + 1).freedom > problem_.most_rank - T{0.1};
-      const bool is_past = next < best_ - hopeless && spacing * static_cast<T>(k) > problem_.last_entry;
+      const bool is_past =
+          next < best_ - hopeless && spacing * static_cast<T>(k) > problem_.last_entry;
       if (next < here && (is_saturated || is_past)) return k + 1;
     }
     return k;
@@ -189,7 +196,8 @@ class SampledSearch {
         const auto order = static_cast<T>(j);
         result.log_determinant += terms[j].first * std::cos(order * angle);
         result.misfit *= std::exp(terms[j].second * std::cos(order * angle));
-        result.freedom += terms[j].first * order * std::sin(order * angle) / std::sin(angle) / spacing;
+        result.freedom +=
+            terms[j].first * order * std::sin(order * angle) / std::sin(angle) / spacing;
       }
       return result;
     };

@@ -13,50 +13,10 @@
 
 #include "blr/state/sparse/sparse_state.hpp"
 #include "blr/tuning/ridge/scaling_choice.hpp"
+#include "blr/tuning/sparse/row_facts.hpp"
 #include "blr/tuning/sparse/sampled_search.hpp"
 
 namespace blr::inline BLR_ABI::detail {
-
-/// The lengths of the columns after the intercept, with the target's last, as in FactorLengths.
-template <Real T>
-struct SlotLengths {
-  T total_weight = 0;
-  Vector<T> centred;
-  Vector<T> wholes;
-
-  explicit SlotLengths(const SparseSystem<T>& system) {
-    const SparseBatch<T>& rows = system.rows();
-    const Index first = system.flat_count();
-    const Index size = system.size() + 1;
-    const auto for_each_value = [&](const auto& take) {
-      for (Index i = 0; i < rows.rows(); ++i) {
-        for (Index k = rows.starts[i]; k < rows.starts[i + 1]; ++k) {
-          take(rows.columns[k], system.weight(i), rows.values[k]);
-        }
-        take(size - 1, system.weight(i), rows.targets[i]);
-      }
-    };
-    Vector<T> weights = Vector<T>::Zero(size);
-    Vector<T> means = weights;
-    Vector<T> squares = weights;
-    // Welford's update over the non-zeros, and then the zeros as one more value.
-    for_each_value([&](Index j, T weight, T value) {
-      const T before = std::exchange(weights(j), weights(j) + weight);
-      const T gap = value - means(j);
-      means(j) += weight / weights(j) * gap;
-      squares(j) += before / weights(j) * weight * gap * gap;
-    });
-    total_weight = weights(size - 1);
-    centred.resize(size - first);
-    wholes.resize(size - first);
-    for (Index j = first; j < size; ++j) {
-      const T offset = weights(j) * means(j) * means(j);
-      const T zeros = first == 1 ? 1 - weights(j) / total_weight : 1;
-      centred(j - first) = std::sqrt(squares(j) + zeros * offset);
-      wholes(j - first) = std::sqrt(squares(j) + offset);
-    }
-  }
-};
 
 template <Real T>
 struct SparseTuning {
@@ -68,47 +28,8 @@ struct SparseTuning {
   T log_evidence;
   T noise_variance;
   bool is_in_range = true;
-  T critical = 0;  ///< the standard errors that no slope reaches by chance
   bool standardized = false;
 };
-
-/// As in scaling_choice.hpp. Past the fill limit, it tries only the slopes that differ most.
-template <Real T>
-bool hides_a_slope(const char* /*function*/, const SparseTuning<T>& unscaled,
-                   const SparseTuning<T>& scaled) {
-  const SparseSystem<T>& system = scaled.posterior->system();
-  const List<Doubled<T>> shrunk = unscaled.posterior->first_solver().mean();
-  const List<Doubled<T>> shown = scaled.posterior->first_solver().mean();
-  const auto excess = [&](int j) {
-    return std::abs(leading(shown[j])) - std::abs(leading(shrunk[j]));
-  };
-  List<int> slots(system.size());
-  std::iota(slots.begin(), slots.end(), 0);
-  const bool is_factored = scaled.posterior->is_factored();
-  if (!is_factored) {
-    const auto size = [&](int j) { return excess(j) * std::sqrt(system.slots()[j].precision); };
-    std::stable_sort(slots.begin(), slots.end(), [&](int a, int b) { return size(a) > size(b); });
-    slots.resize(std::min<Index>(slots.size(), 4));
-  }
-  const Queries<T> units(is_factored ? 0 : slots.size(), [&](const auto& put) {
-    for (Index k = 0; !is_factored && k < slots.size(); ++k) put(k, {slots[k], 1, 0});
-  });
-  List<T> sums(slots.size());
-  for (const SparseTuning<T>* one : {&unscaled, &scaled}) {
-    List<T> forms(slots.size());
-    List<T> means(slots.size());
-    const MaybeFault fault = one->posterior->ask([&](const SparseSolver<T>& solver) {
-      return is_factored ? solver.variances(forms)
-                         : solver.project(units, means.data(), forms.data());
-    });
-    if (fault) return false;
-    add_multiple(sums.data(), one->noise_variance, forms.data(), sums.size());
-  }
-  for (Index k = 0; k < slots.size(); ++k) {
-    if (excess(slots[k]) > scaled.critical * std::sqrt(sums[k])) return true;
-  }
-  return false;
-}
 
 template <Real Scalar, Real T = Wide<Scalar>>
 class SparseTuner {
@@ -139,6 +60,10 @@ class SparseTuner {
     target_rounding_ = level.of_target(epsilon) * lengths.wholes(slopes);
     without_slopes_ = {0, first_ == 1 ? std::log(lengths.total_weight) : 0,
                        target_length > target_rounding_ ? target_length * target_length : 0};
+    if (!known_noise && without_slopes_.misfit > 0) {
+      const auto distinct = distinct_rows(rows.system(), counts.count(), target_rounding_);
+      if (distinct) distinct_rank_ = *distinct - first_;
+    }
     std::iota(by_feature_.begin(), by_feature_.end(), 0);
     std::sort(by_feature_.begin(), by_feature_.end(),
               [&](int a, int b) { return feature_of(a) < feature_of(b); });
@@ -149,14 +74,14 @@ class SparseTuner {
 
   SparseTuning<T> operator()(const Vector<T>& multipliers, bool /*is_last*/) const {
     const Vector<T> squares = columns_.lengths.cwiseProduct(multipliers).cwiseAbs2();
-    const auto rank = static_cast<T>(std::min(columns_.varying(), max_rank_));
+    const auto rank = static_cast<T>(std::min(columns_.varying(), distinct_rank_));
     const T unit = rank > 0 ? squares.sum() / rank : 1;
     T shortest = unit;
     for (const T square : squares) shortest = square > 0 ? std::min(shortest, square) : shortest;
     const bool is_stochastic = !rows_.is_factored();
     const auto sample = [&](T u) { return sample_at(u, std::exp(u) / unit, multipliers); };
     SampledSearch<T> search(
-        {sample, formula_, known_noise_, !evidence_maximum_, rank,
+        {sample, formula_, known_noise_, !evidence_maximum_, rank, static_cast<T>(distinct_rank_),
          is_stochastic ? std::numeric_limits<T>::lowest() : std::log(10 * unit / shortest),
          is_stochastic});
     const auto [best, status] = choose(search, rank, unit);
@@ -165,19 +90,19 @@ class SparseTuner {
                            status,
                            ratio,
                            best.freedom,
-                           search.is_regularized() ? 0 : best.freedom,
+                           search.is_regularized() ? formula_.rows - search.rows() : best.freedom,
                            search.log_evidence(best),
-                           known_noise_.value_or(best.misfit / formula_.rows)};
+                           known_noise_.value_or(best.misfit / search.rows())};
     require(function, tuning.posterior->ask([](const SparseSolver<T>&) { return true; }));
     if (std::isnan(tuning.log_evidence + best.freedom)) raise(function, rows_.refusal());
-    if (status == FitStatus::exact_fit && !evidence_maximum_ && has_open_directions(best)) {
-      add_squares(tuning, best.misfit * std::max(formula_.rows / best.freedom - 1, T{0}));
-    }
+    // As in `tune`, the residual that a few rows supply is scaled up to all of them.
+    const bool is_penalty =
+        status == FitStatus::exact_fit && !evidence_maximum_ && has_open_directions(best);
+    const T suppliers = is_penalty ? best.freedom : search.rows();
+    if (suppliers < formula_.rows)
+      add_squares(tuning, best.misfit * (formula_.rows / suppliers - 1));
     tuning.is_in_range = !check_ratio(ratio, known_noise_.value_or(1)) &&
                          std::isnormal(static_cast<Scalar>(ratio * tuning.noise_variance));
-    const T level = 1 - T{0.01} / static_cast<T>(rows_.system().prior().size());
-    tuning.critical = known_noise_ ? NormalShape<T>().half_width(level)
-                                   : StudentShape<T>(formula_.rows).half_width(level);
     return tuning;
   }
 
@@ -272,6 +197,7 @@ class SparseTuner {
   Index first_;
   EvidenceFormula<T> formula_;
   Index max_rank_;
+  Index distinct_rank_ = max_rank_;
   std::optional<T> known_noise_;
   bool evidence_maximum_;
   List<int> by_feature_;  // the slopes, in the order of their features
