@@ -78,6 +78,12 @@ class FeatureReader {
   FeatureReader(const Map& map, const X& inputs)
       : map_(map), inputs_(make_reader(inputs, input_size(map) == 1)) {}
 
+  /// The same inputs, for a map that must outlive the result.
+  template <FeatureMap Other>
+  [[nodiscard]] FeatureReader<Other, Reader> through(const Other& map) const {
+    return {map, *this};
+  }
+
   [[nodiscard]] const Map& map() const { return map_; }
   [[nodiscard]] const Reader& inputs() const { return inputs_; }
   [[nodiscard]] Index rows() const { return inputs_.rows(); }
@@ -143,6 +149,13 @@ class FeatureReader {
   }
 
  private:
+  template <FeatureMap, std::destructible>
+  friend class FeatureReader;
+
+  template <FeatureMap Other>
+  FeatureReader(const Map& map, const FeatureReader<Other, Reader>& other)
+      : map_(map), inputs_(other.inputs_) {}
+
   template <Real T, Class Use>
   [[nodiscard]] MaybeFault with_inputs(Index first, Index count, const Wide<T>* weights,
                                        const Use& use) const {
@@ -168,6 +181,12 @@ class ObjectFeatureReader {
 
   ObjectFeatureReader(const Map& map, const Inputs& inputs) : map_(map), inputs_(inputs) {}
 
+  template <FeatureMap Other>
+  [[nodiscard]] ObjectFeatureReader<Other, Inputs> through(const Other& map) const {
+    return {map, inputs_};
+  }
+
+  [[nodiscard]] const Map& map() const { return map_; }
   [[nodiscard]] Index rows() const { return static_cast<Index>(std::ranges::size(inputs_)); }
   [[nodiscard]] static Region region(Index /*first*/, Index /*count*/) { return {}; }
   [[nodiscard]] static MaybeFault check_shape() { return std::nullopt; }
@@ -225,6 +244,14 @@ auto read_features(const Map& map, const X& inputs) {
     return FeatureReader<Map, decltype(make_reader(inputs, false))>(map, inputs);
   }
 }
+
+/// Whether T holds a reader's inputs without rounding them.
+template <class T, class Features>
+concept HoldsInputs = !requires(const Features features) {
+  features.inputs();
+}
+|| std::same_as<T, InputScalar<T, typename std::remove_cvref_t<
+                                      decltype(std::declval<const Features&>().inputs())>::Scalar>>;
 
 /// The first feature of a block that is not finite. `first` is the block's place in its batch.
 template <FeatureMap Map, Real T>

@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <memory>
+#include <tuple>
+#include <type_traits>
 #include <utility>
 
 #include "blr/core/scratch.hpp"
 #include "blr/distributions/joint.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/list_features.hpp"
+#include "blr/features/local/local_sum.hpp"
 #include "blr/features/single_input.hpp"
 #include "blr/features/sparse_features.hpp"
 #include "blr/rows/sparse_panel.hpp"
@@ -24,6 +28,13 @@ concept PlainlyBatchFor = BatchFor<X, Map> &&
 template <class X, class Map>
 concept PlainlyInputFor = InputFor<X, Map> && !PlainlyBatchFor<X, Map>;
 
+/// Whether T holds one input without rounding it.
+template <class T, class X>
+concept HoldsInput = std::same_as<T, long double> || !(std::same_as<X, long double> || requires {
+  requires std::same_as < ElementOf<X>,
+  long double > ;
+});
+
 /// Throws the reason why a result at one input is not finite.
 template <FeatureMap Map, Real Scalar>
 [[noreturn]] BLR_COLD void blame_query(const char* function, const Scalar* features, Index size) {
@@ -32,19 +43,22 @@ template <FeatureMap Map, Real Scalar>
 
 }  // namespace detail
 
-/// f(x) = φ(x)ᵀθ for fixed weights θ, in O(D). It holds copies, so it outlives its model. An input
-/// or a result that is not finite is an error.
+/// f(x) = φ(x)ᵀθ for fixed weights θ, in O(D), or in O(non-zeros) for a local basis. It holds
+/// copies, so it outlives its model. An input or a result that is not finite is an error.
 template <Real Scalar, FeatureMap Map>
 class Function {
   using T = Wide<Scalar>;
   static constexpr int size = fixed_size<Map>;
   static constexpr const char* name = "Function";
+  static constexpr bool is_local = detail::HasLocalBasis<Map> && !detail::is_inline_size(size);
+  using LocalSum = detail::LocalSum<T, Map>;
 
  public:
   Function(Map map, Vector<T, size> weights) : map_(std::move(map)), weights_(std::move(weights)) {
     detail::require(
         name, detail::check_size("the number of weights", weights_.size(),
                                  "it must equal the number of features,", feature_count(map_)));
+    if constexpr (is_local) local_ = LocalSum::if_quicker(map_);
   }
 
   [[nodiscard]] Vector<Scalar, size> weights() const { return weights_.template cast<Scalar>(); }
@@ -59,6 +73,13 @@ class Function {
       const auto value = static_cast<Scalar>(sum);
       if (!std::isfinite(value)) detail::raise(name, detail::result_overflow);
       return value;
+    }
+    if constexpr (is_local && detail::HoldsInput<T, X>) {
+      if (local_) {
+        T sum = 0;
+        detail::require(name, local_->at_one(x, weights_.data(), sum));
+        if (std::isfinite(static_cast<Scalar>(sum))) return static_cast<Scalar>(sum);
+      }
     }
     detail::Scratch<T> memory(weights_.size());
     detail::require(name, detail::evaluate_one(map_, x, memory.data()));
@@ -86,6 +107,12 @@ class Function {
       detail::require(name, detail::list_batch<Map, decltype(reader), T>(reader, weights_.size(),
                                                                          nullptr, largest, rows));
       detail::raise(name, detail::result_overflow);
+    }
+    if constexpr (is_local && detail::HoldsInputs<T, decltype(reader)>) {
+      if (local_) {
+        detail::require(name, local_->at_each(reader, weights_.data(), values.data()));
+        if (values.allFinite()) return values;
+      }
     }
     const auto multiply = [&](Index first, const Block<T>& features) -> MaybeFault {
       auto part = values.segment(first, features.rows());
@@ -116,6 +143,8 @@ class Function {
 
   [[no_unique_address]] Map map_;
   Vector<T, size> weights_;
+  [[no_unique_address]] std::conditional_t<is_local, std::shared_ptr<const LocalSum>, std::tuple<>>
+      local_;
 };
 
 }  // namespace blr

@@ -3,7 +3,7 @@
 // Rows whose non-zeros come in runs: a cubic spline sets four neighbouring features, and a category
 // one. All rows have the same runs, and differ only in where each starts and in its values. Some
 // dense columns may stand beside them. The features are φ = s - c, where s is what the runs and the
-// dense columns hold, c is constant, and feature 0 is the constant 1.
+// dense columns hold, and c is constant. Without an intercept, c is 0.
 
 #include <concepts>
 #include <vector>
@@ -26,8 +26,9 @@ struct RunShape {
 
 struct RunLayout {
   std::vector<RunShape> runs;
-  std::vector<int> dense;       ///< the feature in each dense column; the first is 0
+  std::vector<int> dense;       ///< the feature in each dense column; an intercept is the first
   std::vector<double> offsets;  ///< c, for each feature
+  bool has_intercept = true;
 };
 
 /// Where runs with one leader are written: row i of run r is at values + r · stride + i · width.

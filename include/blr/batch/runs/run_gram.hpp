@@ -62,14 +62,15 @@ class RunGram {
 
   [[nodiscard]] Index size() const { return features_ + targets_; }
 
-  /// The dense columns and the targets are measured from their means over the first rows.
+  /// Beside an intercept, the dense columns and the targets are measured from their means over the
+  /// first rows.
   [[nodiscard]] bool find_shifts() {
     RunPanel<T> panel(map_, source_, runs_, targets_);
     for (Index first = 0; panel.rows() == 0; first += run_panel_rows) {
       if (first >= source_.rows() || !panel.read(first, source_.rows())) return false;
     }
     shifts_.setZero(panel.dense().cols());
-    for (Index j = 1; j < shifts_.size(); ++j) {
+    for (Index j = 1; map_.layout().has_intercept && j < shifts_.size(); ++j) {
       // From one of the values, so that a constant column becomes exactly 0.
       const T origin = panel.dense()(0, j);
       const T mean = (panel.dense().col(j).array() - origin).matrix().dot(panel.weights()) /

@@ -8,8 +8,10 @@
 
 #include "blr/core/checks.hpp"
 #include "blr/core/types.hpp"
+#include "blr/features/bases/across_rows.hpp"
 #include "blr/features/extent.hpp"
 #include "blr/features/feature_map.hpp"
+#include "blr/features/local/local_form.hpp"
 #include "blr/features/parameters.hpp"
 #include "blr/features/sparse_rows.hpp"
 
@@ -70,23 +72,21 @@ class BSpline {
 
   template <Real T>
   [[nodiscard]] MaybeFault evaluate(ConstBlock<T> inputs, Block<T> features) const {
+    if (const MaybeFault fault = check_range(inputs)) return fault;
     detail::clear(features);
+    using One = detail::Pack<Wide<T>, 1>;
     for (Index i = 0; i < inputs.rows(); ++i) {
       const Wide<T> x = inputs(i, 0);
-      if (x >= knots_.front() && x <= knots_.back()) {
-        write_inside(x, &features(i, 0), features.outerStride());
-      } else if (outside_ != Outside::refuse) {
-        write_outside(x, &features(i, 0), features.outerStride());
-      } else {
-        const bool below = x < knots_.front();
-        return Fault{
-            Status::out_of_range,
-            "spline input",
-            x,
-            below ? "it must not be below the first knot," : "it must not be above the last knot,",
-            below ? knots_.front() : knots_.back(),
-            i};
+      if (!is_inside(x)) {
+        write_outside(x, &features(i, 0), features.outerStride(), 0);
+        continue;
       }
+      const double* const first = knots_.data() + degree();
+      const Index piece =
+          detail::last_not_above(first, size() - degree(), [x](double knot) { return knot <= x; }) -
+          first;
+      write_inside(piece, One{x},
+                   detail::Strip<One, T>{&features(i, piece), features.outerStride()});
     }
     return std::nullopt;
   }
@@ -94,6 +94,8 @@ class BSpline {
   bool operator==(const BSpline&) const = default;
 
  private:
+  friend struct detail::LocalForm<BSpline>;
+
   template <Numbers Knots>
   static Index knot_count(const Knots& knots) {
     const Index count = detail::length_of(name, "knots", knots);
@@ -122,42 +124,64 @@ class BSpline {
     return detail::check_no_overflow("the span of the knots", knots(last) - knots(0));
   }
 
-  /// The recurrence of Cox and de Boor: each spline hands its value on to two of the next degree.
-  template <Real Work, Real T>
-  BLR_INLINE void write_inside(Work x, T* row, Index stride) const {
-    const double* piece = detail::last_not_above(knots_.data() + degree(), size() - degree(),
-                                                 [x](double knot) { return knot <= x; });
-    std::array<Work, max_degree + 1> memory;
-    Work* const values = memory.data();
-    values[0] = 1;
-    for (Index order = 1; order <= degree(); ++order) {
-      Work carried = 0;
+  template <Real Work>
+  [[nodiscard]] bool is_inside(Work x) const {
+    return x >= knots_.front() && x <= knots_.back();
+  }
+
+  template <Real T>
+  [[nodiscard]] MaybeFault check_range(ConstBlock<T> inputs) const {
+    for (Index i = 0; outside_ == Outside::refuse && i < inputs.rows(); ++i) {
+      const Wide<T> x = inputs(i, 0);
+      if (is_inside(x)) continue;
+      const bool below = x < knots_.front();
+      return Fault{
+          Status::out_of_range,
+          "spline input",
+          x,
+          below ? "it must not be below the first knot," : "it must not be above the last knot,",
+          below ? knots_.front() : knots_.back(),
+          i};
+    }
+    return std::nullopt;
+  }
+
+  /// The splines that are not zero in a piece, by the recurrence of Cox and de Boor: each hands its
+  /// value on to two of the next degree.
+  template <detail::Packed P, Real T>
+  BLR_INLINE void write_inside(Index piece, const P& x, const detail::Strip<P, T>& features) const {
+    const Index last = degree();
+    const double* const knots = knots_.data() + last + piece;
+    const P one = detail::filled<P>(1);
+    detail::Several<P, max_degree + 1> values;
+    values[0] = one;
+    for (Index order = 1; order <= last; ++order) {
+      P carried = P::zero();
       for (Index k = 0; k < order; ++k) {
-        const Work left = piece[k + 1 - order];
-        const Work right = piece[k + 1];
-        const Work value = values[k];
-        const Work share = (x - left) / (right - left);
-        values[k] = carried + (1 - share) * value;
+        const P left = detail::filled<P>(knots[k + 1 - order]);
+        const P share = (x - left) / (detail::filled<P>(knots[k + 1]) - left);
+        const P value = values[k];
+        values[k] = add_product(carried, one - share, value);
         carried = share * value;
       }
       values[order] = carried;
     }
-    T* const first = row + (piece - knots_.data() - degree()) * stride;
-    for (Index k = 0; k <= degree(); ++k) first[k * stride] = static_cast<T>(values[k]);
+    for (Index k = 0; k <= last; ++k) features.set(k, values[k]);
   }
 
-  /// At an end one spline is 1, and only it and its neighbour have a slope.
+  /// At an end one spline is 1, and only it and its neighbour have a slope. The row starts with
+  /// feature `first`.
   template <Real Work, Real T>
-  void write_outside(Work x, T* row, Index stride) const {
+  void write_outside(Work x, T* row, Index stride, Index first) const {
     const bool below = x < knots_.front();
     const Index last = below ? 0 : size() - 1;
-    row[last * stride] = 1;
+    row[(last - first) * stride] = 1;
     if (outside_ == Outside::constant || degree() == 0) return;
     const Work end = below ? knots_.front() : knots_.back();
     const Work next = knots_[static_cast<std::size_t>(below ? degree() + 1 : last)];
     const Work rise = static_cast<Work>(degree()) * (x - end) / (end - next);
-    row[last * stride] = static_cast<T>(1 + rise);
-    row[(below ? 1 : last - 1) * stride] = static_cast<T>(-rise);
+    row[(last - first) * stride] = static_cast<T>(1 + rise);
+    row[((below ? 1 : last - 1) - first) * stride] = static_cast<T>(-rise);
   }
 
   detail::Extent<Dynamic, 0, max_degree> degree_;

@@ -10,6 +10,7 @@
 #include "blr/features/bases/basis_kernel.hpp"
 #include "blr/features/extent.hpp"
 #include "blr/features/feature_map.hpp"
+#include "blr/features/local/local_form.hpp"
 #include "blr/features/parameters.hpp"
 #include "blr/simd/pack_exp.hpp"
 
@@ -94,14 +95,23 @@ class Bumps {
 
   template <Real T, KernelBackend Backend = Fastest>
   void evaluate(ConstBlock<T> inputs, Block<T> features) const {
-    using Work = std::common_type_t<T, Parameter>;
-    fill_basis<Backend>(inputs, centres_.block(), features,
-                        BumpFormula<Shape, Work>{1 / static_cast<Work>(width_)});
+    evaluate_from<T, Backend>(0, inputs, features);
   }
 
   bool operator==(const Bumps&) const = default;
 
  private:
+  friend struct LocalForm<Derived>;
+
+  /// As many features from `first` on as there are columns.
+  template <Real T, KernelBackend Backend = Fastest>
+  void evaluate_from(Index first, ConstBlock<T> inputs, Block<T> features) const {
+    using Work = std::common_type_t<T, Parameter>;
+    const ConstBlock<Parameter> all = centres_.block();
+    fill_basis<Backend>(inputs, block_at(all.data() + first, features.cols(), 1, all.outerStride()),
+                        features, BumpFormula<Shape, Work>{1 / static_cast<Work>(width_)});
+  }
+
   [[no_unique_address]] FeatureExtent<Size> size_;
   ParameterTable<Parameter, Size, 1> centres_;
   Parameter width_;

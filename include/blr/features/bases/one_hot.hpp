@@ -19,6 +19,7 @@
 #include "blr/core/types.hpp"
 #include "blr/features/extent.hpp"
 #include "blr/features/feature_map.hpp"
+#include "blr/features/local/local_form.hpp"
 #include "blr/features/sparse_rows.hpp"
 
 namespace blr::inline BLR_ABI {
@@ -86,20 +87,30 @@ class OneHot {
   [[nodiscard]] MaybeFault evaluate(detail::WrapperBlock<Input, T> inputs,
                                     Block<T> features) const {
     detail::clear(features);
-    for (Index i = 0; i < features.rows(); ++i) {
-      const auto& category = inputs.data()[i];
-      const Entry& entry = nearest(category);
-      if (entry.first != category) {
-        return fault(category, " must be one of those given to OneHot").at(i);
-      }
-      if (entry.second != no_feature) features(i, entry.second) = 1;
-    }
-    return std::nullopt;
+    return for_each_feature(inputs.data(), features.rows(), [&](Index i, Index feature) {
+      if (feature != no_feature) features(i, feature) = 1;
+    });
   }
 
   bool operator==(const OneHot&) const = default;
 
  private:
+  friend struct detail::LocalForm<OneHot>;
+
+  /// Calls `take(row, feature)` for each category.
+  template <std::totally_ordered Value, std::invocable<Index, Index> Take>
+  [[nodiscard]] MaybeFault for_each_feature(const Value* categories, Index count,
+                                            const Take& take) const {
+    for (Index i = 0; i < count; ++i) {
+      const Entry& entry = nearest(categories[i]);
+      if (entry.first != categories[i]) {
+        return fault(categories[i], " must be one of those given to OneHot").at(i);
+      }
+      take(i, entry.second);
+    }
+    return std::nullopt;
+  }
+
   template <std::totally_ordered Value>
   BLR_COLD static Fault fault(const Value& category, const char* rule) {
     Fault result{Status::out_of_range, "category", std::nullopt, rule};
@@ -143,7 +154,15 @@ class OneHot {
   }
 
   template <std::totally_ordered Value>
-  [[nodiscard]] const Entry& nearest(const Value& category) const {
+  [[nodiscard]] BLR_INLINE const Entry& nearest(const Value& category) const {
+    if constexpr (Number<Category>) {
+      // Consecutive codes need no search.
+      const auto place = static_cast<double>(category - entries_.front().first);
+      if (place >= 0 && place < static_cast<double>(std::ssize(entries_))) {
+        const Entry& guess = entries_.data()[static_cast<Index>(place)];
+        if (guess.first == category) return guess;
+      }
+    }
     return *detail::last_not_above(entries_.data(), std::ssize(entries_),
                                    [&](const Entry& entry) { return entry.first <= category; });
   }

@@ -10,6 +10,7 @@
 #include "blr/features/combinators/compose.hpp"
 #include "blr/features/evaluate_block.hpp"
 #include "blr/features/feature_map.hpp"
+#include "blr/features/local/local_form.hpp"
 #include "blr/features/weight_transform.hpp"
 
 namespace blr::inline BLR_ABI {
@@ -54,6 +55,8 @@ class MemberSelection {
   = default;
 
  private:
+  friend struct detail::LocalForm<MemberSelection>;
+
   Map map_;
   Member Record::*member_;
 };

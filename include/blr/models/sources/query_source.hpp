@@ -5,33 +5,35 @@
 #include <limits>
 #include <type_traits>
 
+#include "blr/batch/local_route.hpp"
 #include "blr/batch/runs/run_projection.hpp"
 #include "blr/batch/sparse/sparse_route.hpp"
 #include "blr/core/checks.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/list_features.hpp"
+#include "blr/features/local/local_maps.hpp"
 #include "blr/features/sparse_features.hpp"
 #include "blr/features/terms/terms.hpp"
 #include "blr/rows/panel.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
-/// The rows of a source before its map: the inputs, checked, and then any targets. A row of weight
-/// 0 may hold anything.
-template <Real Scalar, Class Source>
-class InputSource final : public RowSource<Scalar> {
+/// The rows of a source in another form, which `read(first, to, weights)` writes.
+template <Real Scalar, std::invocable<Index, Block<Scalar>, Wide<Scalar>*> Read>
+class RewrittenSource final : public RowSource<Scalar> {
  public:
-  explicit InputSource(const Source& source) : source_(source) {}
+  RewrittenSource(const RowSource<Scalar>& source, Read read) : source_(source), read_(read) {}
 
   [[nodiscard]] Index rows() const override { return source_.rows(); }
   [[nodiscard]] bool is_weighted() const override { return source_.is_weighted(); }
   [[nodiscard]] bool is_thread_safe() const override { return source_.is_thread_safe(); }
   void read(Index first, Block<Scalar> to, Wide<Scalar>* weights) const override {
-    source_.read_inputs(first, to, weights);
+    read_(first, to, weights);
   }
 
  private:
-  const Source& source_;
+  const RowSource<Scalar>& source_;
+  Read read_;
 };
 
 /// Features, and then a zero for each target.
@@ -58,12 +60,11 @@ class QuerySource : public RowSource<Scalar> {
     to.rightCols(to.cols() - size_).setZero();
   }
 
-  [[nodiscard]] InputSource<Scalar, QuerySource> inputs() const {
-    return InputSource<Scalar, QuerySource>(*this);
-  }
-
-  [[nodiscard]] Index input_columns() const requires NumericFeatureMap<Map> {
-    return features_.inputs().cols();
+  /// The rows before their map, checked.
+  [[nodiscard]] auto inputs() const {
+    return rewritten([this](Index first, Block<Scalar> to, const Wide<Scalar>* mask) {
+      read_inputs(first, to, mask);
+    });
   }
 
   /// Fills the first columns with the inputs. `mask` has the weights, if one may be 0.
@@ -80,6 +81,15 @@ class QuerySource : public RowSource<Scalar> {
     if constexpr (has_runs) {
       const TermRuns<Scalar> runs(features_.map());
       if (!this->is_weighted() && project_runs<Scalar>(factor, runs, inputs(), take)) return true;
+    }
+    if constexpr (has_compact_rows) {
+      const auto project = [&](const LocalLayout<Scalar>& layout, const auto& compact) {
+        const auto read = [&](Index first, Block<Scalar> to, Wide<Scalar>* /*weights*/) {
+          require(function_, compact.read(first, to));
+        };
+        return project_local<Scalar>(factor, layout, rewritten(read), take);
+      };
+      if (!this->is_weighted() && try_compact_rows(project)) return true;
     }
     if constexpr (MayBeSparse<Features, Map>) {
       const auto read = [this](Index first, Index count, SparsePanel<Scalar>& panel) {
@@ -110,12 +120,21 @@ class QuerySource : public RowSource<Scalar> {
   }
 
  protected:
-  /// Runs are computed in Scalar, which must not round the inputs.
-  static constexpr bool has_runs = std::same_as<Map, Terms> && requires(const Features features) {
-    requires std::same_as<
-        InputScalar<Scalar, typename std::remove_cvref_t<decltype(features.inputs())>::Scalar>,
-        Scalar>;
-  };
+  static constexpr bool has_runs = std::same_as<Map, Terms> && HoldsInputs<Scalar, Features>;
+  static constexpr bool has_compact_rows = HasLocalBasis<Map> && HoldsInputs<Scalar, Features>;
+
+  template <std::invocable<Index, Block<Scalar>, Wide<Scalar>*> Read>
+  [[nodiscard]] RewrittenSource<Scalar, Read> rewritten(Read read) const {
+    return {*this, read};
+  }
+
+  /// Returns `use(layout, reader of the compact rows)`, or false for a short batch.
+  template <Class Use>
+  [[nodiscard]] bool try_compact_rows(const Use& use) const {
+    if (!repays_band(rows(), size_)) return false;
+    const auto compact = LocalForm<Map>::compact(features_.map());
+    return use(local_layout<Scalar>(features_.map()), features_.through(compact));
+  }
 
   [[nodiscard]] const char* function() const { return function_; }
   [[nodiscard]] Index size() const { return size_; }

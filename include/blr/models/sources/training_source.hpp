@@ -77,20 +77,17 @@ class TrainingSource final : LearningMap<Map>, public QuerySource<Scalar, Map, F
   }
 
   void read(Index first, Block<Scalar> to, T* weights) const override {
-    const T* const mask = read_targets(first, columns_of(to, size(), targets_.cols()), weights);
-    require(function(), features().read(first, columns_of(to, 0, size()), mask));
+    read_through(features(), first, to, weights);
     if (largest_ < infinity && to.cwiseAbs().maxCoeff() > largest_) blame();
   }
 
-  [[nodiscard]] InputSource<Scalar, TrainingSource> inputs() const {
-    return InputSource<Scalar, TrainingSource>(*this);
-  }
-
-  void read_inputs(Index first, Block<Scalar> to,
-                   T* weights) const requires NumericFeatureMap<Map> {
-    const Block<Scalar> targets = columns_of(to, to.cols() - targets_.cols(), targets_.cols());
-    Base::read_inputs(first, to, read_targets(first, targets, weights));
-    if (largest_ < infinity && targets.cwiseAbs().maxCoeff() > largest_) blame();
+  /// The rows before their map, checked, and then the targets. A row of weight 0 may hold anything.
+  [[nodiscard]] auto inputs() const {
+    return this->rewritten([this](Index first, Block<Scalar> to, T* weights) {
+      const Block<Scalar> targets = target_columns(to);
+      Base::read_inputs(first, to, read_targets(first, targets, weights));
+      if (largest_ < infinity && targets.cwiseAbs().maxCoeff() > largest_) blame();
+    });
   }
 
   /// And the weights, if there are any. Returns them if one may be 0, and else null.
@@ -119,6 +116,15 @@ class TrainingSource final : LearningMap<Map>, public QuerySource<Scalar, Map, F
   [[nodiscard]] bool try_absorb(TriangleView<T> factor, Index /*targets*/) const override {
     if constexpr (Base::has_runs) {
       if (absorb_runs<T>(factor, TermRuns<T>(features().map()), inputs(), largest_)) return true;
+    }
+    if constexpr (Base::has_compact_rows) {
+      const auto absorb = [&](const LocalLayout<T>& layout, const auto& compact) {
+        const auto read = [&](Index first, Block<T> to, T* weights) {
+          read_through(compact, first, to, weights);
+        };
+        return absorb_local<T>(factor, layout, this->rewritten(read), largest_);
+      };
+      if (this->try_compact_rows(absorb)) return true;
     }
     return try_absorb_without({}, factor);
   }
@@ -202,6 +208,16 @@ class TrainingSource final : LearningMap<Map>, public QuerySource<Scalar, Map, F
   }
 
  private:
+  [[nodiscard]] Block<Scalar> target_columns(Block<Scalar> rows) const {
+    return columns_of(rows, rows.cols() - targets_.cols(), targets_.cols());
+  }
+
+  template <std::destructible Reader>
+  void read_through(const Reader& reader, Index first, Block<Scalar> to, T* weights) const {
+    const T* const mask = read_targets(first, target_columns(to), weights);
+    require(function(), reader.read(first, columns_of(to, 0, to.cols() - targets_.cols()), mask));
+  }
+
   void copy_weights([[maybe_unused]] Index first, Index count, T* to) const {
     if constexpr (shares_weight) {
       std::fill_n(to, count, weights_.value);

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "blr/core/scratch.hpp"
+#include "blr/features/feature_reader.hpp"
+#include "blr/features/local/local_maps.hpp"
+
+namespace blr::inline BLR_ABI::detail {
+
+/// φ(x)ᵀθ from the non-zeros of φ. It keeps a copy of the map, to which its other parts refer.
+template <Real T, FeatureMap Map>
+class LocalSum {
+ public:
+  explicit LocalSum(const Map& map)
+      : map_(map), compact_(LocalForm<Map>::compact(map_)), layout_(local_layout<T>(map_)) {}
+
+  /// Null unless there are zeros enough to repay O(D) once, and a look-up for each input.
+  [[nodiscard]] static std::shared_ptr<const LocalSum> if_quicker(const Map& map) {
+    constexpr Index fewest_zeros = 48;
+    if (feature_count(map) < fewest_zeros) return nullptr;
+    auto sum = std::make_shared<const LocalSum>(map);
+    Index zeros = 0;
+    for (const auto& basis : sum->layout_.bases) zeros += basis->windows().zeros();
+    return zeros >= fewest_zeros ? sum : nullptr;
+  }
+
+  template <InputFor<Map> X>
+  [[nodiscard]] MaybeFault at_one(const X& x, const T* weights, T& sum) const {
+    const Index size = feature_count(compact_);
+    Scratch<T> row(size);
+    const MaybeFault fault = evaluate_one(compact_, x, row.data());
+    if (!fault) add_up(block_at(row.data(), 1, size, 1), weights, &sum);
+    return fault;
+  }
+
+  /// At the inputs of a reader of the same map.
+  template <std::destructible Reader, Real Scalar>
+  [[nodiscard]] MaybeFault at_each(const Reader& reader, const T* weights, Scalar* values) const {
+    const auto take = [&](Index first, const Block<T>& rows) {
+      std::array<T, rows_per_read> sums;
+      add_up(rows, weights, sums.data());
+      for (Index i = 0; i < rows.rows(); ++i)
+        values[first + i] = static_cast<Scalar>(sums.data()[i]);
+      return MaybeFault();
+    };
+    return for_each_feature_block<T>(reader.through(compact_), feature_count(compact_),
+                                     {0, reader.rows()}, take);
+  }
+
+ private:
+  void add_up(const Block<T>& rows, const T* weights, T* sums) const {
+    const Index count = rows.rows();
+    std::fill_n(sums, count, T{0});
+    layout_.for_each_column(
+        [&](Index c, Index feature) {
+          for (Index i = 0; i < count; ++i) sums[i] += rows(i, c) * weights[feature];
+        },
+        [&](Index c, const LocalBasis<T>& basis) {
+          const T* const coordinates = rows.data() + c * rows.outerStride();
+          const Windows& windows = basis.windows();
+          std::array<int, rows_per_read> found;
+          Scratch<T> memory(windows.width);
+          T* const values = memory.data();
+          basis.locate(coordinates, count, found.data());
+          for (Index i = 0; i < count; ++i) {
+            const Index window = found.data()[i];
+            basis.write(window, coordinates + i, block_at(values, 1, windows.width, 1));
+            const T* const own = weights + basis.first() + windows.start(window);
+            T sum = 0;
+            for (Index j = 0; j < windows.width; ++j) sum += values[j] * own[j];
+            sums[i] += sum;
+          }
+        });
+  }
+
+  Map map_;
+  CompactMap<Map> compact_;
+  LocalLayout<T> layout_;
+};
+
+}  // namespace blr::detail
