@@ -86,13 +86,20 @@
 #define BLR_ABI_ORDER
 #endif
 
-#define BLR_ABI_PASTE(vectors, fma, math, control, order, eigen, heap, stack) \
-  vectors##fma##math##control##order##_eigen##eigen##_align##heap##_##stack
+#if defined(BLR_HISTORY_ON_HEAP)
+#define BLR_ABI_HISTORY _history
+#else
+#define BLR_ABI_HISTORY
+#endif
+
+#define BLR_ABI_PASTE(vectors, fma, math, control, order, history, eigen, heap, stack) \
+  vectors##fma##math##control##order##history##_eigen##eigen##_align##heap##_##stack
 #define BLR_ABI_EXPAND(...) BLR_ABI_PASTE(__VA_ARGS__)
 
 #define BLR_ABI                                                                              \
   BLR_ABI_EXPAND(BLR_ABI_VECTORS, BLR_ABI_FMA, BLR_ABI_MATH, BLR_ABI_CONTROL, BLR_ABI_ORDER, \
-                 EIGEN_MAJOR_VERSION, EIGEN_MAX_ALIGN_BYTES, EIGEN_MAX_STATIC_ALIGN_BYTES)
+                 BLR_ABI_HISTORY, EIGEN_MAJOR_VERSION, EIGEN_MAX_ALIGN_BYTES,                \
+                 EIGEN_MAX_STATIC_ALIGN_BYTES)
 
 #endif
 

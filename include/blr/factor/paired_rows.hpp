@@ -5,8 +5,8 @@
 // kernels take whatever would leave the range of a float. There is one target.
 //
 // The limits below keep each step in that range. The trace bounds d(i) U(i, j)², so no entry of U
-// passes 2^76. The growth bounds w p² / d(i), so no term of a row passes 2^82. An entry that
-// underflows is below 2^-126: even beside the largest pivot, about 2^-50 of its column's norm.
+// passes 2^46. The growth bounds w p² / d(i), so no term of a row passes 2^82. What underflows is
+// below 2^-60 of its column's norm. A pivot near the rounding of pairs is left to doubles too.
 
 #include <algorithm>
 #include <array>
@@ -22,7 +22,8 @@ namespace blr::inline BLR_ABI::detail {
 
 inline constexpr int max_paired_exponent = 100;
 inline constexpr float max_paired = 0x1p100F;
-inline constexpr int min_paired_pivot_exponent = -50;
+inline constexpr int min_paired_pivot_exponent = -70;
+inline constexpr int max_paired_exponent_gap = 90;  // from a pivot to the trace
 inline constexpr float min_paired_weight = 0x1p-60F;
 
 /// Converts the row from `first` on, and returns a bound on its squared norm. That is infinite if
@@ -30,12 +31,14 @@ inline constexpr float min_paired_weight = 0x1p-60F;
 BLR_NOINLINE inline float load_pairs(const ConstTriangleView<double>& factor, const double* row,
                                      LoosePair* x, Index first) {
   constexpr float out_of_range = std::numeric_limits<float>::infinity();
-  if (binary_exponent(factor.trace()) > max_paired_exponent) return out_of_range;
+  const int trace = binary_exponent(factor.trace());
+  if (trace > max_paired_exponent) return out_of_range;
+  const int least = std::max(min_paired_pivot_exponent, trace - max_paired_exponent_gap);
   const double* const pivots = factor.pivots();
   float squares = 0;
   for (Index j = first; j < factor.size(); ++j) {
     const int pivot = binary_exponent(pivots[j]);
-    if (pivot < min_paired_pivot_exponent || pivot > max_paired_exponent ||
+    if (pivot < least || pivot > max_paired_exponent ||
         binary_exponent(row[j]) > max_paired_exponent) {
       return out_of_range;
     }
@@ -57,29 +60,29 @@ BLR_NOINLINE inline void store_pairs(const LoosePair* x, double* row, Index firs
 /// `left` becomes the weight of what is left of the row.
 BLR_NOINLINE inline Index rotate_pairs(TriangleView<double> factor, LoosePair* x, Index i,
                                        FloatPair& left) {
-  const LoosePair* const end = x + factor.size();
+  const LoosePair* const last = x + factor.size() - 1;
+  double* const pivots = factor.pivots();
   for (FloatPair weight = left;; ++i) {
-    left = {weight.high, weight.low};
-    LoosePair* rest = x + i + 1;
+    left = {weight.high, weight.low};  // GCC would copy a whole pair through the stack
+    LoosePair* rest = x + i;
     const FloatPair p = normalised(x[i]);
-    const FloatPair pivot = to_pair(factor.pivots()[i]);
+    const FloatPair pivot = to_pair(pivots[i]);
     const FloatPair weighted = weight * p;
     const FloatPair grown = pivot + weighted * p;
-    if (!(grown.high <= max_short_form_growth * pivot.high) && rest != end) return i;
+    if (!(grown.high <= max_short_form_growth * pivot.high) && rest != last) return i;
     if (weight.high < min_paired_weight) return i;
-    store(grown, factor.pivots()[i]);
-    if (rest == end) return i + 1;
+    store(grown, pivots[i]);
+    if (rest == last) return i + 1;
 
     const FloatPair gain = quotient(weighted, grown);
     weight = weight + -(weighted * gain);
-    double* u = factor.row(i) + i + 1;
+    double* u = factor.row(i) + i;
     do {
-      const FloatPair entry = to_pair(*u);
-      const auto [high, low] = *rest + -p * entry;
+      const FloatPair entry = to_pair(*++u);
+      const auto [high, low] = *++rest + -p * entry;
       *rest = {high, low};
       store(entry + gain * FloatPair{high, low}, *u);
-      ++u;
-    } while (++rest != end);
+    } while (rest != last);
   }
 }
 

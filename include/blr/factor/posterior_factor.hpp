@@ -22,6 +22,11 @@ template <Real Scalar, int Size>
 class PosteriorFactor {
   using Factor = InformationFactor<Scalar, Size>;
   using Storage = Triangle<Wide<Scalar>, add_sizes(Size, 1)>;
+#if defined(BLR_HISTORY_ON_HEAP)
+  using History = Triangle<Wide<Scalar>>;
+#else
+  using History = Storage;
+#endif
   template <Real, int>
   friend class PosteriorFactor;
 
@@ -219,7 +224,7 @@ class PosteriorFactor {
   ConditionMonitor<T, Size, Factor::is_paired> monitor_;
   Factor factor_;
   Storage prior_;
-  std::optional<Storage> metric_;  // from the first directional forgetting on
+  std::optional<History> metric_;  // from the first directional forgetting on
 };
 
 }  // namespace blr::detail

@@ -7,11 +7,17 @@
 // With several targets, the products between their residuals are not needed. So U may stop after
 // `height` rows, and each later column keeps only its pivot. Time and memory are then linear in the
 // number of those rowless columns.
+//
+// On a microcontroller a factor of fixed size is packed: it has no padding, and each row starts at
+// the diagonal. The kernels for one row take it as it is, since their packs have one lane there.
+// Those for batches need `with_padding`.
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 #include <vector>
@@ -61,6 +67,18 @@ class TriangleView {
     return row_group + padded + rows * (padded - rows / 2 + row_group / 2);
   }
 
+  static constexpr Index packed_storage(Index size) {
+    return packed_header + size * (size + 3) / 2;
+  }
+
+  /// The mark is in the data, after the trace, so that a view can be made from a bare pointer.
+  void mark_packed() const { std::memcpy(data_ + 1, &packed_mark, sizeof packed_mark); }
+  [[nodiscard]] BLR_INLINE bool is_packed() const {
+    std::uint32_t mark = 0;
+    if constexpr (is_microcontroller) std::memcpy(&mark, data_ + 1, sizeof mark);
+    return mark == packed_mark;
+  }
+
   [[nodiscard]] BLR_INLINE Index size() const { return size_; }
   [[nodiscard]] BLR_INLINE Index rowless() const { return rowless_; }
   [[nodiscard]] BLR_INLINE Index height() const { return size_ - rowless_; }
@@ -70,7 +88,9 @@ class TriangleView {
   [[nodiscard]] BLR_INLINE Value& trace() const { return data_[0]; }
 
   /// Padded with ones.
-  [[nodiscard]] BLR_INLINE Value* pivots() const { return data_ + row_group; }
+  [[nodiscard]] BLR_INLINE Value* pivots() const {
+    return data_ + (is_packed() ? packed_header : row_group);
+  }
 
   /// The distance from row i to the next in its group.
   [[nodiscard]] BLR_INLINE Index stride(Index i) const {
@@ -80,10 +100,11 @@ class TriangleView {
   /// row(i)[j] is U(i, j) for j > i, and i is below the height. It is zero from the start of i's
   /// group to i, and in the padding.
   [[nodiscard]] BLR_INLINE Value* row(Index i) const {
+    if (is_packed()) return data_ + (packed_header + size_ + (i * (2 * size_ - i - 1) >> 1));
     const Index padded = padded_size(size_);
     const Index group = i & -row_group;
     const Index before = group * (padded - (group >> 1) + row_group / 2);
-    return pivots() + (padded + before + (i - group) * (padded - group) - group);
+    return data_ + row_group + (padded + before + (i - group) * (padded - group) - group);
   }
 
   /// U(i, j) for j from i + 1 to `end` - 1.
@@ -95,6 +116,9 @@ class TriangleView {
   [[nodiscard]] bool is_exact(Index i) const { return std::isinf(pivots()[i]); }
 
  private:
+  static constexpr Index packed_header = 2;
+  static constexpr std::uint32_t packed_mark = 0x6B636170;
+
   Value* data_;
   std::int32_t size_;  // Narrow, so that a view is passed in two registers.
   std::int32_t rowless_;
@@ -103,11 +127,26 @@ class TriangleView {
 template <Real T>
 using ConstTriangleView = TriangleView<const T>;
 
+template <Real T>
+void copy_triangle(std::type_identity_t<ConstTriangleView<T>> from, TriangleView<T> to) {
+  const Index size = to.size();
+  if (!from.is_packed() && !to.is_packed()) {
+    std::copy_n(from.data(), TriangleView<T>::storage(size, to.rowless()), to.data());
+    return;
+  }
+  to.trace() = from.trace();
+  std::copy_n(from.pivots(), size, to.pivots());
+  for (Index i = 0; i < size; ++i) std::copy_n(from.row(i) + i, size - i, to.row(i) + i);
+}
+
 /// Owns a factor, which starts at zero. A small fixed size needs no heap.
 template <Real T, int Size = Dynamic>
 class Triangle {
   static constexpr bool is_inline = Size != Dynamic && Size <= max_inline_size + 1;
-  static constexpr std::size_t inline_count = TriangleView<T>::storage(is_inline ? Size : 0);
+  static constexpr bool is_packed = false;
+  static constexpr std::size_t inline_count = is_packed
+                                                  ? TriangleView<T>::packed_storage(Size)
+                                                  : TriangleView<T>::storage(is_inline ? Size : 0);
 
  public:
   explicit Triangle(Index size) : Triangle(size, size) {}
@@ -115,17 +154,17 @@ class Triangle {
   /// At a fixed size, the height is the size.
   Triangle(Index size, Index height)
       : size_(static_cast<std::int32_t>(size)), rowless_(static_cast<std::int32_t>(size - height)) {
-    if constexpr (!is_inline) {
-      values_.resize(static_cast<std::size_t>(TriangleView<T>::storage(size, rowless_)));
-    }
-    std::fill(view().pivots() + size, view().pivots() + padded_size(size), T{1});
+    start_empty();
   }
 
   explicit Triangle(ConstTriangleView<T> other)
       : size_(static_cast<std::int32_t>(other.size())),
         rowless_(static_cast<std::int32_t>(other.rowless())) {
     const Index count = TriangleView<T>::storage(size_, rowless_);
-    if constexpr (is_inline) {
+    if (is_packed || other.is_packed()) {
+      start_empty();
+      copy_triangle(other, view());
+    } else if constexpr (is_inline) {
       std::copy_n(other.data(), count, values_.data());
     } else {
       values_.assign(other.data(), other.data() + count);
@@ -141,17 +180,37 @@ class Triangle {
  private:
   [[nodiscard]] BLR_INLINE Index rowless() const { return Size == Dynamic ? rowless_ : 0; }
 
+  void start_empty() {
+    if constexpr (!is_inline) {
+      values_.resize(static_cast<std::size_t>(TriangleView<T>::storage(size(), rowless_)));
+    }
+    if constexpr (is_packed) {
+      view().mark_packed();
+    } else {
+      std::fill(view().pivots() + size(), view().pivots() + padded_size(size()), T{1});
+    }
+  }
+
   using Storage =
       std::conditional_t<is_inline, std::array<T, inline_count>, std::vector<T, LineAllocator<T>>>;
 
-  alignas(is_inline ? cache_line : alignof(Storage)) Storage values_{};
+  alignas(is_inline && !is_packed ? cache_line : alignof(Storage)) Storage values_{};
   std::int32_t size_;
   std::int32_t rowless_;
 };
 
-template <Real T>
-void copy_triangle(std::type_identity_t<ConstTriangleView<T>> from, TriangleView<T> to) {
-  std::copy_n(from.data(), TriangleView<T>::storage(to.size(), to.rowless()), to.data());
+/// Returns `change(factor)`, which may rely on the padding.
+template <Real T, std::invocable<TriangleView<T>> Change>
+BLR_INLINE bool with_padding(TriangleView<T> factor, const Change& change) {
+  if constexpr (is_microcontroller) {
+    if (factor.is_packed()) {
+      Triangle<T> padded(factor);
+      const bool result = change(padded.view());
+      copy_triangle<T>(padded.view(), factor);
+      return result;
+    }
+  }
+  return change(factor);
 }
 
 /// What A += scale · B does to the rowless columns, once the rows of B are in.

@@ -49,21 +49,25 @@ BLR_INLINE bool is_smaller(T a, T b) {
 }
 
 inline constexpr std::uint32_t float_sign_and_exponent = 0xFF800000;
+inline constexpr std::uint32_t word_sign = 0x80000000;
+inline constexpr std::int32_t exponent_bias_gap = (1023 - 127)
+                                                  << 20;  // in the high word of a double
 
-/// The magnitude is below 2^127. One below 2^-126 becomes zero.
+/// The magnitude is below 2^127. Near underflow, the error is up to 2^-126.
 BLR_INLINE FloatPair to_pair(double value) {
-  if (binary_exponent(value) < -126) [[unlikely]] {
-    return {};
-  }
   const auto low = static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(value));
   const std::uint32_t high = high_word(value);
-  // In this range, a float's exponent is a double's without the three bits after its first.
-  const std::uint32_t leading = (high & 0xC0000000) | ((high << 3 | low >> 29) & 0x3FFFFFFF);
+  const std::int32_t top = static_cast<std::int32_t>(high & ~word_sign) - exponent_bias_gap;
+  if (top < 0) [[unlikely]] {
+    return {};
+  }
+  const std::uint32_t leading =
+      (high & word_sign) | static_cast<std::uint32_t>(top) << 3 | low >> 29;
   const auto power = std::bit_cast<float>(leading & float_sign_and_exponent);
   return {std::bit_cast<float>(leading), barrier(static_cast<float>(low << 3) * 0x1p-55F) * power};
 }
 
-/// The pair is a result of + or of `normalised`, below 2^127. The error is at most 2^-126.
+/// The pair is a result of + or of `normalised`, below 2^127. It is exact, except near underflow.
 BLR_INLINE std::uint64_t double_bits(const FloatPair& pair) {
   const auto leading = std::bit_cast<std::uint32_t>(pair.high);
   const auto inverse_power = std::bit_cast<float>(0x7F000000 - (leading & float_sign_and_exponent));
@@ -73,7 +77,7 @@ BLR_INLINE std::uint64_t double_bits(const FloatPair& pair) {
     if (units < 0) units *= 2;  // below a power of two, doubles are twice as dense
   }
   const auto top = static_cast<std::uint32_t>(static_cast<std::int32_t>(leading) >> 3) & 0x8FFFFFFF;
-  const std::uint64_t bits = std::uint64_t{top + ((1023 - 127) << 20)} << 32 | leading << 29;
+  const std::uint64_t bits = std::uint64_t{top + exponent_bias_gap} << 32 | leading << 29;
   return bits + static_cast<std::uint64_t>(std::int64_t{units});
 }
 
