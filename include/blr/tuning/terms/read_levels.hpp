@@ -37,7 +37,7 @@ class LevelReader final : public RowSource<T> {
       if (data.within_gram) add_products_of(row, *data.within_gram);
       if (row.level >= 0) add_to_level(row, data.crossed[row.level]);
     });
-    List<T> unit(2 * width_);
+    List<T> unit(2 * width_ + 1);
     List<T> work;
     unit[width_] = 1;
     for (Index level = 0; level < data.crossed.size(); ++level) {
