@@ -19,35 +19,38 @@ namespace blr::inline BLR_ABI::detail {
 /// `work()`.
 template <Real T, int Size = Dynamic>
 class RowBuffer {
-  static constexpr int inline_count = static_cast<int>(
-      padded_size(Size == Dynamic ? 2 * max_inline_size + 1 : std::min(Size, 1025)));
+  static constexpr bool is_inline = Size != Dynamic && Size <= 1025;
+  static constexpr int inline_count =
+      2 * static_cast<int>(padded_size(is_inline ? Size : 2 * max_inline_size + 1));
 
  public:
-  BLR_INLINE explicit RowBuffer(Index size) : values_(padded_size(size)), work_(padded_size(size)) {
-    std::fill_n(values() + padded_size(size) - row_group, row_group, T{0});
+  BLR_INLINE explicit RowBuffer(Index size) : padded_(padded_size(size)), memory_(2 * padded_) {
+    std::fill_n(values() + padded_ - row_group, row_group, T{0});
   }
 
-  [[nodiscard]] BLR_INLINE T* values() { return values_.data(); }
-  [[nodiscard]] BLR_INLINE T* work() { return work_.data(); }
+  [[nodiscard]] BLR_INLINE T* values() { return memory_.data(); }
+  [[nodiscard]] BLR_INLINE T* work() { return values() + (is_inline ? inline_count / 2 : padded_); }
 
  private:
-  Scratch<T, inline_count> values_;
-  Scratch<T, inline_count> work_;
+  struct Inline {
+    BLR_INLINE explicit Inline(Index /*count*/) {}
+    BLR_INLINE T* data() { return values.data(); }
+    alignas(cache_line) std::array<T, std::size_t{inline_count}> values;
+  };
+
+  Index padded_;
+  std::conditional_t<is_inline, Inline, Scratch<T, inline_count>> memory_;
 };
 
-/// Runs a kernel for one row. A short row is a chain of dependent steps, and moving a value between
-/// lanes is quicker in a narrow pack.
+/// Runs a kernel for one row. A short row would fill too little of the widest packs.
 template <KernelBackend Backend, Real T, Class Kernel>
 BLR_INLINE auto run_for_row(Index size, const Kernel& kernel) {
   // A backend with no wider packs needs only one copy of the kernel.
-  if constexpr (std::same_as<Backend, Baseline> || std::same_as<Backend, Portable> ||
-                !Vectorizable<T>) {
-    return Backend::template run<T>(kernel);
-  } else {
-    if (size <= 16) return Backend::template run<T, 16>(kernel);
-    if (size <= 64) return Backend::template run<T, 32>(kernel);
-    return Backend::template run<T>(kernel);
+  if constexpr (!std::same_as<Backend, Baseline> && !std::same_as<Backend, Portable> &&
+                Vectorizable<T>) {
+    if (size <= 20) return Backend::template run<T, 32>(kernel);
   }
+  return Backend::template run<T>(kernel);
 }
 
 /// Reads a pack one scalar at a time. A wide load of what narrow stores have just written would
@@ -60,52 +63,85 @@ BLR_INLINE P gather(const volatile typename P::Scalar* from) {
   (std::make_integer_sequence<int, P::lanes>());
 }
 
+/// Calls `body(j)` at the start of each pack from `first` to `end`. A fixed size unrolls the loop.
+template <Packed P, int Size, std::invocable<Index> Body>
+BLR_INLINE void for_each_pack(Index first, Index end, const Body& body) {
+  if constexpr (Size == Dynamic) {
+    for (Index j = first; j < end; j += P::lanes) body(j);
+  } else {
+    BLR_UNROLL
+    for (Index j = 0; j < Size; j += P::lanes) {
+      if (j >= first && j < end) body(j);
+    }
+  }
+}
+
 /// Copies a row into whole packs, and returns its squared norm.
-template <Packed P, Real T>
+template <Packed P, int Size = Dynamic, Real T>
 BLR_INLINE T load_row(const T* from, T* to, Index size) {
   P squares = P::zero();
-  for (Index j = 0; j < size; j += P::lanes) {
-    const P part = gather<P>(from + j);
+  for_each_pack<P, Size>(0, size, [&](Index j) BLR_INLINE_LAMBDA {
+    const P part = P::lanes == 1 ? P::load(from + j) : gather<P>(from + j);
     part.store(to + j);
     squares = add_product(squares, part, part);
-  }
+  });
   return squares.sum();
 }
 
-/// Forward substitution inside one pack-sized block on the diagonal, which starts at `diagonal`.
+/// Rows of U are taken in pairs, which halves the moves between lanes that a row waits for.
 template <Packed P>
-struct BlockSolution {
-  std::array<P, P::lanes> pivot;  ///< [k] is entry k of the solution, in every lane
-  std::array<P, P::lanes> after;  ///< [k] is the vector once entry k is eliminated
+inline constexpr int rows_per_step = std::min(P::lanes, 2);
 
-  BLR_INLINE BlockSolution(const typename P::Scalar* diagonal, Index stride, const P& start) {
-    P x = start;
-    unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA {
-      pivot[k] = x.template broadcast_lane<k>();
-      if constexpr (k + 1 < P::lanes) {
-        x = subtract_product(x, pivot[k], P::load(diagonal + k * stride));
+/// One step of forward substitution in the pack of x on the diagonal, from this lane on.
+template <Packed P, int Lane>
+struct SubstitutionStep {
+  using T = typename P::Scalar;
+  static constexpr int count = rows_per_step<P>;
+
+  std::array<T, count> entry;  ///< of the solution
+  Several<P, count> spread;    ///< the same, in every lane
+  Several<P, count> after;     ///< [k] is the pack once entry k is eliminated
+
+  /// `rows` points to the pack's columns in the step's first row.
+  BLR_INLINE SubstitutionStep(const T* rows, Index stride, const P& x) {
+    entry[0] = x[Lane];
+    spread[0] = x.template broadcast_lane<Lane>();
+    after[0] = x;
+    if constexpr (count == 2) {
+      entry[1] = x[Lane + 1] - entry[0] * rows[Lane + 1];
+      spread[1] = P::broadcast_from(&entry[1]);
+      after[1] = after[0] = subtract_product(x, spread[0], P::load(rows));
+      if constexpr (Lane + 2 < P::lanes) {
+        after[1] = subtract_product(after[0], spread[1], P::load(rows + stride));
       }
-      after[k] = x;
-    });
+    }
   }
-
-  [[nodiscard]] BLR_INLINE const P& solution() const { return after[P::lanes - 1]; }
 };
 
 template <Packed P, Real T>
 BLR_INLINE void substitute_forward(ConstTriangleView<T> factor, T* x) {
+  constexpr int step = rows_per_step<P>;
   const Index size = factor.size();
   const Index end = std::min(size - 1, factor.height());
   for (Index i = 0; i < end; i += P::lanes) {
     const T* rows = factor.row(i);
     const Index stride = factor.stride(i);
-    const BlockSolution<P> block(rows + i, stride, P::load(x + i));
-    block.solution().store(x + i);
+    Several<P, P::lanes> spread;
+    P head = P::load(x + i);
+    unrolled<P::lanes / step>([&](auto pair) BLR_INLINE_LAMBDA {
+      constexpr int lane = pair * step;
+      const SubstitutionStep<P, lane> solved(rows + lane * stride + i, stride, head);
+      head = solved.after[step - 1];
+      spread[lane] = solved.spread[0];
+      spread[lane + step - 1] = solved.spread[step - 1];
+    });
+    head.store(x + i);
     for (Index j = i + P::lanes; j < size; j += P::lanes) {
       P rest = P::load(x + j);
-      unrolled<P::lanes>([&](auto k) BLR_INLINE_LAMBDA {
-        rest = subtract_product(rest, block.pivot[k], P::load(rows + k * stride + j));
-      });
+      BLR_UNROLL
+      for (int k = 0; k < P::lanes; ++k) {
+        rest = subtract_product(rest, spread[k], P::load(rows + k * stride + j));
+      }
       rest.store(x + j);
     }
   }

@@ -65,18 +65,16 @@ class Learner : public Witnessed<Map> {
   using MapType = Map;
 
   /// One observation, in O(D²).
-  template <InputFor<Map> X = One, OneWeight W = Unweighted>
-  void update(const X& x, T y, W weight = {1}) {
+  template <InputFor<Map> X = One, OneWeight W = UnitWeight>
+  void update(const X& x, T y, W weight = {}) {
     Row row(row_size());
     learn(x, single(y), weight, row, [](const Fault& fault) { raise("update", fault); });
   }
 
-  template <InputFor<Map> X = One, OneWeight W = Unweighted>
-  [[nodiscard]] Status try_update(const X& x, T y, W weight = {1}) {
+  template <InputFor<Map> X = One, OneWeight W = UnitWeight>
+  [[nodiscard]] Status try_update(const X& x, T y, W weight = {}) {
     Row row(row_size());
-    Status status = Status::ok;
-    learn(x, single(y), weight, row, [&](const Fault& fault) { status = fault.status; });
-    return status;
+    return learn(x, single(y), weight, row, [](const Fault& fault) { return fault.status; });
   }
 
   /// N observations, one for each row of X, in O(N D²) time and O(D²) memory. The batch is read in
@@ -149,23 +147,25 @@ class Learner : public Witnessed<Map> {
   BLR_INLINE static Vector<T, 1> single(T y) { return Vector<T, 1>::Constant(y); }
 
   /// `absorb(weight)` gives the filled row to the state, and returns its fault. A row of weight 0
-  /// is not read.
+  /// is not read. The result is that of `refuse(fault)`, or else an empty one, such as Status::ok.
   template <InputFor<Map> X, Numbers Y, OneWeight W, Class Refuse, Class Absorb>
-  BLR_INLINE void learn(const X& x, const Y& targets, W weight, Row& row, const Refuse& refuse,
+  BLR_INLINE auto learn(const X& x, const Y& targets, W weight, Row& row, const Refuse& refuse,
                         const Absorb& absorb) {
+    using Outcome = decltype(refuse(Fault()));
     if (const MaybeFault fault = load(x, targets, weight, row)) return refuse(*fault);
-    if (static_cast<T>(weight.value) == 0) return;
+    if (static_cast<T>(weight.value) == 0) return Outcome();
     if (!is_in_range(row)) return refuse(blame(row, targets).value_or(sums_overflow));
     if (const MaybeFault fault = absorb(state_weight<T>(weight))) [[unlikely]] {
       return refuse(blame(row, targets).value_or(*fault));
     }
     witnesses_of(*this).add(x);
+    return Outcome();
   }
 
   template <InputFor<Map> X, Numbers Y, OneWeight W, Class Refuse>
-  BLR_INLINE void learn(const X& x, const Y& targets, W weight, Row& row, const Refuse& refuse) {
-    learn(x, targets, weight, row, refuse,
-          [&](auto counted) BLR_INLINE_LAMBDA { return learn_row(state_, row, counted); });
+  BLR_INLINE auto learn(const X& x, const Y& targets, W weight, Row& row, const Refuse& refuse) {
+    return learn(x, targets, weight, row, refuse,
+                 [&](auto counted) BLR_INLINE_LAMBDA { return learn_row(state_, row, counted); });
   }
 
   template <BatchFor<Map> X, Table Y, RowWeights W>

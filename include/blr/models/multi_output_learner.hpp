@@ -54,11 +54,9 @@ class MultiOutputLearner : public Base {
  private:
   template <InputFor<Map> X, Numbers Y, OneWeight W>
   MaybeFault learn_one(const X& x, const Y& y, W weight) {
-    MaybeFault refusal = this->check_targets(y);
-    if (refusal) return refusal;
+    if (const MaybeFault fault = this->check_targets(y)) return fault;
     typename Base::Row row(this->row_size());
-    this->learn(x, y, weight, row, [&](const Fault& fault) { refusal = fault; });
-    return refusal;
+    return this->learn(x, y, weight, row, [](const Fault& fault) { return MaybeFault(fault); });
   }
 };
 

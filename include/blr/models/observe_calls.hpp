@@ -32,15 +32,15 @@ class ObserveCalls {
   /// Learns the row as `update` does, with its errors, and returns what `predict` gave before it,
   /// at the row's precision. Where there was no prediction yet, and for a weight of 0, the forecast
   /// is improper: its variance is infinite and its `log_pdf` is 0.
-  template <InputFor<Map> X = One, TargetsOfRow<Several> Y = Braced, OneWeight W = Unweighted>
-  Prediction observe(const X& x, const Y& y, W weight = {1}) {
+  template <InputFor<Map> X = One, TargetsOfRow<Several> Y = Braced, OneWeight W = UnitWeight>
+  Prediction observe(const X& x, const Y& y, W weight = {}) {
     return observed(x, y, weight, NoGuard());
   }
 
   /// The same, but a spike gets little weight.
   template <InputFor<Map> X = One, TargetsOfRow<Several> Y = Braced>
   Prediction observe(const X& x, const Y& y, OutlierGuard& guard) {
-    return observed(x, y, Unweighted{1}, &guard);
+    return observed(x, y, UnitWeight(), &guard);
   }
   template <InputFor<Map> X = One, TargetsOfRow<Several> Y = Braced, OneWeight W>
   Prediction observe(const X& x, const Y& y, W weight, OutlierGuard& guard) {
@@ -49,7 +49,7 @@ class ObserveCalls {
 
   template <InputFor<Map> X = One, TargetsOfRow<Several> Y = Braced>
   [[nodiscard]] Status try_observe(const X& x, const Y& y, Result& result) {
-    return try_observe(x, y, Unweighted{1}, result);
+    return try_observe(x, y, UnitWeight(), result);
   }
   template <InputFor<Map> X = One, TargetsOfRow<Several> Y = Braced, OneWeight W>
   [[nodiscard]] Status try_observe(const X& x, const Y& y, W weight, Result& result) {
@@ -57,7 +57,7 @@ class ObserveCalls {
   }
   template <InputFor<Map> X = One, TargetsOfRow<Several> Y = Braced>
   [[nodiscard]] Status try_observe(const X& x, const Y& y, OutlierGuard& guard, Result& result) {
-    return try_observe(x, y, Unweighted{1}, guard, result);
+    return try_observe(x, y, UnitWeight(), guard, result);
   }
   template <InputFor<Map> X = One, TargetsOfRow<Several> Y = Braced, OneWeight W>
   [[nodiscard]] Status try_observe(const X& x, const Y& y, W weight, OutlierGuard& guard,

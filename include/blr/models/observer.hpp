@@ -76,20 +76,19 @@ class Observer : public Predictor<Scalar, Map, State>,
   template <InputFor<Map> X, class Y, OneWeight W, Class Take>
   BLR_INLINE MaybeFault with_row(const X& x, const Y& y, W weight, std::optional<Forecast>& result,
                                  const Take& take) {
-    MaybeFault refusal;
     Row row(this->row_size());
-    const auto refuse = [&](const Fault& fault) { refusal = fault; };
+    const auto refuse = [](const Fault& fault) { return MaybeFault(fault); };
     const auto absorb = [&](auto counted) BLR_INLINE_LAMBDA { return take(row, counted); };
     if constexpr (has_several) {
       if (const MaybeFault fault = this->check_targets(y)) return fault;
-      this->learn(x, y, weight, row, refuse, absorb);
+      if (const MaybeFault fault = this->learn(x, y, weight, row, refuse, absorb)) return fault;
     } else {
-      this->learn(x, Base::single(static_cast<T>(y)), weight, row, refuse, absorb);
+      const auto target = Base::single(static_cast<T>(y));
+      if (const MaybeFault fault = this->learn(x, target, weight, row, refuse, absorb))
+        return fault;
     }
-    if (!refusal && static_cast<T>(weight.value) == 0) {
-      result = Moments(target_count()).distribution();
-    }
-    return refusal;
+    if (static_cast<T>(weight.value) == 0) result = Moments(target_count()).distribution();
+    return std::nullopt;
   }
 
   [[nodiscard]] BLR_INLINE T target_in(Row& row, [[maybe_unused]] Index k) const {

@@ -54,6 +54,13 @@ inline constexpr bool is_precision = false;
 template <class Value>
 inline constexpr bool is_precision<PrecisionWeight<Value>> = true;
 
+/// The weight of one row that is given none. As a constant, it costs no check and no arithmetic.
+struct UnitWeight {
+  static constexpr int value = 1;
+};
+template <>
+inline constexpr bool is_precision<UnitWeight> = true;
+
 template <class W>
 inline constexpr bool is_frequency = false;
 template <class Value>
@@ -64,7 +71,7 @@ template <class W>
 concept RowWeights = is_precision<W> || is_frequency<W>;
 
 template <class W>
-concept OneWeight = RowWeights<W> && Number<decltype(W::value)>;
+concept OneWeight = RowWeights<W> && Number<std::remove_const_t<decltype(W::value)>>;
 
 /// The type of a weight that is left out.
 using Unweighted = PrecisionWeight<int>;
