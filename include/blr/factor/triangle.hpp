@@ -143,7 +143,7 @@ void copy_triangle(std::type_identity_t<ConstTriangleView<T>> from, TriangleView
 template <Real T, int Size = Dynamic>
 class Triangle {
   static constexpr bool is_inline = Size != Dynamic && Size <= max_inline_size + 1;
-  static constexpr bool is_packed = false;
+  static constexpr bool is_packed = is_inline && is_microcontroller;
   static constexpr std::size_t inline_count = is_packed
                                                   ? TriangleView<T>::packed_storage(Size)
                                                   : TriangleView<T>::storage(is_inline ? Size : 0);

@@ -52,13 +52,14 @@ struct Generic {
 /// One scalar at a time, in standard C++.
 using Portable = Generic<0>;
 
-#if defined(__GNUC__) && (defined(__SSE2__) || defined(__aarch64__))
+#if defined(__GNUC__) && (defined(__SSE2__) || defined(__aarch64__)) && \
+    !defined(BLR_MICROCONTROLLER)
 using Baseline = Generic<16>;
 #else
 using Baseline = Portable;
 #endif
 
-#if defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32)
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32) && !defined(BLR_MICROCONTROLLER)
 
 struct Avx2 {
   static bool is_supported() {

@@ -67,7 +67,7 @@ template <KernelBackend Backend = Fastest, Real T>
 void solve_panel(ConstTriangleView<T> factor, Panel<T>& panel, Index count, T* quadratic_forms) {
   const Index fewest_tiled_rows = factor.size() <= 32 ? 4 : row_group;
   const Columns<T> columns = panel.columns();
-  if (panel.rows() < fewest_tiled_rows) {
+  if (panel.rows() < fewest_tiled_rows || factor.is_packed()) {
     RowBuffer<T> buffer(factor.size());
     for (Index i = 0; i < panel.rows(); ++i) {
       for (Index j = 0; j < factor.size(); ++j) buffer.values()[j] = columns[j][i];

@@ -78,6 +78,7 @@ class QuerySource : public RowSource<Scalar> {
   template <std::invocable<Index, Matrix<Scalar>, Vector<Scalar>> Take>
   [[nodiscard]] bool try_project([[maybe_unused]] ConstTriangleView<Scalar> factor,
                                  [[maybe_unused]] const Take& take) const {
+    if (factor.is_packed()) return false;
     if constexpr (has_runs) {
       const TermRuns<Scalar> runs(features_.map());
       if (!this->is_weighted() && project_runs<Scalar>(factor, runs, inputs(), take)) return true;
