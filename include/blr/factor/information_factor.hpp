@@ -14,6 +14,7 @@
 #include "blr/factor/rotations.hpp"
 #include "blr/factor/row_counts.hpp"
 #include "blr/factor/triangle.hpp"
+#include "blr/factor/unrolled_rotations.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -259,7 +260,7 @@ class InformationFactor {
     if constexpr (is_paired) {
       return absorb_paired_row<columns>(triangle(), values, work, weight, 0, innovation);
     } else {
-      return absorb_row(triangle(), values, work, weight, 0, innovation);
+      return absorb_observation<columns>(triangle(), values, work, weight, size(), innovation);
     }
   }
 
