@@ -38,7 +38,11 @@ List<int> rows_to_keep(const SparseSystem<T>& system) {
   const SparseBatch<T>& rows = system.rows();
   List<float> shares(system.size());
   for (const int slot : rows.columns) ++shares[slot];
-  for (float& share : shares) share = 1 / std::max(share, 1.0F);
+  for (Index j = 0; j < shares.size(); ++j) {
+    // A flat feature in a kept row goes to the dense tail, which can hold only a few.
+    const bool is_one_of_many = system.flat_count() > 1 && system.slots()[j].may_be_flat;
+    shares[j] = is_one_of_many ? 0 : 1 / std::max(shares[j], 1.0F);
+  }
   List<int> kept;
   for (Index i = system.penalty_rows(); i < rows.rows(); ++i) {
     float share = 0;
