@@ -34,6 +34,7 @@ BLR_INLINE void add_residuals(TriangleView<T> factor, const T* x, Index end, T w
 template <Packed P, Real T>
 BLR_INLINE RowRemainder<T> rotate_row(TriangleView<T> factor, T* x, Index first, Index end,
                                       T weight) {
+  first = skip_zeros(x, first, end);
   for (T scale = 1;;) {
     ShortRotations<P> rotations(factor, x, end, weight);
     const Index stop = first < end ? rotations.run(first) : end;

@@ -53,6 +53,16 @@ BLR_INLINE auto run_for_row(Index size, const Kernel& kernel) {
   return Backend::template run<T>(kernel);
 }
 
+/// The start of the first group in which x is not zero, or else of the one at `end`. The rows of U
+/// before it have no part in a solve or an update, which saves two thirds for a local basis.
+template <Real T>
+BLR_INLINE Index skip_zeros(const T* x, Index first, Index end) {
+  if (end <= 4 * row_group) return first;
+  Index j = first;
+  while (j < end && x[j] == 0) ++j;
+  return std::max(first, j & -row_group);
+}
+
 /// Reads a pack one scalar at a time. A wide load of what narrow stores have just written would
 /// wait for them to retire, which costs more than a small update does.
 template <Packed P>
@@ -123,7 +133,7 @@ BLR_INLINE void substitute_forward(ConstTriangleView<T> factor, T* x) {
   constexpr int step = rows_per_step<P>;
   const Index size = factor.size();
   const Index end = std::min(size - 1, factor.height());
-  for (Index i = 0; i < end; i += P::lanes) {
+  for (Index i = skip_zeros(x, 0, end); i < end; i += P::lanes) {
     const T* rows = factor.row(i);
     const Index stride = factor.stride(i);
     Several<P, P::lanes> spread;
