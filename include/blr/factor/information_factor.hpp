@@ -128,7 +128,7 @@ class InformationFactor {
   /// `add(triangle)` adds the counted rows, or returns false with nothing changed.
   template <Class Add>
   [[nodiscard]] bool absorb(const RowCounts<T>& row_counts, const Add& add) {
-    if (!row_counts_.has_room(row_counts.count()) || !with_padding(triangle(), add)) return false;
+    if (!row_counts_.has_room(row_counts.count()) || !with_padding(triangle_, add)) return false;
     means_.drop_remainders();
     keep_targets_apart();
     row_counts_.add(row_counts);
@@ -140,7 +140,7 @@ class InformationFactor {
   [[nodiscard]] bool absorb(const InformationFactor& other, const Add& add) {
     if (!row_counts_.has_room(other.count())) return false;
     if (other.peaks_.size() > 0) make_room_for_peaks();
-    if (!with_padding(triangle(), add)) return false;
+    if (!with_padding(triangle_, add)) return false;
     means_.drop_remainders();
     keep_targets_apart();
     if (other.peaks_.size() > 0) peaks_ += other.peaks_;

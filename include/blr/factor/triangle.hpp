@@ -140,15 +140,16 @@ void copy_triangle(std::type_identity_t<ConstTriangleView<T>> from, TriangleView
 }
 
 /// Owns a factor, which starts at zero. A small fixed size needs no heap.
-template <Real T, int Size = Dynamic>
+template <Real T, int Size = Dynamic, bool MayPack = is_microcontroller>
 class Triangle {
   static constexpr bool is_inline = Size != Dynamic && Size <= max_inline_size + 1;
-  static constexpr bool is_packed = is_inline && is_microcontroller;
-  static constexpr std::size_t inline_count = is_packed
+  static constexpr std::size_t inline_count = is_inline && MayPack
                                                   ? TriangleView<T>::packed_storage(Size)
                                                   : TriangleView<T>::storage(is_inline ? Size : 0);
 
  public:
+  static constexpr bool is_packed = is_inline && MayPack;
+
   explicit Triangle(Index size) : Triangle(size, size) {}
 
   /// At a fixed size, the height is the size.
@@ -199,18 +200,17 @@ class Triangle {
   std::int32_t rowless_;
 };
 
-/// Returns `change(factor)`, which may rely on the padding.
-template <Real T, std::invocable<TriangleView<T>> Change>
-BLR_INLINE bool with_padding(TriangleView<T> factor, const Change& change) {
-  if constexpr (is_microcontroller) {
-    if (factor.is_packed()) {
-      Triangle<T> padded(factor);
-      const bool result = change(padded.view());
-      copy_triangle<T>(padded.view(), factor);
-      return result;
-    }
+/// Returns `change(view of the factor)`, which may rely on the padding.
+template <Real T, int Size, std::invocable<TriangleView<T>> Change>
+bool with_padding(Triangle<T, Size>& factor, const Change& change) {
+  if constexpr (Triangle<T, Size>::is_packed) {
+    Triangle<T, Size, false> padded(factor.view());
+    const bool result = change(padded.view());
+    copy_triangle<T>(padded.view(), factor.view());
+    return result;
+  } else {
+    return change(factor.view());
   }
-  return change(factor);
 }
 
 /// What A += scale · B does to the rowless columns, once the rows of B are in.
