@@ -138,7 +138,8 @@ Diagnosis diagnose_rows(const RowErrors<T>& rows, const InputColumns<T>& inputs,
 
   const Vector<T> roots = (picked(rows.weights, judged) / rows.weights.maxCoeff()).cwiseSqrt();
   ResidualChecks<T> checks(errors, rests, roots, std::move(covariates));
-  for (const Finding& finding : checks.run(!fit.is_student_t, fit.is_noise_known)) {
+  for (const Finding& finding :
+       checks.run(!fit.is_student_t, fit.is_autocorrelated, fit.is_noise_known)) {
     const InputColumn column = inputs.subject_of(finding.column);
     report.warnings.push_back(
         {finding.assumption, sentence_for(finding, column, fit.is_autocorrelated)});

@@ -117,8 +117,8 @@ inline std::string sentence_for(const Finding& finding, const InputColumn& subje
                   : "fit blr::Terms with term::smooth(" + column + ").");
     case Assumption::independent_noise:
       if (is_autocorrelated) {
-        return "Neighbouring rows are correlated beyond what one correlation explains: add a "
-               "term::cyclic or a term::smooth of time, or earlier targets as inputs.";
+        return "The residuals are correlated beyond what one correlation explains: average blocks "
+               "of rows, or add a term::cyclic or a term::smooth of time.";
       }
       return std::string("Neighbouring rows have correlated residuals, so the intervals are too ") +
              (finding.size > 0 ? "narrow" : "wide") +

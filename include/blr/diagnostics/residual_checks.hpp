@@ -56,7 +56,7 @@ class ResidualChecks {
         least_degrees_(rests.squaredNorm()) {}
 
   /// The most likely cause first.
-  std::vector<Finding> run(bool is_gaussian, bool is_noise_known) {
+  std::vector<Finding> run(bool is_gaussian, bool is_autocorrelated, bool is_noise_known) {
     // Residuals far below a known noise hold no pattern that matters to its intervals.
     if (const auto level = noise_level(); is_noise_known && level && level->size < 1)
       return {*level};
@@ -83,6 +83,9 @@ class ResidualChecks {
       // What a polynomial misses of an uneven spread would pass for heavy tails.
       if (best->finding.assumption == Assumption::even_noise)
         std::erase(checks, &ResidualChecks::tails);
+    }
+    if (is_autocorrelated && findings.empty() && has_long_memory()) {
+      findings.push_back({Assumption::independent_noise, 1});
     }
     if (const auto level = noise_level(); is_noise_known && level && level->size > 1) {
       findings.push_back(*level);
@@ -129,6 +132,22 @@ class ResidualChecks {
     return Pattern{{Assumption::independent_noise, static_cast<double>(lag_one)},
                    excess,
                    innovations(errors_)};
+  }
+
+  /// Slow noise under white noise leaves innovations with a small positive correlation at many
+  /// lags, and none at the first. Each of them has the variance 1 / N by chance.
+  [[nodiscard]] bool has_long_memory() const {
+    constexpr Index most_lags = 12;
+    const Index lags = std::min(errors_.size() / 10, most_lags);
+    const Vector<T> centred = errors_.array() - errors_.mean();
+    T sum = 0;
+    for (Index lag = 2; lag < 2 + lags; ++lag) {
+      sum += centred.head(centred.size() - lag).dot(centred.tail(centred.size() - lag));
+    }
+    // They raise the variance of a trend by the share 2 · total.
+    const T total = sum / centred.squaredNorm();
+    return total > T{0.25} &&
+           rows() * total * total > 2 * static_cast<T>(lags) * chance_gain(T{1}, 2 * false_alarms);
   }
 
   [[nodiscard]] std::optional<Pattern> curve() const {

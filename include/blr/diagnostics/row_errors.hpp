@@ -169,6 +169,11 @@ auto row_errors(const Candidate& candidate, const X& inputs, const Y& targets, c
                 !IsStudentTFit<Candidate>) {
     return held_out_errors(model_of(candidate), inputs, targets, weights);
   } else {
+    if constexpr (IsAutocorrelatedFit<Candidate> || IsStudentTFit<Candidate>) {
+      // Only the plain fit can tell whether these are its rows.
+      static_cast<void>(
+          hold_out_rows(diagnose_name, candidate.gaussian.model, inputs, targets, weights));
+    }
     return predicted_errors(candidate, inputs, targets, weights);
   }
 }

@@ -109,6 +109,9 @@ class NoisePosterior<T, UnknownNoise> {
   }
   [[nodiscard]] const HeavyTails<T>& tails() const { return tails_; }
   void set_tails(HeavyTails<T> tails) { tails_ = tails; }
+  void shift_log_evidence(T change) {
+    if (std::isfinite(change)) tails_.log_evidence_shift += change;
+  }
 
   template <Real Scalar>
   [[nodiscard]] InverseGamma<Scalar> distribution(Residuals<T> seen) const {

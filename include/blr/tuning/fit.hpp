@@ -51,6 +51,11 @@ struct FitAnyNoise : Fitter<FitByMap> {
     static_assert(!is_frequency<W> || !std::same_as<Noise, AutocorrelatedNoise>,
                   "blr: equal rows would share a time, so autocorrelated noise takes no "
                   "frequency_weight; give the mean of several readings a precision_weight");
+    if constexpr (std::same_as<Map, Terms> && std::same_as<Noise, StudentTNoise>) {
+      if (const Index grouping = grouping_to_eliminate(map); grouping != no_grouping) {
+        return fit_grouped_tails(map, grouping, inputs, targets, weights, noise, options);
+      }
+    }
     using Scalar = DataScalar<X, Y>;
     NoiseTrials<Scalar, Map> trials(
         Summarizer::read("fit", std::move(map), inputs, targets, weights), options,

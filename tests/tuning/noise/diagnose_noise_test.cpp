@@ -27,6 +27,7 @@ void check_advice(const Noise& noise, blr::Assumption assumption, const Draw& dr
     warned_after += report.ok() ? 0 : 1;
     coverage += report.leave_one_out_coverage / runs;
     CHECK_REFUSED(unsupported, "call diagnose", blr::leave_one_out(fitted, X, y));
+    CHECK_REFUSED(size_mismatch, "not the model's data", blr::diagnose(fitted, X, 2 * y));
   }
   CHECK(warned_before >= runs - 1);
   CHECK(warned_after <= 2);
@@ -46,6 +47,18 @@ TEST_CASE("Following the advice of diagnose clears its warning") {
     std::student_t_distribution<double> student(2);
     return VectorXd(VectorXd::NullaryExpr(rows, [&] { return student(rng); }));
   });
+}
+
+TEST_CASE("diagnose notices slow noise that white noise hides from one correlation") {
+  std::mt19937 rng(2);
+  const MatrixXd X = VectorXd::LinSpaced(600, 0, 1);
+  for (int run = 0; run < 5; ++run) {
+    VectorXd slow = fit_data::gaussian(600, 1, rng);
+    for (blr::Index i = 1; i < 600; ++i) slow(i) = 0.9 * slow(i - 1) + 0.44 * slow(i);
+    const VectorXd y = 5 * X + slow + fit_data::gaussian(600, 1, rng);
+    const auto fitted = blr::fit(blr::Affine<>(1), X, y, blr::noise::autocorrelated());
+    CHECK_FALSE(blr::diagnose(fitted, X, y).ok());
+  }
 }
 
 }  // namespace

@@ -20,6 +20,19 @@ TEST_CASE("compare_models picks the true kind of noise") {
   CHECK(right >= 22);
 }
 
+TEST_CASE("compare_models rejects Gaussian noise if a third of the targets are bunched") {
+  const double shift = GENERATE(12, 30);
+  const Index stride = GENERATE(1, 3);
+  std::mt19937 rng(3);
+  const MatrixXd X = VectorXd::LinSpaced(60, 0, 1);
+  for (int run = 0; run < 5; ++run) {
+    VectorXd y = 5 * X + gaussian(60, 1, rng);
+    y(Eigen::seqN(0, 20, stride)).array() += shift;
+    const auto fitted = fit_with(X, y, blr::noise::student_t());
+    CHECK(blr::compare_models(fitted.gaussian, fitted).probabilities(1) > 0.99);
+  }
+}
+
 TEST_CASE("compare_models refuses fits with tuned noise of other data") {
   std::mt19937 rng(2);
   const MatrixXd X = gaussian(40, 1, rng);

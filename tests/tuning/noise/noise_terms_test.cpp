@@ -59,5 +59,35 @@ TEST_CASE("A smooth is told from each kind of noise") {
   }
 }
 
+// A custom term with the same features and prior is not eliminated, so it takes the dense route.
+TEST_CASE("Eliminating the levels does not change a Student-t fit") {
+  constexpr Index levels = 64;
+  constexpr Index rows = 4 * levels;
+  std::mt19937 rng(2);
+  MatrixXd X = gaussian(rows, 2, rng);
+  X.col(0).array() += 1000;
+  VectorXd y = X.col(0) + student_noise(rows, 3, rng);
+  const VectorXd effects = 3 * gaussian(levels, 1, rng);
+  VectorXd weights(rows);
+  for (Index i = 0; i < rows; ++i) {
+    X(i, 1) = static_cast<double>(i % levels);
+    y(i) += effects(i % levels);
+    weights(i) = i == 5 ? 0 : static_cast<double>(1 + i % 3);
+  }
+  y(7) = 1e6;
+  const auto with = [&](const blr::Term& groups) {
+    return blr::fit(blr::Terms(X, {term::linear(0), groups}), X, y, blr::precision_weight(weights),
+                    blr::noise::student_t(4));
+  };
+  const auto grouped = with(term::random(1));
+  const auto dense = with(term::custom(blr::OneHot<>(levels), {1}));
+  CHECK((grouped.model.latent_batch(X).mean() - dense.model.latent_batch(X).mean()).norm() < 1e-2);
+  CHECK_THAT(grouped.noise_variance, WithinRel(dense.noise_variance, 1e-3));
+  CHECK_THAT(grouped.model.posterior().scale()(1),
+             WithinRel(dense.model.posterior().scale()(1), 1e-3));
+  CHECK_THAT(grouped.log_evidence, WithinRel(dense.log_evidence, 1e-2));
+  CHECK(grouped.outliers == dense.outliers);
+}
+
 }  // namespace
 }  // namespace noise_data

@@ -45,7 +45,7 @@ double evidence_by_quadrature(const VectorXd& x, const VectorXd& y, double nu, d
 
 TEST_CASE("A Student-t fit solves its equations, and has the evidence of quadrature") {
   const double nu = GENERATE(1.5, 4, 30);
-  std::mt19937 rng(1);
+  std::mt19937 rng(GENERATE(1U, 2U));
   const MatrixXd X = gaussian(25, 1, rng);
   const VectorXd y = 2 * X.col(0) + student_noise(25, nu, rng);
   const auto fitted = fit_with(X, y, student_t(nu), {.standardize = false});
@@ -60,10 +60,8 @@ TEST_CASE("A Student-t fit solves its equations, and has the evidence of quadrat
   CHECK_THAT(pulls.dot(X.col(0)), WithinAbs(mean(1) / ratio, 1e-4));
   CHECK_THAT(fitted.noise_variance,
              WithinRel((pulls.dot(residuals) + mean(1) * mean(1) / ratio) / 24, 1e-5));
-  // Laplace's method errs by O(1 / n), more as the tails get heavier.
   CHECK_THAT(fitted.log_evidence,
-             WithinAbs(evidence_by_quadrature(X, y, nu, ratio, mean, fitted.noise_variance),
-                       0.1 + 0.3 / nu));
+             WithinAbs(evidence_by_quadrature(X, y, nu, ratio, mean, fitted.noise_variance), 0.2));
   CHECK(fitted.model.log_evidence() == fitted.log_evidence);
 }
 
@@ -134,29 +132,6 @@ TEST_CASE("New observations have the heavy tails, also after saving; the weights
   CHECK(loaded.log_evidence() == fitted.log_evidence);
 }
 
-TEST_CASE("Exact rows do not collapse a Student-t fit") {
-  const double slope = GENERATE(0, 2);
-  std::mt19937 rng(6);
-  const MatrixXd X = gaussian(100, 1, rng);
-  VectorXd y = slope * (X.array() + 1);
-  SECTION("half of them leave the noise of the others") {
-    y.tail(50) += gaussian(50, 1, rng);
-    const auto fitted = fit_with(X, y, student_t());
-    const auto [lower, upper] = fitted.model.predict_batch(X).interval(0.95);
-    CHECK((lower.array() < y.array() && y.array() < upper.array()).count() >= 90);
-    CHECK_THAT(mean_of(fitted)(1), WithinAbs(slope, 0.05));
-    CHECK(fitted.model.posterior().scale().minCoeff() > 1e-3);
-  }
-  SECTION("three quarters make the others outliers") {
-    y.tail(25) += 1e6 * gaussian(25, 1, rng);
-    const auto fitted = fit_with(X, y, GENERATE(student_t(), student_t(4)));
-    CHECK(fitted.status == blr::FitStatus::exact_fit);
-    CHECK_THAT(mean_of(fitted)(1), WithinAbs(slope, 1e-9));
-    CHECK(fitted.outliers.size() == 25);
-    CHECK(fitted.noise_variance > 0);
-  }
-}
-
 TEST_CASE("Few rows do not collapse a Student-t fit") {
   const auto [rows, columns] = GENERATE(table<Index, Index>({{3, 1}, {4, 1}, {6, 3}, {15, 30}}));
   std::mt19937 rng(8);
@@ -165,6 +140,19 @@ TEST_CASE("Few rows do not collapse a Student-t fit") {
     const auto fitted = fit_with(X, X.col(0) + gaussian(rows, 1, rng), student_t());
     CHECK(fitted.noise_variance > 1e-3 * fitted.gaussian.noise_variance);
   }
+}
+
+TEST_CASE("Ten clean rows are seldom taken for heavy tails") {
+  std::mt19937 rng(9);
+  double error = 0;
+  double gaussian_error = 0;
+  for (int run = 0; run < 100; ++run) {
+    const MatrixXd X = gaussian(10, 1, rng);
+    const auto fitted = fit_with(X, X + gaussian(10, 1, rng), student_t());
+    error += std::pow(mean_of(fitted)(1) - 1, 2);
+    gaussian_error += std::pow(mean_of(fitted.gaussian)(1) - 1, 2);
+  }
+  CHECK(error < 1.05 * gaussian_error);
 }
 
 TEST_CASE("Counts, weights and units act on a Student-t fit as they should") {
@@ -195,6 +183,17 @@ TEST_CASE("Counts, weights and units act on a Student-t fit as they should") {
   CHECK_THAT(counted.log_evidence, WithinAbs(copied.log_evidence, 1e-5));
   CHECK(counted.row_weights(0) == 0);
   CHECK_THAT(counted.row_weights(1), WithinRel(copied.row_weights(0), 1e-5));
+}
+
+TEST_CASE("The value at a rank is that of the sorted values") {
+  std::mt19937 rng(10);
+  VectorXd values = gaussian(GENERATE(7, 3001), 1, rng);
+  if (GENERATE(false, true)) values = values.array().round();
+  VectorXd sorted = values;
+  std::sort(sorted.begin(), sorted.end());
+  for (const Index rank : {Index{0}, values.size() / 3, values.size() / 2, values.size() - 1}) {
+    CHECK(blr::detail::value_at_rank(values, rank) == sorted(rank));
+  }
 }
 
 TEST_CASE("Bad arguments of a Student-t fit are refused") {

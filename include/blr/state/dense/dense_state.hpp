@@ -4,12 +4,14 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include "blr/core/checks.hpp"
 #include "blr/distributions/dense_gaussian.hpp"
 #include "blr/distributions/inverse_gamma.hpp"
 #include "blr/factor/posterior_factor.hpp"
 #include "blr/state/dense/factor_state.hpp"
+#include "blr/state/dense/heavy_tailed_rows.hpp"
 #include "blr/state/noise_posterior.hpp"
 #include "blr/state/prior_forms.hpp"
 
@@ -66,6 +68,32 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   [[nodiscard]] const NoisePosterior<T, Noise>& noise() const { return noise_; }
   [[nodiscard]] NoisePosterior<T, Noise>& noise() { return noise_; }
 
+  [[nodiscard]] BLR_INLINE bool can_report_innovation() const {
+    return Base::can_report_innovation() && !has_heavy_tails();
+  }
+
+  template <InnovationReport<T> Report = NoInnovation>
+  [[nodiscard]] BLR_INLINE MaybeFault learn(Row& row, CountedWeight<T> weight,
+                                            Report innovation = {}) {
+    if constexpr (HasDegreesOfFreedom<S>) {
+      if (has_heavy_tails()) return learn_heavy_tailed(row, weight);
+    }
+    return Base::learn(row, weight, innovation);
+  }
+
+  template <Real Given>
+  [[nodiscard]] MaybeFault learn(const RowSource<Given>& rows, const RowCounts<T>& counts) {
+    if constexpr (HasDegreesOfFreedom<S>) {
+      if (has_heavy_tails()) return learn_heavy_tailed(rows, counts);
+    }
+    return Base::learn(rows, counts);
+  }
+
+  [[nodiscard]] MaybeFault learn(const auto& summary) {
+    if (has_heavy_tails()) return needs_each_row;
+    return Base::learn(summary);
+  }
+
   void forget(T kept) {
     if (row_counts().count() == 0) return;
     this->scale(kept);
@@ -80,6 +108,7 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   }
 
   [[nodiscard]] MaybeFault remove(Row& row, CountedWeight<T> weight, RemovalLimits<T> limits = {}) {
+    if (has_heavy_tails()) return needs_each_row;
     limits.residual_floor = noise_.residual_floor();
     return this->downdate(row, weight, limits);
   }
@@ -164,6 +193,58 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
   template <int OtherSize>
   DenseState(const DenseState<Scalar, OtherSize, Noise>& other, const Reshape<T>& reshape)
       : Base(other, reshape), noise_(other.noise_) {}
+
+  [[nodiscard]] BLR_INLINE bool has_heavy_tails() const {
+    if constexpr (HasDegreesOfFreedom<S>) {
+      return noise_.tails().inverse_degrees > 0 && this->targets() == 1;
+    } else {
+      return false;
+    }
+  }
+
+  BLR_NOINLINE MaybeFault learn_heavy_tailed(Row& row, CountedWeight<T> weight) {
+    const Residuals<T> seen = residuals(0);
+    // Without a forecast, no row is wild.
+    if (check_posterior() || !(noise_.variance(seen) > 0)) return Base::learn(row, weight);
+    T& target = row.values()[size()];
+    const T given = target;
+    T quadratic_form = 0;
+    const MaybeFault overflow = gaussian().project(row, quadratic_form);
+    const T forecast = gaussian().fitted(row, 0);
+    const T tau = noise_.tails().inverse_degrees;
+    const WorkingRow<T> working =
+        working_row(tau, noise_.variance(seen), given - forecast, quadratic_form, weight);
+    const T evidence = log_evidence() + working.log_density;
+    target = forecast + working.offset;
+    const MaybeFault fault = overflow || !std::isfinite(working.log_density)
+                                 ? sums_overflow
+                                 : Base::learn(row, {working.precision, weight.count});
+    target = given;
+    if (fault) return fault;
+    this->evolve([&](auto& changed) {
+      changed.triangle().pivots()[size()] = seen.squares + working.squares;
+      changed.triangle().trace() += working.squares;
+      return T{1};
+    });
+    // A row tells ν / (ν + 3) as much of σ as a Gaussian one would.
+    noise_.discount(static_cast<T>(weight.count) * 3 * tau / (1 + 3 * tau));
+    noise_.shift_log_evidence(evidence - log_evidence());
+    return std::nullopt;
+  }
+
+  template <Real Given>
+  BLR_NOINLINE MaybeFault learn_heavy_tailed(const RowSource<Given>& rows,
+                                             const RowCounts<T>& counts) {
+    DenseState next = *this;
+    const MaybeFault fault = learn_in_turn<Row>(
+        rows, size() + 1, counts,
+        [&](Row& row, CountedWeight<T> weight) { return next.learn_heavy_tailed(row, weight); });
+    if (fault) return fault;
+    // Rows that were decorrelated have their Jacobian in the counts alone.
+    if (!rows.is_weighted()) next.noise_.shift_log_evidence(counts.log_weight_sum() / 2);
+    *this = std::move(next);
+    return std::nullopt;
+  }
 
   template <class Prior>
   [[nodiscard]] Triangle<T> factor_of_new(const Prior& prior, Index added) const {

@@ -12,6 +12,7 @@
 #include "blr/tuning/fit_method.hpp"
 #include "blr/tuning/noise/noise_problem.hpp"
 #include "blr/tuning/summarize.hpp"
+#include "blr/tuning/terms/search.hpp"
 
 namespace blr::inline BLR_ABI {
 
@@ -27,16 +28,36 @@ struct NoiseFit : Base {
 
 namespace detail {
 
+template <Class Result, Class Model = decltype(Result::model),
+          Real T = Wide<typename Model::ScalarType>>
+TunedPrior<T> describe_fit(const Result& fitted) {
+  const auto& state = state_of(fitted.model);
+  const auto posterior = state.posterior();
+  bool standardized = true;
+  if constexpr (requires { fitted.standardized; }) standardized = fitted.standardized;
+  // The result's own number is rounded to Scalar, which is too coarse for a search in float.
+  const bool is_rounded =
+      !std::same_as<typename Model::ScalarType, T> && std::isfinite(state.log_evidence());
+  return {Triangle<T>(state.prior_factor()),
+          is_rounded ? state.log_evidence() : T{fitted.log_evidence},
+          posterior.squared_scale,
+          fitted.effective_parameters + T{intercepts<typename Model::MapType>},
+          posterior.shape.degrees_of_freedom(),
+          static_cast<T>(state.flat_count()),
+          standardized,
+          fitted.status};
+}
+
 template <Real Scalar, FeatureMap Map>
 class NoiseTrials {
   using T = Wide<Scalar>;
 
   static auto fit_summary(const Summary<Scalar, Map>& summary, FitOptions options,
-                          double input_epsilon) {
+                          double input_epsilon, [[maybe_unused]] TermsSearch<T>* search = nullptr) {
     if constexpr (std::derived_from<FitMethod<Map>, FitRidge>) {
       return FitRidge::from_summary(summary, noise::jeffreys(), options, input_epsilon);
     } else {
-      return FitMethod<Map>::from_summary(summary, noise::jeffreys(), options, nullptr,
+      return FitMethod<Map>::from_summary(summary, noise::jeffreys(), options, search,
                                           input_epsilon);
     }
   }
@@ -55,14 +76,11 @@ class NoiseTrials {
 
   /// Call it once, with the rows of the summary.
   [[nodiscard]] NoiseProblem<T> problem(const RowSource<T>& rows, bool weights_are_counts = false) {
-    return {rows,
+    return {{state_of(summary_).row_counts(), describe_fit(gaussian_), has_intercept<Map>,
+             weights_are_counts, options_.evidence_maximum,
+             std::max(T{epsilon_v<Scalar>}, static_cast<T>(input_epsilon_))},
+            rows,
             plain_factor_.view(),
-            state_of(summary_).row_counts(),
-            describe(gaussian_),
-            has_intercept<Map>,
-            weights_are_counts,
-            options_.evidence_maximum,
-            std::max(T{epsilon_v<Scalar>}, static_cast<T>(input_epsilon_)),
             [this](ConstTriangleView<T> factor, const RowCounts<T>& counts,
                    std::optional<bool> standardize) { return tune(factor, counts, standardize); }};
   }
@@ -81,24 +99,8 @@ class NoiseTrials {
     state.row_counts() = counts;
     const FitOptions options{standardize ? standardize : options_.standardize,
                              options_.evidence_maximum};
-    return describe(last_.emplace(fit_summary(summary_, options, input_epsilon_)));
-  }
-
-  static TunedPrior<T> describe(const Result& fitted) {
-    const auto& state = state_of(fitted.model);
-    const auto posterior = state.posterior();
-    bool standardized = true;
-    if constexpr (requires { fitted.standardized; }) standardized = fitted.standardized;
-    // The result's own number is rounded to Scalar, which is too coarse for a search in float.
-    const bool is_rounded = !std::same_as<Scalar, T> && std::isfinite(state.log_evidence());
-    return {Triangle<T>(state.prior_factor()),
-            is_rounded ? state.log_evidence() : T{fitted.log_evidence},
-            posterior.squared_scale,
-            fitted.effective_parameters + T{intercepts<Map>},
-            posterior.shape.degrees_of_freedom(),
-            static_cast<T>(state.flat_count()),
-            standardized,
-            fitted.status};
+    if (!standardize) search_ = {};
+    return describe_fit(last_.emplace(fit_summary(summary_, options, input_epsilon_, &search_)));
   }
 
   Summary<Scalar, Map> summary_;
@@ -107,6 +109,7 @@ class NoiseTrials {
   double input_epsilon_;
   Result gaussian_;
   std::optional<Result> last_;
+  TermsSearch<T> search_;  // a search that is closing in starts each trial from the last
 };
 
 }  // namespace detail

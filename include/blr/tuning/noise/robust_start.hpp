@@ -26,10 +26,9 @@ Vector<T> redescending_weights(const Vector<T>& residuals, T width) {
 template <Real T>
 void tuned_step(const Reweighting<T>& rows, Iterate<T>& at, const Vector<T>& weights) {
   // Under these weights the squares show about half of the noise that the estimate has.
-  Triangle<T> summary = rows.summarise(at, weights);
-  summary.view().pivots()[rows.features()] *= 2;
-  rows.retune(at, summary);
-  rows.step(at, std::move(summary));
+  rows.read(at, weights);
+  at.prior = rows.fits().tune(2 * rows.fits().misfit(), {});
+  rows.step(at);
 }
 
 /// Steps while the robust scale falls, and returns it.
@@ -55,7 +54,8 @@ void move_to_edge(const Reweighting<T>& rows, Iterate<T>& at, T scale, T side) {
     const Vector<T> suspect = (side * at.residuals).cwiseMax(T{0});
     const Vector<T> weights = redescending_weights(suspect, T{0.6} * scale).cwiseProduct(nearby);
     if (count % 2 == 0) {
-      rows.step(at, rows.summarise(at, weights));
+      rows.read(at, weights);
+      rows.step(at);
     } else {
       tuned_step(rows, at, weights);
     }
@@ -70,9 +70,7 @@ struct MedianDistances {
   T median;
   T typical;
 
-  explicit MedianDistances(const Reweighting<T>& rows) : distances(rows.targets()) {
-    const Vector<T>& scales = rows.rows().scales();
-    if (scales.size() > 0) distances = distances.cwiseQuotient(scales);
+  explicit MedianDistances(const Reweighting<T>& rows) : distances(rows.unscaled(rows.targets())) {
     median = rows.quantile(distances, T{0.5});
     distances = (distances.array() - median).abs();
     typical = rows.quantile(distances, T{0.5});
@@ -84,7 +82,7 @@ Iterate<T> from_median(const Reweighting<T>& rows) {
   const MedianDistances<T> spread(rows);
   Iterate<T> at{Vector<T>::Zero(rows.features()), {}, rows.problem().plain};
   if (rows.problem().has_intercept) at.coefficients(0) = spread.median;
-  at.residuals = rows.residuals(at.coefficients);
+  at.residuals = rows.fits().residuals(at.coefficients);
   const T width = 3 * std::max(spread.typical, rows.resolution(at));
   tuned_step(rows, at, redescending_weights(spread.distances, width));
   return at;
@@ -106,27 +104,6 @@ Iterate<T> robust_start(const Reweighting<T>& rows) {
     best = std::move(edge);
   }
   return best;
-}
-
-/// The share of the rows that one fit near this one passes through exactly, if that is over a
-/// third; else 0. Then `at` becomes that fit.
-template <Real T>
-T find_ties(const Reweighting<T>& rows, Iterate<T>& at) {
-  const T count = rows.problem().count();
-  Iterate<T> narrowed = at;
-  T before = std::numeric_limits<T>::infinity();
-  for (int stalls = 0; stalls < 2;) {
-    const T share = (1 + 2 * std::min(narrowed.prior.parameters / count, T{1})) / 3;
-    const T width = rows.quantile(narrowed.residuals.cwiseAbs(), share);
-    if (width <= rows.resolution(narrowed)) {
-      at = std::move(narrowed);
-      return Inliers<T>(at.residuals, rows.counts(), 4 * rows.resolution(at)).count / count;
-    }
-    if (!(width < before / 2)) ++stalls;
-    before = std::min(width, before);
-    tuned_step(rows, narrowed, redescending_weights(narrowed.residuals, width));
-  }
-  return 0;
 }
 
 }  // namespace blr::detail

@@ -14,8 +14,8 @@
 #include <optional>
 #include <utility>
 
-#include "blr/state/noise_posterior.hpp"
 #include "blr/tuning/noise/reweighting.hpp"
+#include "blr/tuning/noise/student_evidence.hpp"
 #include "blr/tuning/noise/tail_likelihood.hpp"
 
 namespace blr::inline BLR_ABI::detail {
@@ -29,7 +29,8 @@ struct StudentClimb {
   StudentNoise<T> upper;
   T cutoff = std::numeric_limits<T>::infinity();  ///< a larger residual gets no weight
   std::optional<bool> standardize{};
-  T log_evidence = 0;  ///< as of the last `retune`
+  T rough_evidence = 0;  ///< as of the last `run`
+  T sandwich_share = 1;  ///< κ, as of the last `retune`
   bool converged = false;
 
   /// Until a step just after retuning moves the fit by less than this many standard errors.
@@ -49,56 +50,84 @@ struct StudentClimb {
       since_tuning = 0;
       if (count >= steps_to_choose_scaling) standardize = at.prior.standardized;
     }
+    rough_evidence = log_evidence(false);
   }
 
-  /// Hands the working rows to the map's method, and sets the evidence.
+  /// Hands the working rows to the map's method.
   void retune() {
     const Vector<T> weights = row_weights();
-    const TailSums<T> sums(at.residuals, rows->counts(), noise);
-    const Information shares = information(weights);
-    Triangle<T> summary = rows->summarise(at, weights);
-    const TriangleView<T> factor = summary.view();
-    const Index last = rows->features();
-    const T residual_rows = count() - at.prior.flat_count;
-    // The last pivot is set so that the method's estimate of the noise is σ².
-    T squares = std::exp(noise.log_variance) * residual_rows - at.penalty();
-    for (Index i = 0; i < last; ++i) {
-      factor.pivots()[i] *= shares.sandwich;
-      T& explained = factor.row(i)[last];
-      explained /= shares.sandwich;
-      squares -= factor.pivots()[i] * explained * explained;
-    }
-    factor.pivots()[last] = std::max(squares, factor.pivots()[last] * shares.sandwich / 4);
-    const T own_part = log_noise_part(sums);
-    rows->retune(at, std::move(summary), standardize);
-
-    // The method's evidence has the right determinants but for κ, and a Gaussian part for the
-    // noise.
-    const T gaussian_part =
-        NoisePosterior<T, UnknownNoise>("fit", noise::jeffreys())
-            .log_evidence({residual_rows,
-                           std::max(residual_rows * at.prior.noise_variance, min_reliable<T>)});
-    log_evidence = at.prior.log_evidence - gaussian_part + own_part +
-                   at.prior.parameters * std::log(shares.sandwich / shares.observed) / 2;
+    WeightedFits<T>& fits = rows->fits();
+    sandwich_share = sandwich(weights);
+    const T squares = rows->read(at, weights, sandwich_share);
+    // The misfit is set so that the method's estimate of the noise is σ².
+    const T wanted = std::exp(noise.log_variance) * residual_rows() - fits.penalty(at);
+    const T misfit = fits.misfit();
+    at.prior = fits.tune(
+        std::max(misfit + (wanted - squares), misfit * sandwich_share * sandwich_share / 4),
+        standardize);
   }
 
- private:
-  /// Two estimates of κ.
-  struct Information {
-    T observed;
-    T sandwich;
-  };
+  /// By Laplace's method with the rows' mean curvature, unless it `is_refined`. That takes a pass,
+  /// and must directly follow `retune`.
+  [[nodiscard]] T log_evidence(bool is_refined) const {
+    const TunedPrior<T>& prior = at.prior;
+    const T penalty = rows->fits().penalty(at);
+    const Vector<T> weights = row_weights();
+    const Vector<T> working = sandwich_share * weights;
+    const T determinants =
+        prior.log_evidence -
+        gaussian_noise_part(residual_rows(), residual_rows() * prior.noise_variance);
+    const auto for_curvature = [&](T total) {
+      return prior.parameters * std::log(rows->sum(working) / total) / 2;
+    };
+    if (cutoff < std::numeric_limits<T>::infinity()) {
+      const Inliers<T> tame(at.residuals, rows->counts(), cutoff);
+      const T spare = std::max(tame.count - prior.flat_count, T{1});
+      return determinants + for_curvature(std::max(tame.count, T{1})) +
+             gaussian_noise_part(spare, tame.squares + penalty) +
+             wild_rows_part(at.residuals, rows->counts(), cutoff, noise.scale());
+    }
+    const T laplace = determinants +
+                      student_noise_part<T>(
+                          {at.residuals, rows->counts(), penalty, count(), residual_rows()}, noise);
+    // With more rows than this, the correction is below about 0.02.
+    if (!is_refined || count() > 200 * prior.parameters * prior.parameters) {
+      const T total = rows->sum(weights);
+      return laplace + for_curvature(total * bounded(rows->sum(slopes_of(weights)) / total));
+    }
+    Vector<T> variances = rows->fits().fitted_variances(prior);
+    if (variances.size() == 0) {
+      const T typical = prior.parameters / rows->sum(working);
+      variances = working.cwiseInverse().cwiseMin(typical);
+    }
+    return laplace + rows->sum(row_corrections(at.residuals, noise, working, variances));
+  }
 
-  [[nodiscard]] T count() const { return rows->problem().count(); }
+  /// What the prior of a tuned ν takes from the log evidence.
+  [[nodiscard]] T cost_of_tails() const { return tail_cost() * noise.inverse_degrees; }
 
   [[nodiscard]] Vector<T> row_weights() const {
     return (at.residuals.array().abs() > cutoff).select(T{0}, noise.weights(at.residuals));
   }
 
+ private:
+  [[nodiscard]] T count() const { return rows->problem().count(); }
+  [[nodiscard]] T residual_rows() const { return count() - at.prior.flat_count; }
+
+  /// The rate at which the prior of a tuned 1 / ν falls off. Among few rows a line often happens to
+  /// pass close to most: without this, one in five clean sets of ten is taken for Cauchy noise.
+  [[nodiscard]] T tail_cost() const {
+    if (lower.inverse_degrees == upper.inverse_degrees || rows->problem().evidence_maximum)
+      return 0;
+    const T spare = count() - rows->problem().plain.parameters;
+    return std::clamp((17 - spare) / 3, T{0}, T{3});
+  }
+
   /// By default the coefficients are integrated out, as in REML. A fit can take γ residuals to
   /// zero, and those say nothing of the peak.
   [[nodiscard]] TailLikelihood<T> likelihood() const {
-    TailLikelihood<T> result{at.residuals, rows->counts(), at.penalty(), count(), count()};
+    TailLikelihood<T> result{at.residuals, rows->counts(), rows->fits().penalty(at),
+                             count(),      count(),        tail_cost()};
     if (rows->problem().evidence_maximum) return result;
     result.peak_rows = std::max(count() - at.prior.parameters, T{0});
     result.scale_rows -= at.prior.flat_count;
@@ -115,7 +144,8 @@ struct StudentClimb {
     Vector<T> change = at.residuals;
     // Fisher scoring would go 1 / κ times as far. Any factor below 2 still climbs.
     const T tau = noise.inverse_degrees;
-    rows->step(at, rows->summarise(at, weights), std::min((1 + 3 * tau) / (1 + tau), T{1.5}));
+    rows->read(at, weights);
+    rows->step(at, std::min((1 + 3 * tau) / (1 + tau), T{1.5}));
     change = (change - at.residuals).cwiseAbs2().cwiseProduct(weights);
     const T rounding = 4 * epsilon_v<T> * rows->term_size(at) * std::sqrt(count());
     if (std::sqrt(rows->sum(change)) <= rounding && rounding > T{1e-7} * noise.scale()) return 0;
@@ -123,34 +153,24 @@ struct StudentClimb {
            std::abs(noise.log_variance - before.log_variance);
   }
 
-  [[nodiscard]] Information information(const Vector<T>& weights) const {
-    // The pull of a row is ψ = w r, and its slope in r is w (2 w / (1 + 1/ν) - 1).
-    const Vector<T> slopes =
-        weights.array() * (weights.array() * (2 / (1 + noise.inverse_degrees)) - 1);
+  /// The pull of a row is ψ = w r, and this is its slope in r.
+  [[nodiscard]] Vector<T> slopes_of(const Vector<T>& weights) const {
+    return weights.array() * (weights.array() * (2 / (1 + noise.inverse_degrees)) - 1);
+  }
+
+  /// Few rows can give any estimate of κ, or none.
+  static T bounded(T share) { return share > T{0.1} ? std::min(share, T{1}) : T{0.1}; }
+
+  [[nodiscard]] T sandwich(const Vector<T>& weights) const {
+    const Vector<T> slopes = slopes_of(weights);
     const Vector<T> pulls = weights.cwiseProduct(at.residuals) / noise.scale();
     const T total = rows->sum(weights);
     const T slope = rows->sum(slopes);
     const T fitted_share = std::min(at.prior.parameters / count(), T{1});
     const T correction =
         1 + fitted_share * (count() * rows->sum(slopes.cwiseAbs2()) / (slope * slope) - 1);
-    const T sandwich = slope * slope * (1 - fitted_share) /
-                       (rows->sum(pulls.cwiseAbs2()) * total * correction * correction);
-    // Few rows can give any value, or none.
-    const auto bounded = [](T share) { return share > T{0.1} ? std::min(share, T{1}) : T{0.1}; };
-    return {bounded(slope / total), bounded(sandwich)};
-  }
-
-  /// The likelihood, integrated over the flat weights by Laplace's method, and over log σ² as a
-  /// gamma integral with the same slope and curvature, which is exact for Gaussian noise.
-  [[nodiscard]] T log_noise_part(const TailSums<T>& sums) const {
-    const T flat = at.prior.flat_count;
-    const TailLikelihood<T> whole{at.residuals, rows->counts(), at.penalty(), count(),
-                                  count() - flat};
-    const Derivatives<T> local = whole.derivatives(noise, sums);
-    const T rate = std::max(local.curvature(1, 1), T{0.25});
-    const T shape = std::clamp(rate - local.gradient(1), rate / 2, 2 * rate);
-    return whole.value(noise, sums) + flat * log_two_pi<T> / 2 + rate - shape * std::log(rate) +
-           log_gamma_ratio(T{1}, shape) - std::log(shape);
+    return bounded(slope * slope * (1 - fitted_share) /
+                   (rows->sum(pulls.cwiseAbs2()) * total * correction * correction));
   }
 };
 

@@ -67,13 +67,14 @@ template <Real T>
 struct TailLikelihood {
   const Vector<T>& residuals;
   const Vector<T>& counts;
-  T penalty;     ///< the prior's squares
-  T peak_rows;   ///< those that count for the density's peak
-  T scale_rows;  ///< those that count for 1 / σ
+  T penalty;        ///< the prior's squares
+  T peak_rows;      ///< those that count for the density's peak
+  T scale_rows;     ///< those that count for 1 / σ
+  T tail_cost = 0;  ///< 1 / ν has a prior that falls off at this rate
 
   [[nodiscard]] T value(const StudentNoise<T>& noise, const TailSums<T>& sums) const {
     const T tau = noise.inverse_degrees;
-    return peak_rows * noise.log_peak() - (1 + tau) / (2 * tau) * sums.logs -
+    return peak_rows * noise.log_peak() - (1 + tau) / (2 * tau) * sums.logs - tail_cost * tau -
            (scale_rows * noise.log_variance + penalty * std::exp(-noise.log_variance)) / 2;
   }
 
@@ -86,7 +87,7 @@ struct TailLikelihood {
     const T below = StudentNoise<T>{tau - spacing, 0}.log_peak();
     const T above = StudentNoise<T>{tau + spacing, 0}.log_peak();
     Derivatives<T> result{Vector<T>(2), Matrix<T>(2, 2)};
-    result.gradient(0) = peak_rows * (above - below) / (2 * spacing) +
+    result.gradient(0) = peak_rows * (above - below) / (2 * spacing) - tail_cost +
                          (sums.logs / (2 * tau) - power * sums.shares) / tau;
     result.gradient(1) = power * sums.shares + prior - scale_rows / 2;
     result.curvature(0, 0) =

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "blr/tuning/column_sizes.hpp"
-#include "blr/tuning/noise/robust_start.hpp"
 #include "blr/tuning/noise/student_climb.hpp"
+#include "blr/tuning/noise/tied_rows.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -37,10 +37,9 @@ struct TailEstimate {
 template <Real T>
 class TailSearch {
  public:
-  TailSearch(const NoiseProblem<T>& problem, std::optional<T> degrees)
-      : rows_(problem), degrees_(degrees) {}
+  TailSearch(WeightedFits<T>& fits, std::optional<T> degrees) : rows_(fits), degrees_(degrees) {}
 
-  /// Leaves the best working rows as the problem's last trial.
+  /// Leaves the best working rows as the last that were tuned.
   TailEstimate<T> run() {
     if (is_noise_free(rows_.problem().plain.status)) return report_plain();
     if (rows_.problem().plain.status == FitStatus::interpolating) {
@@ -49,17 +48,7 @@ class TailSearch {
       if (spread.distances.maxCoeff() <= 10 * spread.typical) return report_plain();
       least_stddev_ = 2 * spread.typical * std::sqrt(typical_weight(rows_.problem().row_counts));
     }
-    Iterate<T> start = robust_start(rows_);
-    StudentClimb<T> best = climb_from(start);
-    // Ties draw a tuned ν to its least.
-    const bool may_tie = least_stddev_ == 0 && (degrees_ || best.noise.inverse_degrees > T{0.4});
-    if (may_tie && allow_for_ties(start)) {
-      log_evidence_ = -infinity;
-      best = climb_from(start);
-    }
-    const Bulk<T> bulk = bulk_of(start);
-    if (!is_exact_) try_least_squares(best, bulk);
-    try_rejection(best, start, bulk);
+    StudentClimb<T> best = choose_maximum();
     best.run(fine);
     best.retune();
     return report(best);
@@ -72,6 +61,28 @@ class TailSearch {
   static constexpr T infinity = std::numeric_limits<T>::infinity();
 
   [[nodiscard]] T count() const { return rows_.problem().count(); }
+
+  StudentClimb<T> choose_maximum() {
+    Iterate<T> start = robust_start(rows_);
+    StudentClimb<T> best = climb_from(start);
+    // Ties draw a tuned ν to its least.
+    const bool may_tie = least_stddev_ == 0 && (degrees_ || best.noise.inverse_degrees > T{0.4});
+    if (std::optional<Ties<T>> ties = may_tie ? find_ties(rows_, start) : std::nullopt) {
+      log_evidence_ = -infinity;
+      is_discrete_ = ties->cause == TieCause::discrete_targets;
+      if (is_discrete_) return fit_discrete(*ties);
+      is_exact_ = ties->cause == TieCause::exact;
+      // Noise in under a quarter of the rows counts for less.
+      if (!is_exact_) least_stddev_ = std::min(4 * (1 - ties->share), T{1}) * ties->stddev;
+      degrees_ = degrees_.value_or(least_tail_degrees);
+      start = std::move(ties->at);
+      best = climb_from(start);
+    }
+    const Bulk<T> bulk = bulk_of(start);
+    if (!is_exact_) try_least_squares(best, bulk);
+    try_rejection(best, start, bulk);
+    return best;
+  }
 
   [[nodiscard]] Bulk<T> bulk_of(const Iterate<T>& at) const {
     return find_bulk(at.residuals, rows_.counts(), rows_.robust_scale(at),
@@ -100,33 +111,47 @@ class TailSearch {
                           {heaviest(), infinity}};
     climb.noise.log_variance = std::max(climb.noise.log_variance, least_log_variance);
     climb.run(coarse);
-    log_evidence_ = std::max(log_evidence_, climb.log_evidence);
+    log_evidence_ = std::max(log_evidence_, climb.rough_evidence);
     return climb;
   }
 
-  /// Rows that are fitted exactly draw σ to zero. If at most a third of the rows are left, those
-  /// are wild and the fit is exact. Otherwise they are noise, whose lower quartile gives its size.
-  bool allow_for_ties(Iterate<T>& start) {
-    constexpr T normal_quartile = T{0.3186};
-    Iterate<T> exact = start;
-    const T share = find_ties(rows_, exact);
-    if (share * count() < exact.prior.parameters + 1) return false;
-    start = std::move(exact);
-    is_exact_ = share > T{0.65};
-    if (!is_exact_) {
-      least_stddev_ =
-          rows_.quantile(start.residuals.cwiseAbs(), share + (1 - share) / 4) / normal_quartile;
-    }
-    return true;
+  /// Gives no weight to the residuals beyond the bulk, and holds σ, as in an MM-estimate.
+  [[nodiscard]] StudentClimb<T> climb_within(const Bulk<T>& bulk, const Iterate<T>& start,
+                                             T inverse_degrees) const {
+    const StudentNoise<T> noise{inverse_degrees, 2 * std::log(bulk.stddev)};
+    StudentClimb<T> held{&rows_, start, noise, noise, noise, bulk.limit};
+    held.run(coarse);
+    return held;
+  }
+
+  /// The rows off the commonest value are all that shows the signal, so they keep their weight.
+  /// Only those that are wild among them lose it.
+  [[nodiscard]] StudentClimb<T> fit_discrete(const Ties<T>& ties) const {
+    const Vector<T>& residuals = ties.at.residuals;
+    const T limit = 3 * find_bulk(residuals, ties.others, ties.stddev, ties.stddev, T{0}).limit;
+    const auto from = [&](const Iterate<T>& at) {
+      const Inliers<T> tame(at.residuals, rows_.counts(), limit);
+      const T variance = tame.squares / std::max(tame.count - at.prior.parameters, T{1});
+      const T stddev = std::max(std::sqrt(variance), ties.stddev / count());
+      return climb_within({stddev, limit}, at, 1 / degrees_.value_or(most_tail_degrees));
+    };
+    Iterate<T> start = ties.at;
+    start.prior = rows_.problem().plain;
+    return from(from(start).at);
+  }
+
+  static T score(const StudentClimb<T>& climb) {
+    return climb.rough_evidence - climb.cost_of_tails();
   }
 
   /// A sharp feature of the signal looks wild from the robust start, but not from the plain fit.
   void try_least_squares(StudentClimb<T>& best, const Bulk<T>& bulk) {
     Iterate<T> plain{Vector<T>::Zero(rows_.features()), rows_.targets(), rows_.problem().plain};
-    rows_.step(plain, rows_.summarise(plain, Vector<T>::Ones(plain.residuals.size())));
+    rows_.read(plain, Vector<T>::Ones(plain.residuals.size()));
+    rows_.step(plain);
     if (rows_.robust_scale(plain) > 4 * loosest(plain, bulk)) return;
     StudentClimb<T> other = climb_from(plain);
-    if (other.log_evidence > best.log_evidence && !is_loose(other.at, bulk)) {
+    if (score(other) > score(best) && !is_loose(other.at, bulk)) {
       best = std::move(other);
     }
   }
@@ -140,13 +165,13 @@ class TailSearch {
   }
 
   /// As the share of wild rows nears 1 / (ν + 1), σ grows to take them in, and their pull with it.
-  /// If that has spoilt the fit, they get no weight and σ is held, as in an MM-estimate.
-  void try_rejection(StudentClimb<T>& best, const Iterate<T>& start, const Bulk<T>& bulk) const {
+  /// If that has spoilt the fit, they get no weight.
+  void try_rejection(StudentClimb<T>& best, const Iterate<T>& start, const Bulk<T>& bulk) {
     if (!has_many_wild(start, bulk)) return;
-    const StudentNoise<T> noise{heaviest(), 2 * std::log(bulk.stddev)};
-    StudentClimb<T> held{&rows_, start, noise, noise, noise, bulk.limit};
-    held.run(coarse);
-
+    StudentClimb<T> held = climb_within(bulk, start, heaviest());
+    constexpr T prior_cost = 3;  // one data set in twenty has a group of wild rows
+    const T evidence = held.rough_evidence - prior_cost;
+    if (evidence < rows_.problem().plain.log_evidence) return;
     const Bulk<T> kept = bulk_of(held.at);
     const Vector<T> shifts = (best.at.residuals - held.at.residuals) / kept.stddev;
     const T shift =
@@ -157,9 +182,9 @@ class TailSearch {
     // Light tails and a tight bulk show that the signal explains those rows after all.
     const bool is_explained =
         best.noise.inverse_degrees < heaviest() / 2 && !is_loose(best.at, kept);
-    if (has_many_wild(held.at, kept) && !is_explained && (is_pulled || is_swollen)) {
-      best = std::move(held);
-    }
+    if (!has_many_wild(held.at, kept) || is_explained) return;
+    log_evidence_ = std::max(log_evidence_, evidence);
+    if (is_pulled || is_swollen) best = std::move(held);
   }
 
   [[nodiscard]] TailEstimate<T> report_plain() const {
@@ -174,15 +199,18 @@ class TailSearch {
   [[nodiscard]] TailEstimate<T> report(const StudentClimb<T>& best) const {
     const UsedRows<T>& used = rows_.rows();
     const Iterate<T>& at = best.at;
-    TailEstimate<T> estimate{degrees_.value_or(1 / best.noise.inverse_degrees), best.log_evidence};
+    TailEstimate<T> estimate{degrees_.value_or(1 / best.noise.inverse_degrees),
+                             best.log_evidence(true)};
     // The highest maximum holds most of the evidence, also where another is reported.
-    if (log_evidence_ > best.log_evidence + 1) estimate.log_evidence = log_evidence_;
-    // 1 / ν is taken as uniform on [0, 1], and a row's information on it is about 1.
+    if (log_evidence_ > std::max(estimate.log_evidence, best.rough_evidence) + 1)
+      estimate.log_evidence = log_evidence_;
+    // 1 / ν lies in [0, 1], and a row's information on it is about 1.
     if (!degrees_) {
-      estimate.log_occam_factor = std::min(log_two_pi<T> - std::log(count()), T{0}) / 2;
+      estimate.log_occam_factor =
+          std::min(log_two_pi<T> - std::log(count()), T{0}) / 2 - best.cost_of_tails();
     }
-    const T limit = bulk_of(at).limit;
-    const Vector<T> weights = best.noise.weights(at.residuals);
+    const T limit = is_discrete_ ? best.cutoff : bulk_of(at).limit;
+    const Vector<T> weights = is_discrete_ ? best.row_weights() : best.noise.weights(at.residuals);
     estimate.row_weights = Vector<T>::Zero(used.given_rows());
     for (Index i = 0; i < used.rows(); ++i) {
       estimate.row_weights(used.given_row(i)) = weights(i);
@@ -202,11 +230,12 @@ class TailSearch {
   T least_stddev_ = 0;
   T log_evidence_ = -infinity;
   bool is_exact_ = false;
+  bool is_discrete_ = false;
 };
 
 template <Real T>
-TailEstimate<T> tune_tails(const NoiseProblem<T>& problem, std::optional<T> degrees) {
-  return TailSearch<T>(problem, degrees).run();
+TailEstimate<T> tune_tails(WeightedFits<T>& fits, std::optional<T> degrees) {
+  return TailSearch<T>(fits, degrees).run();
 }
 
 }  // namespace blr::detail

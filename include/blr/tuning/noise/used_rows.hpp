@@ -51,14 +51,19 @@ class UsedRows {
   [[nodiscard]] const Vector<T>& scales() const { return scales_; }
   [[nodiscard]] const Vector<T>& counts() const { return counts_; }
 
+  /// Neither shifted nor scaled. `weights` is scratch, with room for each row.
+  void read_as_given(Index first, Block<T> to, T* weights) const {
+    if (is_listed()) {
+      IndexedSource<T>(source_, listed_).read(first, to, weights);
+    } else {
+      source_.read(first, to, weights);
+    }
+  }
+
   /// At most a panel.
   void read(Index first, Block<T> to) const {
     std::array<T, panel_rows<T>> weights;
-    if (is_listed()) {
-      IndexedSource<T>(source_, listed_).read(first, to, weights.data());
-    } else {
-      source_.read(first, to, weights.data());
-    }
+    read_as_given(first, to, weights.data());
     for (Index j = 0; j < size(); ++j) {
       Eigen::Map<Vector<T>> column(&to(0, j), to.rows());
       if (origin_(j) != 0) column.array() -= origin_(j);

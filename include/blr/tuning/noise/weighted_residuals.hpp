@@ -17,14 +17,48 @@ T counted_sum(const Vector<T>& values, const Vector<T>& counts) {
   return counts.size() == 0 ? values.sum() : values.dot(counts);
 }
 
+/// The value with `rank` others below it. Two values of a sample bracket it, as in Floyd and
+/// Rivest's method, so that one pass without branches leaves few to be searched.
+template <Real T>
+T value_at_rank(const Vector<T>& values, Index rank) {
+  const auto select = [](T* first, Index count, Index at) {
+    std::nth_element(first, first + at, first + count);
+    return first[at];
+  };
+  constexpr Index fewest_to_sample = 512;
+  const Index size = values.size();
+  Vector<T> work(size);
+  if (size >= fewest_to_sample) {
+    const auto stride = static_cast<Index>(std::cbrt(static_cast<double>(size))) | 1;
+    const Index samples = size / stride;
+    const auto margin = static_cast<Index>(1.25 * std::sqrt(static_cast<double>(samples)));
+    for (Index i = 0; i < samples; ++i) work(i) = values(i * stride);
+    const auto sampled = [&](Index offset) {
+      return select(work.data(), samples,
+                    std::clamp<Index>(rank / stride + offset, 0, samples - 1));
+    };
+    const T lower = sampled(-margin);
+    const T upper = sampled(margin);
+    Index below = 0;
+    Index within = 0;
+    for (const T value : values) {
+      work(within) = value;
+      const Index is_below = value < lower ? 1 : 0;
+      below += is_below;
+      within += (value <= upper ? 1 : 0) - is_below;
+    }
+    if (below <= rank && rank < below + within) return select(work.data(), within, rank - below);
+  }
+  work = values;
+  return select(work.data(), size, rank);
+}
+
 /// The least value that more than this share of the rows do not exceed. O(N) without counts.
 template <Real T>
-T counted_quantile(Vector<T> values, const Vector<T>& counts, T share) {
+T counted_quantile(const Vector<T>& values, const Vector<T>& counts, T share) {
   if (counts.size() == 0) {
     const auto rank = static_cast<Index>(share * static_cast<T>(values.size()));
-    T* const chosen = values.data() + std::min(rank, values.size() - 1);
-    std::nth_element(values.data(), chosen, values.data() + values.size());
-    return *chosen;
+    return value_at_rank(values, std::min(rank, values.size() - 1));
   }
   std::vector<std::pair<T, T>> sorted;
   sorted.reserve(static_cast<std::size_t>(values.size()));
