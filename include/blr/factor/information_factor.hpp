@@ -165,7 +165,10 @@ class InformationFactor {
   void forget(T kept, ConstTriangleView<T> base) {
     forget(kept);
     if constexpr (is_paired) {
-      absorb_paired_triangle<columns>(triangle(), base, 1 - kept);
+      for_each_row_of<Fastest, T>(base, [&](Index i, T* x) {
+        const T weight = (1 - kept) * base.pivots()[i];
+        static_cast<void>(absorb_paired_row<columns>(triangle(), nullptr, x, weight, i));
+      });
     } else {
       absorb_counted_triangle(triangle(), base, 1 - kept);
     }

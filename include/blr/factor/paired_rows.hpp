@@ -111,21 +111,6 @@ template <int Size, InnovationReport<double> Report = NoInnovation>
   return absorb_row(factor, row, work, weight, first & -row_group, innovation);
 }
 
-/// As `absorb_counted_triangle`.
-template <int Size>
-void absorb_paired_triangle(TriangleView<double> factor, ConstTriangleView<double> other,
-                            double scale) {
-  std::array<double, std::size_t{padded_size(Size)}> row;
-  for (Index i = 0; i < Size; ++i) {
-    if (other.pivots()[i] == 0 || other.is_exact(i)) continue;
-    row.fill(0);
-    row.data()[i] = 1;
-    std::copy(other.row(i) + i + 1, other.row(i) + Size, row.data() + i + 1);
-    const double weight = scale * other.pivots()[i];
-    static_cast<void>(absorb_paired_row<Size>(factor, nullptr, row.data(), weight, i));
-  }
-}
-
 /// As `solve_forward` over the features. Returns false if some number is out of range.
 template <int Size>
 [[nodiscard]] bool solve_in_pairs(ConstTriangleView<double> factor, const double* row, double* z,
@@ -144,8 +129,8 @@ template <int Size>
     }
   }
   const auto target = std::abs(normalised(pairs.back()).high);
-  if (!(sum.high >= min_paired_weight && sum.high < max_paired && target < max_paired))
-    return false;
+  const bool is_in_range = sum.high >= min_paired_weight && sum.high < max_paired;
+  if (!is_in_range || !(target < max_paired)) return false;
   store_pairs(x, z, 0, Size);
   store(sum, quadratic_form);
   return true;

@@ -98,24 +98,34 @@ void absorb_counted_row(TriangleView<T> factor, T* x, Index first, T weight) {
 template <Real T>
 inline constexpr std::array<T, 2 * row_group> unit_lanes{0, 0, 0, 0, 0, 0, 0, 0, 1};
 
+/// Calls `visit(i, x)` for each positive, finite pivot. x is row i of U with its diagonal, padded,
+/// from the start of its group on, and may be destroyed.
+template <KernelBackend Backend, Real T, std::invocable<Index, T*> Visit>
+BLR_INLINE void for_each_row_of(ConstTriangleView<T> factor, const Visit& visit) {
+  const Index size = factor.size();
+  Scratch<T, padded_size(max_inline_size + 1)> memory(padded_size(size));
+  T* const x = memory.data();
+  for (Index i = 0; i < factor.height(); ++i) {
+    if (factor.pivots()[i] == 0 || factor.is_exact(i)) continue;
+    run_for_row<Backend, T>(size, [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+      const T* const row = factor.row(i);
+      const Index own = i & -P::lanes;
+      for (Index j = i & -row_group; j < own; j += P::lanes) P::zero().store(x + j);
+      (P::load(row + own) + P::load(unit_lanes<T>.data() + row_group - (i - own))).store(x + own);
+      for (Index j = own + P::lanes; j < size; j += P::lanes) P::load(row + j).store(x + j);
+    });
+    visit(i, x);
+  }
+}
+
 /// A += scale · B, in size³ / 3 multiply-adds, leaving the trace to the caller. B is another
 /// object. Any infinite pivot of B must be one of A too.
 template <KernelBackend Backend = Fastest, Real T>
 void absorb_counted_triangle(TriangleView<T> factor,
                              std::type_identity_t<ConstTriangleView<T>> other, T scale) {
-  const Index size = factor.size();
-  Scratch<T, padded_size(max_inline_size + 1)> memory(padded_size(size));
-  T* const x = memory.data();
-  for (Index i = 0; i < factor.height(); ++i) {
-    if (other.pivots()[i] == 0 || other.is_exact(i)) continue;
-    const Index first = i & -row_group;
-    run_for_row<Backend, T>(size, [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      for (Index j = first; j < size; j += P::lanes) P::load(other.row(i) + j).store(x + j);
-      const Index own = i & -P::lanes;
-      (P::load(x + own) + P::load(unit_lanes<T>.data() + row_group - (i - own))).store(x + own);
-    });
-    absorb_counted_row<Backend>(factor, x, first, scale * other.pivots()[i]);
-  }
+  for_each_row_of<Backend, T>(other, [&](Index i, T* x) {
+    absorb_counted_row<Backend>(factor, x, i & -row_group, scale * other.pivots()[i]);
+  });
   add_rowless_pivots(factor, other, scale);
 }
 
