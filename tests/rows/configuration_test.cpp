@@ -125,6 +125,41 @@ TEST_CASE("Fits hold under Eigen's configuration") {
              (plane.y - plane.features * plane.mean).array() / (1 - leverages.array())));
 }
 
+TEST_CASE("Sparse and drifting models hold under Eigen's configuration") {
+  const Plane plane(40, 4);
+  const auto prior = blr::prior::isotropic_variance(1);
+  blr::SparseRegression<double, Map> sparse(prior, blr::noise::variance(1), plane.map);
+  sparse.update_batch(plane.x, plane.y);
+  CHECK(near(sparse.posterior().mean(), plane.mean));
+  CHECK(near(sparse.posterior().variance(), plane.covariance.diagonal()));
+
+  MatrixXd shear = MatrixXd::Identity(5, 5);
+  shear(0, 3) = 0.5;
+  blr::DriftingRegression<double, Map> drifting(
+      prior, blr::noise::variance(1), blr::drift::transition(shear, plane.covariance), plane.map);
+  drifting.update_batch(plane.x, plane.y);
+  drifting.advance();
+  CHECK(near(drifting.posterior().mean(), shear * plane.mean));
+  CHECK(near(drifting.posterior().covariance(),
+             shear * plane.covariance * shear.transpose() + plane.covariance));
+}
+
+TEST_CASE("Fits of terms, noise, drift and targets hold under Eigen's configuration") {
+  Plane plane(300, 3);
+  plane.x.col(2) = (4 * plane.x.col(2)).array().floor();
+  const VectorXd truth = plane.features * plane.truth;
+  const auto check = [&](const auto& model) {
+    CHECK(near(model.latent_batch(plane.x).mean(), truth, 1e-3));
+  };
+  const blr::Terms terms(plane.x, {blr::term::surface(0, 1, 5), blr::term::random_line(2, 0)});
+  check(blr::fit(terms, plane.x, plane.y).model);
+  check(blr::fit(plane.map, plane.x, plane.y, blr::noise::autocorrelated()).model);
+  check(blr::fit(plane.map, plane.x, plane.y, blr::noise::student_t()).model);
+  check(blr::fit_drift(plane.map, plane.x, plane.y).model);
+  check(blr::fit_targets(plane.map, plane.x, MatrixXd(plane.y * Eigen::RowVector2d(-2, 1)))
+            .output(1));
+}
+
 TEST_CASE("Maps with tables of parameters hold under Eigen's configuration") {
   const MatrixXd x{{1, 2}, {3, 6}};
   const MatrixXd centres{{0, 2}, {1, 0}, {3, 3}};
