@@ -7,6 +7,7 @@
 
 #include <concepts>
 #include <initializer_list>
+#include <type_traits>
 #include <utility>
 
 #include "blr/tuning/fit_method.hpp"
@@ -37,9 +38,11 @@ struct FitByMap {
 struct FitAnyNoise : Fitter<FitByMap> {
   using Fitter::operator();
 
+  // Clang ignores constraints here: with `const Noise&`, this would hide the form with weights.
   template <FeatureMap Map, BatchFor<Map> X = BracedBatch<Map, double>,
-            Numbers Y = std::initializer_list<double>, TunedNoise Noise>
-  [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets, const Noise& noise,
+            Numbers Y = std::initializer_list<double>, class Noise>
+  requires TunedNoise<std::remove_cvref_t<Noise>>
+  [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets, Noise&& noise,
                                 FitOptions options = {}) const {
     return (*this)(std::move(map), inputs, targets, precision_weight(1), noise, options);
   }

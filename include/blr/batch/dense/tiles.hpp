@@ -114,8 +114,9 @@ BLR_INLINE void add_tile(const Product<T>& product, Index i, Index j, Operand<Su
     if (row < Height) {
       PrefetchStream target{reinterpret_cast<std::uintptr_t>(corner + row++ * to.step),
                             static_cast<std::uintptr_t>(to_gap) * sizeof(T)};
+      constexpr int lines = Packs * int{sizeof(Sum) / sizeof(T)};
       BLR_UNROLL
-      for (int p = 0; p < Packs * int{sizeof(Sum) / sizeof(T)}; ++p) target.advance<3>();
+      for (int p = 0; p < lines; ++p) target.advance<3>();
     }
     for (Index k = 0; k < turns; ++k, left += left_step, right += right_step) {
       stream.advance();
