@@ -1,12 +1,15 @@
-// Every built-in map through update, update_batch and predict_batch, and two beside NumPy.
+// Every built-in map through update, update_batch and predict_batch, the local bases beside
+// themselves at D = 32, and two maps beside NumPy.
 
 #include <Eigen/Core>
 #include <array>
 #include <cmath>
+#include <memory>
 #include <random>
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "blr/bench.hpp"
 #include "job.hpp"
@@ -62,6 +65,63 @@ const Job maps_job([](Suite& suite) {
     if (size.features >= 4) add_bases(suite, size);
   }
   if (!sizes.empty()) add_others(suite, sizes.front().rows);
+});
+
+/// `update_batch` on a model that exists, and `predict_batch`. At any size a row may take `slack`
+/// times as long as at D = 32. `encode(x, D)` turns numbers in [-1, 1] into the map's inputs.
+void add_local_basis(Suite& suite, const std::string& name, double slack, const auto& make_map,
+                     const auto& encode) {
+  using Rows = std::pair<Eigen::VectorXd, Eigen::VectorXd>;
+  using Model = BayesianLinearRegression<double, decltype(make_map(32))>;
+  std::vector<Size> sizes = suite.sizes({{1'000'000, 128}, {1'000'000, 512}, {1'000'000, 2000}});
+  std::erase_if(sizes, [](Size size) { return size.features <= 32; });
+  if (sizes.empty()) return;
+  const Size narrow{sizes.front().rows, 32};
+  sizes.insert(sizes.begin(), narrow);
+  const Case* baseline = nullptr;
+  for (const Size size : sizes) {
+    const auto make_data = [=] {
+      const Eigen::VectorXd x = Eigen::VectorXd::Random(size.rows);
+      return Rows(encode(x, size.features),
+                  (3 * x).array().sin() + Eigen::ArrayXd::Random(size.rows));
+    };
+    const auto trained = [=](const Rows& rows) {
+      Model model(prior::isotropic_variance(1.0), noise::variance(1.0), make_map(size.features));
+      model.update_batch(rows.first, rows.second);
+      return model;
+    };
+    const auto update = [=](const Rows& rows) {
+      const auto model = std::make_shared<Model>(trained(rows));
+      return Task{[model, &rows] { model->update_batch(rows.first, rows.second); },
+                  [model] { return to_answer(model->posterior().mean()); }};
+    };
+    Spec spec = stream_spec<double>(name, size);
+    spec.cost = {2 * sizeof(double) * static_cast<double>(size.rows), 0};
+    spec.tolerance = not_compared;
+    auto timed = suite.add(spec, make_data);
+    timed.blr("update_batch", update).blr("predict_batch", [=](const Rows& rows) {
+      return predict_batch_task(trained(rows), rows.first);
+    });
+    if (baseline == nullptr) {
+      baseline = &timed.built();
+    } else {
+      const double scale = static_cast<double>(size.rows) / static_cast<double>(narrow.rows);
+      timed.against(Baseline{"blr at D = 32", baseline, 1 / slack, scale});
+    }
+  }
+}
+
+const Job local_job([](Suite& suite) {
+  const auto as_given = [](const Eigen::VectorXd& x, Index /*count*/) { return x; };
+  const auto as_codes = [](const Eigen::VectorXd& x, Index count) -> Eigen::VectorXd {
+    return (x.array().abs() * static_cast<double>(count - 1)).round();
+  };
+  const auto spline = [](Index count) { return BSpline<>::grid(-1, 1, count - 2); };
+  const auto one_hot = [](Index count) { return OneHot<>(count); };
+  const auto bumps = [](Index count) { return GaussianBasis<>::grid(-1, 1, count); };
+  add_local_basis(suite, "local_b_spline", 2, spline, as_given);
+  add_local_basis(suite, "local_one_hot", 2, one_hot, as_codes);
+  add_local_basis(suite, "local_bumps", 5, bumps, as_given);
 });
 
 using RowMajorMatrix = Eigen::Matrix<double, Dynamic, Dynamic, Eigen::RowMajor>;
