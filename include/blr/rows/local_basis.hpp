@@ -46,6 +46,9 @@ class LocalBasis {
   /// The features in one window, with a row for each of some coordinates that lie in it.
   virtual void write(Index window, const T* coordinates, Block<T> features) const = 0;
 
+  /// Locates each coordinate, and writes the features in its own window and where that starts.
+  virtual void write_each(const T* coordinates, int* starts, Block<T> features) const = 0;
+
  private:
   Index first_;
   Windows windows_;

@@ -61,16 +61,7 @@ class BandReader {
   Index read(Index first, Index end) {
     const Index count = std::min(height, end - first);
     batch_.source.read(first, block_at(column(0), count, compact_size_, stride), tags());
-    for (const auto& [basis, from, to] : others_) {
-      std::fill_n(column(to), stride * basis->windows().size, T{0});
-      basis->locate(column(from), count, windows_.data());
-      for (Index i = 0; i < count; ++i) {
-        const Index window = windows_.data()[i];
-        T* const features = column(to + basis->windows().start(window)) + i;
-        basis->write(window, column(from) + i,
-                     block_at(features, 1, basis->windows().width, stride));
-      }
-    }
+    for (const OtherBasis& other : others_) write_out(other, count);
     batch_.basis.locate(fields_.front(), count, windows_.data());
     return count;
   }
@@ -85,6 +76,20 @@ class BandReader {
   };
 
   [[nodiscard]] T* column(Index c) { return values_.data() + c * stride; }
+
+  void write_out(const OtherBasis& other, Index count) {
+    const auto [size, width, step] = other.basis->windows();
+    Scratch<T> memory(width * stride);
+    const T* const values = memory.data();
+    int* const starts = windows_.data();
+    other.basis->write_each(column(other.from), starts,
+                            block_at(memory.data(), count, width, stride));
+    T* const to = column(other.to);
+    std::fill_n(to, stride * size, T{0});
+    for (Index j = 0; j < width; ++j) {
+      for (Index i = 0; i < count; ++i) to[(starts[i] + j) * stride + i] = values[j * stride + i];
+    }
+  }
 
   const BandBatch<T>& batch_;
   Index compact_size_;

@@ -60,20 +60,14 @@ struct WindowReflection {
   }
 };
 
-/// Swaps row c of the triangle with the panel's row that is largest in that column. This keeps the
-/// digits of light rows beside heavy ones: Powell and Reid (1969).
+/// Swaps row c of the triangle with a row of the panel that has its share of the `squares` in that
+/// column. This keeps the digits of light rows beside heavy ones: Powell and Reid (1969).
 template <Real T>
-void pivot_on_largest(WindowTriangle<T> triangle, Columns<T> panel, Index c) {
+void pivot_on_heavy_row(WindowTriangle<T> triangle, Columns<T> panel, Index c, T squares) {
   const T* const x = panel[c];
-  Index best = -1;
-  T largest = triangle(c, c);
-  for (Index i = 0; i < panel.rows; ++i) {
-    // Within a factor of two will do, which makes the branch rare.
-    if (std::abs(x[i]) <= 2 * largest) continue;
-    best = i;
-    largest = std::abs(x[i]);
-  }
-  if (best < 0) return;
+  const T least = squares / static_cast<T>(2 * panel.rows);
+  Index best = 0;
+  while (best + 1 < panel.rows && x[best] * x[best] < least) ++best;
   const T sign = std::copysign(T{1}, x[best]);
   for (Index j = c; j < triangle.columns; ++j) {
     const T entry = panel[j][best];
@@ -93,7 +87,7 @@ void reflect_in(WindowTriangle<T> triangle, Columns<T> panel) {
       T squares = column_products<P, 1>(panel[c], panel.from(c))[0].sum();
       if (squares < std::numeric_limits<T>::min()) continue;
       if (c + 1 < triangle.columns && squares > most_growth * diagonal * diagonal) {
-        pivot_on_largest(triangle, panel, c);
+        pivot_on_heavy_row(triangle, panel, c, squares);
         squares = column_products<P, 1>(panel[c], panel.from(c))[0].sum();
       }
       const T length = std::sqrt(diagonal * diagonal + squares);

@@ -62,22 +62,23 @@ class LocalRuns final : public RunMap<T> {
   /// Returns the number of runs.
   static Index write_runs(const LocalBasis<T>& basis, const T* coordinates, Index rows,
                           RunValues<T> runs) {
-    const Windows windows = basis.windows();
-    const Index count = (windows.width + wide_run - 1) / wide_run;
-    const Index run_width = windows.width == 1 ? 1 : wide_run;
-    Scratch<T> memory(count * wide_run);
-    T* const values = memory.data();
-    std::fill_n(values, count * wide_run, T{0});
-    basis.locate(coordinates, rows, runs.starts);
-    for (Index i = 0; i < rows; ++i) {
-      T* const to = runs.values + i * run_width;
-      const bool is_one_run = windows.width == run_width;
-      basis.write(runs.starts[i], coordinates + i,
-                  block_at(is_one_run ? to : values, 1, windows.width, 1));
-      for (Index r = 0; !is_one_run && r < count; ++r) {
-        std::copy_n(values + r * wide_run, wide_run, to + r * runs.stride);
+    const Index width = basis.windows().width;
+    if (width == 1) {
+      basis.write_each(coordinates, runs.starts, block_at(runs.values, rows, 1, rows));
+      return 1;
+    }
+    const Index count = (width + wide_run - 1) / wide_run;
+    const Index stride = round_up(rows, 8) | 8;  // spreads the columns over the cache
+    Scratch<T> memory(count * wide_run * stride);
+    basis.write_each(coordinates, runs.starts, block_at(memory.data(), rows, width, stride));
+    std::fill(memory.data() + width * stride, memory.data() + count * wide_run * stride, T{0});
+    for (Index r = 0; r < count; ++r) {
+      const T* const from = memory.data() + r * wide_run * stride;
+      T* const to = runs.values + r * runs.stride;
+      for (Index i = 0; i < rows; ++i) {
+        BLR_UNROLL
+        for (Index k = 0; k < wide_run; ++k) to[wide_run * i + k] = from[k * stride + i];
       }
-      runs.starts[i] = static_cast<int>(windows.start(runs.starts[i]));
     }
     return count;
   }

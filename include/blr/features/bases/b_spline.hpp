@@ -82,11 +82,11 @@ class BSpline {
         continue;
       }
       const double* const first = knots_.data() + degree();
-      const Index piece =
-          detail::last_not_above(first, size() - degree(), [x](double knot) { return knot <= x; }) -
-          first;
-      write_inside(piece, One{x},
-                   detail::Strip<One, T>{&features(i, piece), features.outerStride()});
+      const double* const piece =
+          detail::last_not_above(first, size() - degree(), [x](double knot) { return knot <= x; });
+      write_inside(
+          One{x}, [piece](Index k) BLR_INLINE_LAMBDA { return One{piece[k]}; },
+          detail::Strip<One, T>{&features(i, piece - first), features.outerStride()});
     }
     return std::nullopt;
   }
@@ -146,20 +146,20 @@ class BSpline {
     return std::nullopt;
   }
 
-  /// The splines that are not zero in a piece, by the recurrence of Cox and de Boor: each hands its
-  /// value on to two of the next degree.
-  template <detail::Packed P, Real T>
-  BLR_INLINE void write_inside(Index piece, const P& x, const detail::Strip<P, T>& features) const {
+  /// The splines that are not zero from `knot(0)` to `knot(1)`, by the recurrence of Cox and de
+  /// Boor: each hands its value on to two of the next degree.
+  template <detail::Packed P, std::invocable<Index> Knot, Real T>
+  BLR_INLINE void write_inside(const P& x, const Knot& knot,
+                               const detail::Strip<P, T>& features) const {
     const Index last = degree();
-    const double* const knots = knots_.data() + last + piece;
     const P one = detail::filled<P>(1);
     detail::Several<P, max_degree + 1> values;
     values[0] = one;
     for (Index order = 1; order <= last; ++order) {
       P carried = P::zero();
       for (Index k = 0; k < order; ++k) {
-        const P left = detail::filled<P>(knots[k + 1 - order]);
-        const P share = (x - left) / (detail::filled<P>(knots[k + 1]) - left);
+        const P left = knot(k + 1 - order);
+        const P share = (x - left) / (knot(k + 1) - left);
         const P value = values[k];
         values[k] = add_product(carried, one - share, value);
         carried = share * value;

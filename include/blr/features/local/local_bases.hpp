@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "blr/core/scratch.hpp"
 #include "blr/features/bases/b_spline.hpp"
 #include "blr/features/bases/bumps.hpp"
 #include "blr/features/bases/one_hot.hpp"
@@ -31,6 +32,13 @@ class IntervalBasis final : public LocalBasis<T> {
     const Index rows = features.rows();
     LocalForm<Map>::write(map_, this->windows().start(window), block_at(coordinates, rows, 1, rows),
                           features);
+  }
+
+  void write_each(const T* coordinates, int* starts, Block<T> features) const override {
+    const Index rows = features.rows();
+    locate(coordinates, rows, starts);
+    for (Index i = 0; i < rows; ++i) starts[i] = static_cast<int>(this->windows().start(starts[i]));
+    LocalForm<Map>::write_each(map_, starts, block_at(coordinates, rows, 1, rows), features);
   }
 
  private:
@@ -66,15 +74,44 @@ struct LocalForm<BSpline<Size>> {
 
   template <Real T>
   static void write(const Map& map, Index start, ConstBlock<T> inputs, Block<T> features) {
-    across_rows<T>(inputs, features, [&map, start](auto x, auto phi) BLR_INLINE_LAMBDA {
-      map.write_inside(start, x(0), phi);
+    const double* const piece = map.knots_.data() + map.degree() + start;
+    across_rows<T>(inputs, features, [&map, piece](auto x, auto phi) BLR_INLINE_LAMBDA {
+      map.write_inside(
+          x(0), [&](Index k) BLR_INLINE_LAMBDA { return in_all_lanes(x, piece[k]); }, phi);
     });
     if (start > 0 && start + features.cols() < map.size()) return;
-    for (Index i = 0; i < inputs.rows(); ++i) {
-      if (map.is_inside(inputs(i, 0))) continue;
-      for (Index j = 0; j < features.cols(); ++j) features(i, j) = 0;
-      map.write_outside(inputs(i, 0), &features(i, 0), features.outerStride(), start);
+    for (Index i = 0; i < inputs.rows(); ++i) mend_outside(map, start, inputs, features, i);
+  }
+
+  /// Each input's knots are copied beside it, so that a pack can hold inputs of different pieces.
+  template <Real T>
+  static void write_each(const Map& map, const int* starts, ConstBlock<T> inputs,
+                         Block<T> features) {
+    const Index rows = inputs.rows();
+    const Index degree = map.degree();
+    Scratch<T, 32> memory(rows * (2 * degree + 1));
+    T* const columns = memory.data();
+    std::copy_n(inputs.data(), rows, columns);
+    for (Index k = 1; k <= 2 * degree; ++k) {
+      const double* const knots = map.knots_.data() + k;
+      for (Index i = 0; i < rows; ++i) columns[k * rows + i] = knots[starts[i]];
     }
+    across_rows<T>(read_only(block_at(columns, rows, 2 * degree + 1, rows)), features,
+                   [&map, degree](auto x, auto phi) BLR_INLINE_LAMBDA {
+                     map.write_inside(
+                         x(0), [&](Index k) BLR_INLINE_LAMBDA { return x(degree + k); }, phi);
+                   });
+    for (Index i = 0; i < rows; ++i) mend_outside(map, starts[i], inputs, features, i);
+  }
+
+ private:
+  template <Real T>
+  BLR_INLINE static void mend_outside(const Map& map, Index start, const ConstBlock<T>& inputs,
+                                      Block<T>& features, Index i) {
+    const T x = inputs.data()[i];
+    if (map.is_inside(x)) return;
+    for (Index j = 0; j < features.cols(); ++j) features(i, j) = 0;
+    map.write_outside(x, &features(i, 0), features.outerStride(), start);
   }
 };
 
@@ -88,10 +125,14 @@ class CategoryBasis final : public LocalBasis<T> {
     for (Index i = 0; i < count; ++i) windows[i] = std::max(static_cast<int>(coordinates[i]), 0);
   }
 
-  void write(Index window, const T* coordinates, Block<T> features) const override {
+  void write(Index /*window*/, const T* coordinates, Block<T> features) const override {
     T* const column = features.data();
-    std::fill_n(column, features.rows(), T{1});
-    for (Index i = 0; window == 0 && i < features.rows(); ++i) column[i] += coordinates[i];
+    for (Index i = 0; i < features.rows(); ++i) column[i] = std::min(coordinates[i] + 1, T{1});
+  }
+
+  void write_each(const T* coordinates, int* starts, Block<T> features) const override {
+    locate(coordinates, features.rows(), starts);
+    write(0, coordinates, features);
   }
 };
 
@@ -152,6 +193,15 @@ struct LocalForm<GaussianBasis<Scalar, Size>> {
   template <Real T>
   static void write(const Map& map, Index start, ConstBlock<T> inputs, Block<T> features) {
     map.evaluate_from(start, inputs, features);
+  }
+
+  template <Real T>
+  static void write_each(const Map& map, const int* starts, ConstBlock<T> inputs,
+                         Block<T> features) {
+    for (Index i = 0; i < inputs.rows(); ++i) {
+      map.evaluate_from(starts[i], block_at(inputs.data() + i, 1, 1, 1),
+                        block_at(&features(i, 0), 1, features.cols(), features.outerStride()));
+    }
   }
 
  private:

@@ -60,17 +60,15 @@ class LocalSum {
         },
         [&](Index c, const LocalBasis<T>& basis) {
           const T* const coordinates = rows.data() + c * rows.outerStride();
-          const Windows& windows = basis.windows();
-          std::array<int, rows_per_read> found;
-          Scratch<T> memory(windows.width);
-          T* const values = memory.data();
-          basis.locate(coordinates, count, found.data());
-          for (Index i = 0; i < count; ++i) {
-            const Index window = found.data()[i];
-            basis.write(window, coordinates + i, block_at(values, 1, windows.width, 1));
-            const T* const own = weights + basis.first() + windows.start(window);
+          const Index width = basis.windows().width;
+          const T* const own = weights + basis.first();
+          std::array<int, rows_per_read> starts;
+          Scratch<T> memory(count * width);
+          const T* values = memory.data();
+          basis.write_each(coordinates, starts.data(), block_at(memory.data(), count, width, count));
+          for (Index i = 0; i < count; ++i, ++values) {
             T sum = 0;
-            for (Index j = 0; j < windows.width; ++j) sum += values[j] * own[j];
+            for (Index j = 0; j < width; ++j) sum += values[j * count] * own[starts.data()[i] + j];
             sums[i] += sum;
           }
         });
