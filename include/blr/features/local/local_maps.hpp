@@ -81,10 +81,13 @@ struct LocalForm<MemberSelection<Part, Record, Member>> {
   }
 };
 
-/// A small map of fixed size has few zeros to skip, and may have to do without a heap.
+/// A small map of fixed size has few zeros to skip, and a microcontroller no room for the code.
+template <FeatureMap Map>
+inline constexpr bool is_small = fixed_size<Map> != Dynamic &&
+                                 (fixed_size<Map> <= 32 || is_microcontroller);
+
 template <class Map>
-concept HasLocalBasis = LocalForm<Map>::is_local &&
-    (fixed_size<Map> == Dynamic || fixed_size<Map> > 32);
+concept HasLocalBasis = LocalForm<Map>::is_local && !is_small<Map>;
 
 template <Real T, HasLocalBasis Map>
 LocalLayout<T> local_layout(const Map& map) {

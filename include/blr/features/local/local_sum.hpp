@@ -65,7 +65,8 @@ class LocalSum {
           std::array<int, rows_per_read> starts;
           Scratch<T> memory(count * width);
           const T* values = memory.data();
-          basis.write_each(coordinates, starts.data(), block_at(memory.data(), count, width, count));
+          basis.write_each(coordinates, starts.data(),
+                           block_at(memory.data(), count, width, count));
           for (Index i = 0; i < count; ++i, ++values) {
             T sum = 0;
             for (Index j = 0; j < width; ++j) sum += values[j * count] * own[starts.data()[i] + j];
