@@ -57,6 +57,7 @@ template <Real T>
 template <Real T>
 [[nodiscard]] bool project_local(ConstTriangleView<T> factor, const LocalLayout<T>& layout,
                                  const RowSource<T>& source, const TakeProjection<T>& take) {
+  if (!layout.outweighs_truncation(factor.pivots(), factor.pivots())) return false;
   const auto batch = as_band(layout, source, factor.size() - layout.features, false);
   return (batch && project_band(factor, *batch, take)) ||
          project_runs(factor, LocalRuns<T>(layout), source, take);

@@ -58,7 +58,7 @@ class Function {
     detail::require(
         name, detail::check_size("the number of weights", weights_.size(),
                                  "it must equal the number of features,", feature_count(map_)));
-    if constexpr (is_local) local_ = LocalSum::if_quicker(map_);
+    if constexpr (is_local) local_ = LocalSum::if_quicker(map_, weights_.data());
   }
 
   [[nodiscard]] Vector<Scalar, size> weights() const { return weights_.template cast<Scalar>(); }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "blr/core/block.hpp"
+#include "blr/core/index_range.hpp"
 #include "blr/core/types.hpp"
 
 namespace blr::inline BLR_ABI::detail {
@@ -59,6 +60,24 @@ struct LocalLayout {
   Index features;
   bool has_intercept;
   std::vector<std::unique_ptr<const LocalBasis<T>>> bases;  ///< in the order of their features
+
+  /// Whether a window may leave out what is below the rounding of the rest of its row, and the
+  /// features of each basis that does so.
+  bool may_truncate;
+  std::vector<IndexRange> truncated;
+
+  /// Whether that is negligible in each column too, given the pivots of new rows and of earlier
+  /// ones. It is not where too few rows come near a feature, and no prior holds its weight.
+  [[nodiscard]] bool outweighs_truncation(const T* added, const T* before) const {
+    constexpr T least_share = 1e-12;
+    for (const auto& [first, end] : truncated) {
+      const T least = least_share * *std::max_element(added + first, added + end);
+      for (Index j = first; j < end; ++j) {
+        if (added[j] < least && before[j] < least) return false;
+      }
+    }
+    return true;
+  }
 
   /// Calls `dense(column, feature)` or `local(column, basis)` for each column of a compact row.
   template <std::invocable<Index, Index> Dense, std::invocable<Index, const LocalBasis<T>&> Local>

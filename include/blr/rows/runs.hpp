@@ -62,6 +62,9 @@ class RunMap {
   [[nodiscard]] virtual MaybeFault write(ConstBlock<T> inputs, RunValues<T> runs,
                                          Block<T> dense) const = 0;
 
+  /// Whether the runs are accurate enough for these pivots, of new rows and of earlier ones.
+  [[nodiscard]] virtual bool suits(const T* /*added*/, const T* /*before*/) const { return true; }
+
  protected:
   ~RunMap() = default;
 };

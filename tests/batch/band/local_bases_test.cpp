@@ -51,6 +51,24 @@ TEST_CASE("Bumps make a band if they are sorted and not too broad") {
   CHECK(!is_band(check_map(reversed, few, targets_for(few), some_weights(200)), few));
 }
 
+TEST_CASE("The far tails of bumps count where nothing else holds their weights") {
+  // Only its tail, 1e-22 at the nearest row, reaches the data from the last bump.
+  VectorXd centres = VectorXd::LinSpaced(80, 0, 79);
+  const VectorXd x = VectorXd::LinSpaced(rows, 0, 79);
+  centres(79) = 89;
+  const blr::GaussianBasis<> map(centres, 1);
+  blr::BayesianLinearRegression<double, blr::GaussianBasis<>> model(blr::prior::flat(),
+                                                                    blr::noise::variance(1.0), map);
+  model.update_batch(x, targets_for(x));
+  Rotated expected(Mat::Zero(map.size(), map.size()));
+  expected.add(blr::design_matrix(map, x), targets_for(x), VectorXd::Ones(rows));
+  const Index i = rows - 9;
+  const auto [mean, variance] = expected.at(as<Exact>(blr::design_matrix(map, {x(i)}).transpose()));
+  CHECK(error(model.latent_batch(x).mean()(i), mean) < 1e-11);
+  CHECK(error(model.latent_batch(x).variance()(i), variance) < 1e-11);
+  CHECK(error(model.mean_function()(x(i)), mean) < 1e-11);
+}
+
 TEST_CASE("A band keeps the digits of light rows beside heavy ones, and of a broad prior") {
   const Spline map = Spline::grid(-1, 1, 51);
   const VectorXd x = normal(1, 0.3);

@@ -120,17 +120,20 @@ class Band {
     return sum;
   }
 
-  /// The sum of all squares, with `shifts` times the border's first column added to each.
-  [[nodiscard]] T trace(const Vector<T>& shifts) const {
-    T sum = 0;
+  /// The sum of squares of each column, in the model's order. Those of the border first gain
+  /// `shifts` times its first column.
+  [[nodiscard]] Vector<T> squares(const Vector<T>& shifts) const {
+    Vector<T> sums = Vector<T>::Zero(rows());
     for (Index i = 0; i < rows(); ++i) {
-      for (Index j = 0; j < shape_.windows.width; ++j) sum += row(i)[j] * row(i)[j];
+      for (Index j = 0; j < std::min(shape_.windows.width, shape_.windows.size - i); ++j) {
+        sums(shape_.leading + i + j) += row(i)[j] * row(i)[j];
+      }
       for (Index c = 0; c < shape_.border; ++c) {
         const T entry = border(i)[c] + shifts(c) * border(i)[0];
-        sum += entry * entry;
+        sums(shape_.place(c)) += entry * entry;
       }
     }
-    return sum;
+    return sums;
   }
 
  private:

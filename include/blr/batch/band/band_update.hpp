@@ -157,8 +157,13 @@ template <Real T>
   const std::optional<Band<T>> before = conversion.read(factor);
   if (!before && 2 * batch.source.rows() < factor.size()) return false;
   const Band<T> added = band_of_rows(batch, shifts);
-  const T trace = added.trace(shifts);
+  Vector<T> squares = added.squares(shifts);
+  const T trace = squares.sum();
   if (!(factor.trace() + trace <= max_trace<T>) || std::sqrt(trace) > largest) return false;
+  for (Index i = 0; i < batch.shape.windows.size; ++i) {
+    squares(batch.shape.leading + i) = *added.row(i) * *added.row(i);
+  }
+  if (!batch.layout.outweighs_truncation(squares.data(), factor.pivots())) return false;
   if (before) {
     conversion.write(before->merged_with(added), factor);
     factor.trace() += trace;

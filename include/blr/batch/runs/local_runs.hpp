@@ -28,6 +28,9 @@ class LocalRuns final : public RunMap<T> {
 
   [[nodiscard]] const RunLayout& layout() const override { return layout_; }
   [[nodiscard]] Index input_size() const override { return local_.compact_size(); }
+  [[nodiscard]] bool suits(const T* added, const T* before) const override {
+    return local_.outweighs_truncation(added, before);
+  }
 
   [[nodiscard]] MaybeFault write(ConstBlock<T> inputs, RunValues<T> runs,
                                  Block<T> dense) const override {

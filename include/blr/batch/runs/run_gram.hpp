@@ -219,6 +219,7 @@ template <Real T>
   const Index targets = factor.size() - std::ssize(map.layout().offsets);
   if (!RunGram<T>(map, source, targets).factor_into(alone.view())) return false;
   if (std::sqrt(alone.view().trace()) > largest) return false;
+  if (!map.suits(alone.view().pivots(), factor.pivots())) return false;
   if (!std::all_of(factor.pivots(), factor.pivots() + factor.size(), [](T d) { return d == 0; })) {
     return merge_triangles(factor, alone.view());
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -163,7 +164,7 @@ struct LocalForm<OneHot<Category, Size>> {
 };
 
 /// A window leaves out only bumps that are below an eighth of ε times the highest one at that
-/// input. Centres that are not sorted make one window of all.
+/// input, or else only those that underflow. Centres that are not sorted make one window of all.
 template <Real Scalar, int Size>
 struct LocalForm<GaussianBasis<Scalar, Size>> {
   using Map = GaussianBasis<Scalar, Size>;
@@ -178,13 +179,17 @@ struct LocalForm<GaussianBasis<Scalar, Size>> {
     Windows windows{map.size(), map.size()};
     std::vector<T> bounds{centres.front()};
     if (std::ranges::is_sorted(centres)) {
-      const T reach = reach_of(centres, static_cast<T>(map.width()));
+      const T cutoff = layout.may_truncate ? epsilon_v<T> / 8 : std::numeric_limits<T>::min();
+      const T reach = reach_of(centres, static_cast<T>(map.width()), cutoff);
       // Fewer windows fill their panels sooner, which repays a little more width.
       windows.step = width_for(centres, reach, 1) / 6 + 1;
       windows.width = width_for(centres, reach, windows.step);
       for (Index k = 1; k < windows.count(); ++k) {
         bounds.push_back(centres.data()[windows.start(k) - 1] + reach);
       }
+    }
+    if (layout.may_truncate && windows.zeros() > 0) {
+      layout.truncated.push_back({first, first + map.size()});
     }
     layout.bases.push_back(
         std::make_unique<IntervalBasis<T, Map>>(map, first, windows, std::move(bounds)));
@@ -207,12 +212,12 @@ struct LocalForm<GaussianBasis<Scalar, Size>> {
  private:
   /// Midway between two centres, the highest bump is itself half their gap away.
   template <Real T>
-  static T reach_of(const std::vector<T>& centres, T width) {
+  static T reach_of(const std::vector<T>& centres, T width, T cutoff) {
     T gap = 0;
     for (std::size_t j = 1; j < centres.size(); ++j) {
       gap = std::max(gap, centres[j] - centres[j - 1]);
     }
-    return std::hypot(width * std::sqrt(2 * std::log(8 / epsilon_v<T>)), gap / 2);
+    return std::hypot(width * std::sqrt(-2 * std::log(cutoff)), gap / 2);
   }
 
   /// A window serves until the last bump that the next one lacks is out of reach.

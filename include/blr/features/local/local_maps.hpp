@@ -90,8 +90,8 @@ template <class Map>
 concept HasLocalBasis = LocalForm<Map>::is_local && !is_small<Map>;
 
 template <Real T, HasLocalBasis Map>
-LocalLayout<T> local_layout(const Map& map) {
-  LocalLayout<T> layout{feature_count(map), has_intercept<Map>, {}};
+LocalLayout<T> local_layout(const Map& map, bool may_truncate = true) {
+  LocalLayout<T> layout{feature_count(map), has_intercept<Map>, {}, may_truncate, {}};
   LocalForm<Map>::list(map, 0, layout);
   return layout;
 }

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
+#include <optional>
 
 #include "blr/core/scratch.hpp"
 #include "blr/features/feature_reader.hpp"
 #include "blr/features/local/local_maps.hpp"
+#include "blr/simd/arrays.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -14,14 +17,23 @@ namespace blr::inline BLR_ABI::detail {
 template <Real T, FeatureMap Map>
 class LocalSum {
  public:
-  explicit LocalSum(const Map& map)
-      : map_(map), compact_(LocalForm<Map>::compact(map_)), layout_(local_layout<T>(map_)) {}
+  LocalSum(const Map& map, const T* weights)
+      : map_(map), compact_(LocalForm<Map>::compact(map_)), layout_(local_layout<T>(map_)) {
+    // A sum of this share of the largest weight keeps eleven digits despite the truncation.
+    constexpr T least_share = 1e-5;
+    for (const auto& [first, end] : layout_.truncated) {
+      const T largest = ConstValues<T>(weights + first, end - first).cwiseAbs().maxCoeff();
+      least_sum_ = std::max(least_sum_, least_share * largest);
+    }
+    if (least_sum_ > 0) whole_layout_ = local_layout<T>(map_, false);
+  }
 
   /// Null unless there are zeros enough to repay O(D) once, and a look-up for each input.
-  [[nodiscard]] static std::shared_ptr<const LocalSum> if_quicker(const Map& map) {
+  [[nodiscard]] static std::shared_ptr<const LocalSum> if_quicker(const Map& map,
+                                                                  const T* weights) {
     constexpr Index fewest_zeros = 48;
     if (feature_count(map) < fewest_zeros) return nullptr;
-    auto sum = std::make_shared<const LocalSum>(map);
+    auto sum = std::make_shared<const LocalSum>(map, weights);
     Index zeros = 0;
     for (const auto& basis : sum->layout_.bases) zeros += basis->windows().zeros();
     return zeros >= fewest_zeros ? sum : nullptr;
@@ -51,10 +63,20 @@ class LocalSum {
   }
 
  private:
-  void add_up(const Block<T>& rows, const T* weights, T* sums) const {
+  void add_up(Block<T> rows, const T* weights, T* sums) const {
+    add_up(layout_, rows, weights, sums);
+    for (Index i = 0; whole_layout_ && i < rows.rows(); ++i) {
+      if (std::abs(sums[i]) >= least_sum_) continue;
+      add_up(*whole_layout_, block_at(&rows(i, 0), 1, rows.cols(), rows.outerStride()), weights,
+             sums + i);
+    }
+  }
+
+  static void add_up(const LocalLayout<T>& layout, const Block<T>& rows, const T* weights,
+                     T* sums) {
     const Index count = rows.rows();
     std::fill_n(sums, count, T{0});
-    layout_.for_each_column(
+    layout.for_each_column(
         [&](Index c, Index feature) {
           for (Index i = 0; i < count; ++i) sums[i] += rows(i, c) * weights[feature];
         },
@@ -78,6 +100,8 @@ class LocalSum {
   Map map_;
   CompactMap<Map> compact_;
   LocalLayout<T> layout_;
+  T least_sum_ = 0;
+  std::optional<LocalLayout<T>> whole_layout_;  // for smaller sums
 };
 
 }  // namespace blr::detail

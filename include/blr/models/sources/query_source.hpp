@@ -129,12 +129,16 @@ class QuerySource : public RowSource<Scalar> {
     return {*this, read};
   }
 
-  /// Returns `use(layout, reader of the compact rows)`, or false for a short batch.
+  /// Returns `use(layout, reader of the compact rows)`, or false for a short batch. If that fails
+  /// with truncated windows, whole ones are tried.
   template <Class Use>
   [[nodiscard]] bool try_compact_rows(const Use& use) const {
     if (!repays_band(rows(), size_)) return false;
     const auto compact = LocalForm<Map>::compact(features_.map());
-    return use(local_layout<Scalar>(features_.map()), features_.through(compact));
+    const auto reader = features_.through(compact);
+    const auto layout = local_layout<Scalar>(features_.map());
+    return use(layout, reader) ||
+           (!layout.truncated.empty() && use(local_layout<Scalar>(features_.map(), false), reader));
   }
 
   [[nodiscard]] const char* function() const { return function_; }
