@@ -60,6 +60,10 @@ class QuerySource : public RowSource<Scalar> {
     to.rightCols(to.cols() - size_).setZero();
   }
 
+  [[nodiscard]] Prefetcher upcoming(Index first, Index count) const override {
+    return {features_.region(first, count), Region()};
+  }
+
   /// The rows before their map, checked.
   [[nodiscard]] auto inputs() const {
     return rewritten([this](Index first, Block<Scalar> to, const Wide<Scalar>* mask) {
