@@ -113,7 +113,7 @@ TEST_CASE("Student-t fits lose little on clean data, and cover on heavy-tailed d
   CHECK(covered <= 0.98 * 3 * runs);
 }
 
-TEST_CASE("New observations have the heavy tails, also after saving; the weights do not") {
+TEST_CASE("New observations have the heavy tails, also after saving, and the weights do not") {
   std::mt19937 rng(5);
   const MatrixXd X = gaussian(2000, 1, rng);
   const auto fitted = fit_with(X, X + student_noise(2000, 3, rng), student_t());

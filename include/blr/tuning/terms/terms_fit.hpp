@@ -3,6 +3,7 @@
 #include <concepts>
 #include <vector>
 
+#include "blr/core/access.hpp"
 #include "blr/distributions/batch.hpp"
 #include "blr/distributions/gaussian_view.hpp"
 #include "blr/tuning/fit_result.hpp"
@@ -47,9 +48,8 @@ struct TermsFit {
     detail::BatchMoments<Scalar> moments(rows.rows(), 1, 0);
     moments.scale(0) = posterior.squared_scale;
     detail::require(function, posterior.gaussian.project(rows, moments));
-    return decltype(model.latent_batch(inputs))(std::move(moments.means(0)),
-                                                std::move(moments.squared_scales(0)),
-                                                posterior.shape);
+    return decltype(model.latent_batch(inputs))(
+        std::move(moments.means(0)), std::move(moments.squared_scales(0)), posterior.shape);
   }
 };
 
