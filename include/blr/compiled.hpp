@@ -44,6 +44,8 @@ BLR_KERNEL(write_dense_moments<double>);
 BLR_KERNEL(multiply_add_strided<double>);
 BLR_KERNEL(absorb_runs<double>);
 BLR_KERNEL(project_runs<double>);
+BLR_KERNEL(absorb_local<double>);
+BLR_KERNEL(project_local<double>);
 BLR_KERNEL(build_terms<double>);
 BLR_KERNEL(penalty_of<double>);
 BLR_KERNEL(diffuse_weights<Fastest, double, Index>);

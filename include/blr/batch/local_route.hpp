@@ -31,9 +31,9 @@ std::optional<BandBatch<T>> as_band(const LocalLayout<T>& layout, const RowSourc
   const auto size = static_cast<double>(layout.features);
   const auto columns = static_cast<double>(shape.columns());
   const double area = columns * columns;
-  // The windows' triangles must not dwarf the factor.
-  const bool is_narrow =
-      2 * columns <= size && static_cast<double>(shape.windows.count()) * area <= 8 * size * size;
+  // A wide window leaves the first-level cache, and the triangles must not dwarf the factor.
+  const bool is_narrow = (columns <= 32 ? 2 : 3) * columns <= size &&
+                         static_cast<double>(shape.windows.count()) * area <= 8 * size * size;
   // Runs skip the zeros of the other bases too, but cost O(D³) once.
   const bool beats_runs = layout.bases.size() == 1 ||
                           area <= 400 + size * size * size / 2 / static_cast<double>(source.rows());
@@ -44,13 +44,28 @@ std::optional<BandBatch<T>> as_band(const LocalLayout<T>& layout, const RowSourc
   return BandBatch<T>{layout, basis, source, shape, has_targets};
 }
 
+/// Whether the table of the pairs of runs is of the order of the factor. Wide windows make many.
+template <Real T>
+bool fits_runs(const LocalLayout<T>& layout) {
+  double slots = 0;
+  double entries = 0;
+  for (const auto& basis : layout.bases) {
+    const auto size = static_cast<double>(basis->windows().size);
+    const auto width = static_cast<double>(round_up(basis->windows().width, wide_run));
+    entries += size * width * (slots + width / 2);
+    slots += size * width / wide_run;
+  }
+  const auto size = static_cast<double>(layout.features);
+  return entries <= std::max(8 * size * size, 0x1p20);
+}
+
 /// As `absorb_runs`. `source` has compact rows, and then the targets.
 template <Real T>
 [[nodiscard]] bool absorb_local(TriangleView<T> factor, const LocalLayout<T>& layout,
                                 const RowSource<T>& source, T largest) {
   const auto batch = as_band(layout, source, factor.size() - layout.features, true);
   if (batch) return absorb_band(factor, *batch, largest);
-  return absorb_runs(factor, LocalRuns<T>(layout), source, largest);
+  return fits_runs(layout) && absorb_runs(factor, LocalRuns<T>(layout), source, largest);
 }
 
 /// As `project_runs`. `source` has compact rows, with no weights.
@@ -60,7 +75,7 @@ template <Real T>
   if (!layout.outweighs_truncation(factor.pivots(), factor.pivots())) return false;
   const auto batch = as_band(layout, source, factor.size() - layout.features, false);
   return (batch && project_band(factor, *batch, take)) ||
-         project_runs(factor, LocalRuns<T>(layout), source, take);
+         (fits_runs(layout) && project_runs(factor, LocalRuns<T>(layout), source, take));
 }
 
 }  // namespace blr::detail

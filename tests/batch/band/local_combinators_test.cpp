@@ -11,13 +11,14 @@ namespace {
 using blr::select_columns;
 using Spline = blr::BSpline<>;
 
-TEST_CASE("An intercept that depends on the basis leaves a band, also in float") {
+TEST_CASE("An intercept that depends on the basis leaves a band, in every scalar") {
   const auto map = blr::with_intercept(Spline::grid(-1, 1, 55));
   const VectorXd x = normal(1, 0.5);
   CHECK(is_band(check_map(map, x, targets_for(x), some_weights()), x));
   check_map(map, x, targets_for(x), some_weights(), 1e8, 1e-9L);
   const Eigen::VectorXf narrow = x.cast<float>();
   check_map<float>(map, narrow, targets_for(x), some_weights(), 4, 2e-7L);
+  check_map<long double>(map, x, targets_for(x), some_weights());
 }
 
 TEST_CASE("Dense features may stand on both sides of a basis, and be timestamps") {
