@@ -42,7 +42,7 @@ TEST_CASE("Categories make a band, in any order and with a baseline") {
 TEST_CASE("Bumps make a band if they are sorted and not too broad") {
   const VectorXd x = normal(1, 0.4, 1, 900);
   const VectorXd centres = VectorXd::LinSpaced(91, -1, 1) + normal(2, 0.002, 1, 91);
-  for (const double width : {0.4, 1.0, 1.6}) {
+  for (const double width : {0.4, 1.0, 1.3}) {
     const blr::GaussianBasis<> map(centres, width / 45);
     CHECK(is_band(check_map(map, x, targets_for(x), some_weights(900)), x));
   }

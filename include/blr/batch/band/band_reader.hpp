@@ -34,18 +34,19 @@ class BandReader {
         values_(stride * (compact_size_ + batch.shape.border + 1)),
         fields_(1) {
     Index spare = compact_size_ + 1;
-    batch.layout.for_each_column([&](Index c, Index /*feature*/) { fields_.push_back(column(c)); },
-                                 [&](Index c, const LocalBasis<T>& basis) {
-                                   if (&basis == &batch.basis) {
-                                     fields_.front() = column(c);
-                                     return;
-                                   }
-                                   others_.push_back({&basis, c, spare});
-                                   for (Index j = 0; j < basis.windows().size; ++j)
-                                     fields_.push_back(column(spare++));
-                                 });
-    for (Index c = batch.layout.compact_size(); c < compact_size_; ++c)
+    const auto add_dense = [&](Index c, Index /*feature*/) { fields_.push_back(column(c)); };
+    const auto add_local = [&](Index c, const LocalBasis<T>& basis) {
+      if (&basis == &batch.basis) {
+        fields_.front() = column(c);
+        return;
+      }
+      others_.push_back({&basis, c, spare});
+      for (Index j = 0; j < basis.windows().size; ++j) fields_.push_back(column(spare++));
+    };
+    batch.layout.for_each_column(add_dense, add_local);
+    for (Index c = batch.layout.compact_size(); c < compact_size_; ++c) {
       fields_.push_back(column(c));
+    }
     if (batch.source.is_weighted() || !batch.has_targets) fields_.push_back(tags());
   }
 

@@ -54,8 +54,9 @@ class LocalSum {
     const auto take = [&](Index first, const Block<T>& rows) {
       std::array<T, rows_per_read> sums;
       add_up(rows, weights, sums.data());
-      for (Index i = 0; i < rows.rows(); ++i)
+      for (Index i = 0; i < rows.rows(); ++i) {
         values[first + i] = static_cast<Scalar>(sums.data()[i]);
+      }
       return MaybeFault();
     };
     return for_each_feature_block<T>(reader.through(compact_), feature_count(compact_),
