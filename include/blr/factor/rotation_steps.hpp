@@ -94,7 +94,7 @@ class ShortRotations {
       return Lane;
     } else {
       if (!IsWhole && i + Lane >= end_) return Lane;
-      const SubstitutionStep<P, Lane> solved(rows + i, stride, head_);
+      const SubstitutionStep<P, Lane, true> solved(rows + i, stride, head_);
       const bool is_pair = step == 2 && (IsWhole || (Lane + 2 < P::lanes && i + Lane + 1 < end_));
       Spread gains;
       if (!grow_pivots(factor_.pivots() + i + Lane, is_pair, solved.entry, gains)) [[unlikely]] {

@@ -103,7 +103,7 @@ template <Packed P>
 inline constexpr int rows_per_step = std::min(P::lanes, 2);
 
 /// One step of forward substitution in the pack of x on the diagonal, from this lane on.
-template <Packed P, int Lane>
+template <Packed P, int Lane, bool NeedsEntries>
 struct SubstitutionStep {
   using T = typename P::Scalar;
   static constexpr int count = rows_per_step<P>;
@@ -119,7 +119,12 @@ struct SubstitutionStep {
     after[0] = x;
     if constexpr (count == 2) {
       entry[1] = x[Lane + 1] - entry[0] * rows[Lane + 1];
-      spread[1] = P::broadcast_from(&entry[1]);
+      // The second form waits less, but repeats the work of the entry.
+      if constexpr (NeedsEntries) {
+        spread[1] = P::broadcast_from(&entry[1]);
+      } else {
+        spread[1] = subtract_product(x.template broadcast_lane<Lane + 1>(), spread[0], P::broadcast_from(rows + Lane + 1));
+      }
       after[1] = after[0] = subtract_product(x, spread[0], P::load(rows));
       if constexpr (Lane + 2 < P::lanes) {
         after[1] = subtract_product(after[0], spread[1], P::load(rows + stride));
@@ -128,33 +133,65 @@ struct SubstitutionStep {
   }
 };
 
-template <Packed P, Real T>
+/// Replaces each of `Count` padded rows by U⁻ᵀ times it. Each is a chain of dependent steps, so two
+/// take little longer than one.
+template <Packed P, int Count, Real T>
 BLR_INLINE void substitute_forward(ConstTriangleView<T> factor, T* x) {
   constexpr int step = rows_per_step<P>;
   const Index size = factor.size();
+  const Index padded = padded_size(size);
   const Index end = std::min(size - 1, factor.height());
-  for (Index i = skip_zeros(x, 0, end); i < end; i += P::lanes) {
+  Index first = end & -row_group;
+  for (int r = 0; r < Count; ++r) first = std::min(first, skip_zeros(x + r * padded, 0, end));
+  Several<P, Count> head;
+  BLR_UNROLL
+  for (int r = 0; r < Count; ++r) head[r] = P::load(x + r * padded + first);
+  for (Index i = first; i < end; i += P::lanes) {
     const T* rows = factor.row(i);
     const Index stride = factor.stride(i);
-    Several<P, P::lanes> spread;
-    P head = P::load(x + i);
+    Several<Several<P, P::lanes>, Count> spread;
     unrolled<P::lanes / step>([&](auto pair) BLR_INLINE_LAMBDA {
       constexpr int lane = pair * step;
-      const SubstitutionStep<P, lane> solved(rows + lane * stride + i, stride, head);
-      head = solved.after[step - 1];
-      spread[lane] = solved.spread[0];
-      spread[lane + step - 1] = solved.spread[step - 1];
-    });
-    head.store(x + i);
-    for (Index j = i + P::lanes; j < size; j += P::lanes) {
-      P rest = P::load(x + j);
       BLR_UNROLL
-      for (int k = 0; k < P::lanes; ++k) {
-        rest = subtract_product(rest, spread[k], P::load(rows + k * stride + j));
+      for (int r = 0; r < Count; ++r) {
+        const SubstitutionStep<P, lane, false> solved(rows + lane * stride + i, stride, head[r]);
+        head[r] = solved.after[step - 1];
+        spread[r][lane] = solved.spread[0];
+        spread[r][lane + step - 1] = solved.spread[step - 1];
       }
-      rest.store(x + j);
-    }
+    });
+    BLR_UNROLL
+    for (int r = 0; r < Count; ++r) head[r].store(x + r * padded + i);
+    const auto eliminated = [&](Index j) BLR_INLINE_LAMBDA {
+      Several<P, Count> rest;
+      BLR_UNROLL
+      for (int r = 0; r < Count; ++r) {
+        rest[r] = P::load(x + r * padded + j);
+        BLR_UNROLL
+        for (int k = 0; k < P::lanes; ++k) {
+          rest[r] = subtract_product(rest[r], spread[r][k], P::load(rows + k * stride + j));
+        }
+      }
+      BLR_UNROLL
+      for (int r = 0; r < Count; ++r) rest[r].store(x + r * padded + j);
+      return rest;
+    };
+    if (i + P::lanes < size) head = eliminated(i + P::lanes);
+    for (Index j = i + 2 * P::lanes; j < size; j += P::lanes) eliminated(j);
   }
+}
+
+/// The sum of z² / d over the first `count` entries.
+template <Packed P, Real T>
+BLR_INLINE T sum_over_pivots(const T* z, const T* pivots, Index count) {
+  P sums = P::zero();
+  Index i = 0;
+  for (; i + P::lanes <= count; i += P::lanes) {
+    sums = add_product(sums, P::load(z + i), P::load(z + i) / P::load(pivots + i));
+  }
+  T sum = sums.sum();
+  for (; i < count; ++i) sum += z[i] * (z[i] / pivots[i]);
+  return sum;
 }
 
 /// Sets z = U⁻ᵀx, and returns the sum of z² / d over the first `count` entries: xᵀA⁻¹x for the
@@ -163,15 +200,8 @@ template <KernelBackend Backend = Fastest, Real T>
 BLR_INLINE T solve_forward(ConstTriangleView<T> factor, const T* x, T* z, Index count) {
   return run_for_row<Backend, T>(factor.size(), [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
     load_row<P>(x, z, factor.size());
-    substitute_forward<P>(factor, z);
-    P sums = P::zero();
-    Index i = 0;
-    for (; i + P::lanes <= count; i += P::lanes) {
-      sums = add_product(sums, P::load(z + i), P::load(z + i) / P::load(factor.pivots() + i));
-    }
-    T sum = sums.sum();
-    for (; i < count; ++i) sum += z[i] * (z[i] / factor.pivots()[i]);
-    return sum;
+    substitute_forward<P, 1>(factor, z);
+    return sum_over_pivots<P>(z, factor.pivots(), count);
   });
 }
 
