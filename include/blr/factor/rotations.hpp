@@ -7,6 +7,7 @@
 #include <concepts>
 #include <type_traits>
 
+#include "blr/core/index_range.hpp"
 #include "blr/core/scratch.hpp"
 #include "blr/factor/innovation.hpp"
 #include "blr/factor/rotation_steps.hpp"
@@ -52,27 +53,27 @@ BLR_INLINE RowRemainder<T> rotate_row(TriangleView<T> factor, T* x, Index first,
   }
 }
 
-/// Copies x to `work` and adds it to the trace, or returns false if that would pass its limit.
+/// Copies `length` values of x to `work` and adds their squares to the trace, or returns false if
+/// that would pass its limit.
 template <Packed P, int Size = Dynamic, Real T>
-BLR_INLINE bool admit_row(TriangleView<T> factor, const T* x, T* work, T weight) {
-  const T trace = factor.trace() + weight * load_row<P, Size>(x, work, factor.size());
+BLR_INLINE bool admit_row(TriangleView<T> factor, const T* x, T* work, Index length, T weight) {
+  const T trace = factor.trace() + weight * load_row<P, Size>(x, work, length);
   if (!(trace <= max_trace<T> && weight <= max_trace<T>)) return false;
   factor.trace() = trace;
   return true;
 }
 
-/// `rotate_row` in the best instruction set. With no x, the row is in `work` and in the trace.
+/// `admit_row` and `rotate_row` in the best instruction set. At the length 0, the row is in `work`
+/// and in the trace already. A length past the row admits those that follow it too.
 template <KernelBackend Backend, Real T>
-[[nodiscard]] BLR_INLINE bool run_rotations(TriangleView<T> factor, const T* x, T* work,
-                                            Index first, Index end, T weight,
-                                            RowRemainder<T>& left) {
-  return run_for_row<Backend, T>(factor.size(),
-                                 [=, &left]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-                                   if (x != nullptr && !admit_row<P>(factor, x, work, weight))
-                                     return false;
-                                   left = rotate_row<P>(factor, work, first, end, weight);
-                                   return true;
-                                 });
+[[nodiscard]] BLR_INLINE bool run_rotations(TriangleView<T> factor, const T* x, T* work, Index length,
+                                            IndexRange pivots, T weight, RowRemainder<T>& left) {
+  return run_for_row<Backend, T>(
+      factor.size(), [=, &left]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+        if (length > 0 && !admit_row<P>(factor, x, work, length, weight)) return false;
+        left = rotate_row<P>(factor, work, pivots.first, pivots.end, weight);
+        return true;
+      });
 }
 
 /// A += weight · x xᵀ for a positive weight. Returns false, with A unchanged, if x is not finite
@@ -84,7 +85,8 @@ template <KernelBackend Backend = Fastest, Real T, InnovationReport<T> Report = 
   Index end = used_rows(factor);
   if constexpr (!std::same_as<Report, NoInnovation>) end = innovation.features;
   RowRemainder<T> left;
-  if (!run_rotations<Backend>(factor, x, work, first, end, weight, left)) return false;
+  const Index length = x != nullptr ? factor.size() : 0;
+  if (!run_rotations<Backend>(factor, x, work, length, {first, end}, weight, left)) return false;
   innovation.record(work, factor.size(), left);
   return true;
 }

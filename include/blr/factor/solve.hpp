@@ -91,7 +91,7 @@ template <Packed P, int Size = Dynamic, Real T>
 BLR_INLINE T load_row(const T* from, T* to, Index size) {
   P squares = P::zero();
   for_each_pack<P, Size>(0, size, [&](Index j) BLR_INLINE_LAMBDA {
-    const P part = P::lanes == 1 ? P::load(from + j) : gather<P>(from + j);
+    const P part = gather<P>(from + j);
     part.store(to + j);
     squares = add_product(squares, part, part);
   });
@@ -203,6 +203,20 @@ BLR_INLINE T solve_forward(ConstTriangleView<T> factor, const T* x, T* z, Index 
     substitute_forward<P, 1>(factor, z);
     return sum_over_pivots<P>(z, factor.pivots(), count);
   });
+}
+
+/// The same in place, for `rows` padded rows that follow one another.
+template <Real T>
+void solve_rows(ConstTriangleView<T> factor, T* x, Index rows, Index count, T* sums) {
+  const Index padded = padded_size(factor.size());
+  for (; rows > 1; rows -= 2, x += 2 * padded, sums += 2) {
+    run_for_row<Fastest, T>(factor.size(), [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+      for (int r = 0; r < 2; ++r) load_row<P>(x + r * padded, x + r * padded, factor.size());
+      substitute_forward<P, 2>(factor, x);
+      for (int r = 0; r < 2; ++r) sums[r] = sum_over_pivots<P>(x + r * padded, factor.pivots(), count);
+    });
+  }
+  if (rows == 1) *sums = solve_forward(factor, x, x, count);
 }
 
 template <Packed P, Real T>

@@ -20,13 +20,18 @@ namespace blr::inline BLR_ABI::detail {
 /// The most packs of a row that leave registers enough for the rotations.
 inline constexpr int most_unrolled_packs = 9;
 
+/// Without packs, as on a microcontroller, unrolling would add only code.
+template <Real T, int Size, KernelBackend Backend = Fastest>
+inline constexpr bool is_unrolled = Size != Dynamic && Size <= 4 * most_unrolled_packs &&
+                                    Vectorizable<T> && !std::same_as<Backend, Portable>;
+
 template <Real T>
 BLR_COLD RowRemainder<T> resume_rotations(TriangleView<T> factor, T* x, Index pivot, T weight) {
   RowRemainder<T> left;
   std::fill_n(x, pivot, T{0});
   std::fill(x + factor.size(), x + padded_size(factor.size()), T{0});
   static_cast<void>(
-      run_rotations<Fastest, T>(factor, nullptr, x, 0, used_rows(factor), weight, left));
+      run_rotations<Fastest, T>(factor, nullptr, x, 0, {0, used_rows(factor)}, weight, left));
   return left;
 }
 
@@ -37,10 +42,10 @@ BLR_INLINE bool rotate_unrolled(T* data, const T* x, T* work, T weight, RowRemai
   constexpr int packs = end / P::lanes + 1;
   const TriangleView<T> factor(data, Size);
   if constexpr (packs > most_unrolled_packs) {
-    return run_rotations<Fastest>(factor, x, work, 0, end, weight, left);
+    return run_rotations<Fastest>(factor, x, work, Size, {0, end}, weight, left);
   } else {
     std::array<T, std::size_t{packs} * P::lanes> row;
-    if (!admit_row<P, Size>(factor, x, row.data(), weight)) return false;
+    if (!admit_row<P, Size>(factor, x, row.data(), Size, weight)) return false;
     ShortRotations<P, Size> rotations(factor, row.data(), end, weight);
     if (const Index stop = rotations.run(0); stop == end) [[likely]] {
       add_residuals(factor, row.data(), end, rotations.weight());
@@ -69,13 +74,10 @@ template <int Size, KernelBackend Backend = Fastest, Real T, InnovationReport<T>
 [[nodiscard]] BLR_INLINE bool absorb_observation(TriangleView<T> factor, const T* x, T* work,
                                                  T weight, [[maybe_unused]] Index features,
                                                  Report innovation) {
-  // Without packs, as on a microcontroller, unrolling would add only code.
-  constexpr bool is_unrolled = Size != Dynamic && Size <= 4 * most_unrolled_packs &&
-                               Vectorizable<T> && !std::same_as<Backend, Portable>;
   RowRemainder<T> left;
   bool is_absorbed = false;
-  if constexpr (!is_unrolled) {
-    is_absorbed = run_rotations<Backend>(factor, x, work, 0, features, weight, left);
+  if constexpr (!is_unrolled<T, Size, Backend>) {
+    is_absorbed = run_rotations<Backend>(factor, x, work, factor.size(), {0, features}, weight, left);
   } else if constexpr (Size <= 4) {  // Choosing an instruction set would cost more than it gains.
     is_absorbed = rotate_unrolled<Pack<T, 1>, Size>(factor.data(), x, work, weight, left);
   } else {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <concepts>
 
+#include "blr/batch/dense/few_rows.hpp"
 #include "blr/batch/dense/gram_route.hpp"
 #include "blr/batch/dense/stable_route.hpp"
 #include "blr/factor/conditioning.hpp"
@@ -100,13 +101,15 @@ template <KernelBackend Backend = Fastest, Real T, Real Scalar>
   if constexpr (std::same_as<T, Wide<Scalar>>) {
     if (source.try_absorb(factor, targets)) return true;
   }
+  const Index rows = source.rows();
+  if (rows <= most_rotated_rows(factor.size())) return rows == 0 || absorb_few<Backend>(factor, source, rows);
   if (has_exact_pivot<T>(factor)) {
     // Only rotations can pass an infinite pivot.
     Triangle<T> alone(factor.size(), factor.height());
     return absorb_ranges<Backend>(alone.view(), source, targets) &&
            absorb_triangle<Backend>(factor, alone.view());
   }
-  if (source.rows() <= panel_rows<T>) return absorb_ranges<Backend>(factor, source, targets);
+  if (rows <= panel_rows<T>) return absorb_ranges<Backend>(factor, source, targets);
   Triangle<T> copy(factor);
   if (!absorb_ranges<Backend>(copy.view(), source, targets)) return false;
   copy_triangle(copy.view(), factor);

@@ -36,6 +36,16 @@ class FactorState : public Factor {
     return refusal(counts.count());
   }
 
+  /// Rows of weight 1. Returns false, with nothing changed, unless all is well.
+  [[nodiscard]] BLR_INLINE bool try_learn(FewRows<T>& rows) {
+    return this->absorb(RowCounts<T>(rows.count()), [&](TriangleView<T> to) BLR_INLINE_LAMBDA { return rows.absorb_into(to); });
+  }
+
+  /// Whether these many rows, with this sum of squares, are sure to be learnt.
+  [[nodiscard]] BLR_INLINE bool has_room(Index rows, T squares) const {
+    return this->row_counts().has_room(rows) && trace() + squares <= max_trace<T> / 2;
+  }
+
   /// `other` is another object of the same size.
   template <Real Scalar, int Size>
   [[nodiscard]] MaybeFault learn(const InformationFactor<Scalar, Size>& other) {
@@ -45,6 +55,14 @@ class FactorState : public Factor {
   }
 
  private:
+  [[nodiscard]] BLR_INLINE T trace() const {
+    if constexpr (requires { this->factor(); }) {
+      return this->factor().triangle().trace();
+    } else {
+      return this->triangle().trace();
+    }
+  }
+
   [[nodiscard]] BLR_COLD Fault refusal(std::int64_t rows) const {
     return this->row_counts().check_room(rows).value_or(sums_overflow);
   }
@@ -88,6 +106,10 @@ class SummaryState : public FactorState<InformationFactor<Scalar, Size>> {
     const MaybeFault fault = Base::learn(rows, counts);
     if (!fault) hashes_.accept(staged);
     return fault;
+  }
+
+  [[nodiscard]] BLR_INLINE bool try_learn(FewRows<T>& rows) {
+    return !hashes_.is_complete() && Base::try_learn(rows);
   }
 
   [[nodiscard]] MaybeFault learn(const SummaryState& other) {
