@@ -134,6 +134,18 @@ TEST_CASE("A fixed-size model never allocates, whatever its prior and noise") {
         }) == 0);
 }
 
+TEST_CASE("Nor does a short batch, even at a dynamic size") {
+  for (const Index size : {3, 100}) {
+    auto model = unit_model(size);
+    const MatrixXd X = MatrixXd::Random(13, size);
+    const VectorXd y = VectorXd::Random(13);
+    CHECK(allocations_in([&] {
+            model.update_batch(X, y);
+            model.update_batch(X, y, precision_weight(y.cwiseAbs()));
+          }) == 0);
+  }
+}
+
 TEST_CASE("Nor does a drifting model, for any drift and any step") {
   using Drifting = blr::DriftingRegression<float, blr::Polynomial<1>>;
   const Eigen::Matrix2d Q{{1, 0.5}, {0.5, 1}};

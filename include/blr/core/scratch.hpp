@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 
@@ -15,16 +16,27 @@ inline constexpr std::size_t cache_line = 64;
 template <Real T>
 struct LineAllocator {
   using value_type = T;
+  static constexpr std::size_t largest_small = is_microcontroller ? 0 : 4096;
 
   LineAllocator() = default;
   template <Real Other>
   explicit LineAllocator(const LineAllocator<Other>& /*other*/) {}
 
+  // The aligned `new` bypasses the C library's cache of small blocks, and costs several times as
+  // much. So those are aligned here. The byte before the data holds their offset, or else 0.
   static T* allocate(std::size_t count) {
-    return static_cast<T*>(::operator new (count * sizeof(T), std::align_val_t{cache_line}));
+    const std::size_t bytes = count * sizeof(T) + cache_line;
+    const bool is_small = largest_small > 0 && bytes <= largest_small;
+    auto* const block = static_cast<unsigned char*>(
+        is_small ? ::operator new(bytes) : ::operator new (bytes, std::align_val_t{cache_line}));
+    const std::size_t offset = cache_line - reinterpret_cast<std::uintptr_t>(block) % cache_line;
+    block[offset - 1] = static_cast<unsigned char>(is_small ? offset : 0);
+    return static_cast<T*>(static_cast<void*>(block + offset));
   }
   static void deallocate(T* data, std::size_t /*count*/ = 0) {
-    ::operator delete (data, std::align_val_t{cache_line});
+    auto* const start = reinterpret_cast<unsigned char*>(data);
+    if (largest_small > 0 && start[-1] != 0) return ::operator delete(start - start[-1]);
+    ::operator delete (start - cache_line, std::align_val_t{cache_line});
   }
   void operator()(T* data) const { deallocate(data); }
   bool operator==(const LineAllocator&) const = default;

@@ -66,8 +66,9 @@ BLR_INLINE bool admit_row(TriangleView<T> factor, const T* x, T* work, Index len
 /// `admit_row` and `rotate_row` in the best instruction set. At the length 0, the row is in `work`
 /// and in the trace already. A length past the row admits those that follow it too.
 template <KernelBackend Backend, Real T>
-[[nodiscard]] BLR_INLINE bool run_rotations(TriangleView<T> factor, const T* x, T* work, Index length,
-                                            IndexRange pivots, T weight, RowRemainder<T>& left) {
+[[nodiscard]] BLR_INLINE bool run_rotations(TriangleView<T> factor, const T* x, T* work,
+                                            Index length, IndexRange pivots, T weight,
+                                            RowRemainder<T>& left) {
   return run_for_row<Backend, T>(
       factor.size(), [=, &left]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
         if (length > 0 && !admit_row<P>(factor, x, work, length, weight)) return false;

@@ -123,7 +123,8 @@ struct SubstitutionStep {
       if constexpr (NeedsEntries) {
         spread[1] = P::broadcast_from(&entry[1]);
       } else {
-        spread[1] = subtract_product(x.template broadcast_lane<Lane + 1>(), spread[0], P::broadcast_from(rows + Lane + 1));
+        spread[1] = subtract_product(x.template broadcast_lane<Lane + 1>(), spread[0],
+                                     P::broadcast_from(rows + Lane + 1));
       }
       after[1] = after[0] = subtract_product(x, spread[0], P::load(rows));
       if constexpr (Lane + 2 < P::lanes) {
@@ -213,7 +214,8 @@ void solve_rows(ConstTriangleView<T> factor, T* x, Index rows, Index count, T* s
     run_for_row<Fastest, T>(factor.size(), [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       for (int r = 0; r < 2; ++r) load_row<P>(x + r * padded, x + r * padded, factor.size());
       substitute_forward<P, 2>(factor, x);
-      for (int r = 0; r < 2; ++r) sums[r] = sum_over_pivots<P>(x + r * padded, factor.pivots(), count);
+      for (int r = 0; r < 2; ++r)
+        sums[r] = sum_over_pivots<P>(x + r * padded, factor.pivots(), count);
     });
   }
   if (rows == 1) *sums = solve_forward(factor, x, x, count);

@@ -22,8 +22,9 @@ inline constexpr int most_unrolled_packs = 9;
 
 /// Without packs, as on a microcontroller, unrolling would add only code.
 template <Real T, int Size, KernelBackend Backend = Fastest>
-inline constexpr bool is_unrolled = Size != Dynamic && Size <= 4 * most_unrolled_packs &&
-                                    Vectorizable<T> && !std::same_as<Backend, Portable>;
+inline constexpr bool is_unrolled =
+    Size != Dynamic&& Size <= 4 * most_unrolled_packs&& Vectorizable<T> &&
+    !std::same_as<Backend, Portable>;
 
 template <Real T>
 BLR_COLD RowRemainder<T> resume_rotations(TriangleView<T> factor, T* x, Index pivot, T weight) {
@@ -77,7 +78,8 @@ template <int Size, KernelBackend Backend = Fastest, Real T, InnovationReport<T>
   RowRemainder<T> left;
   bool is_absorbed = false;
   if constexpr (!is_unrolled<T, Size, Backend>) {
-    is_absorbed = run_rotations<Backend>(factor, x, work, factor.size(), {0, features}, weight, left);
+    is_absorbed =
+        run_rotations<Backend>(factor, x, work, factor.size(), {0, features}, weight, left);
   } else if constexpr (Size <= 4) {  // Choosing an instruction set would cost more than it gains.
     is_absorbed = rotate_unrolled<Pack<T, 1>, Size>(factor.data(), x, work, weight, left);
   } else {

@@ -84,8 +84,12 @@ class Learner : public Witnessed<Map> {
   template <BatchFor<Map> X = BracedBatch<Map, Scalar>, Numbers Y = std::initializer_list<T>,
             BatchWeights W = Unweighted>
   void update_batch(const X& inputs, const Y& targets, const W& weights = {1}) {
-    if constexpr (LearnsFewRows<State> && InputsInMemory<X, Map, Scalar> && TableInMemory<Y, Scalar> && OneWeight<W>) {
-      if (weights.value == 1 && try_learn_short<Map>(state_, make_reader(inputs, input_size(map_) == 1), make_reader(targets, true))) return;
+    if constexpr (LearnsFewRows<State> && InputsInMemory<X, Map, Scalar> &&
+                  TableInMemory<Y, Scalar> && OneWeight<W>) {
+      if (weights.value == 1 &&
+          try_learn_short<Map>(state_, make_reader(inputs, input_size(map_) == 1),
+                               make_reader(targets, true)))
+        return;
     }
     learn_batch("update_batch", inputs, targets, weights);
   }

@@ -199,21 +199,26 @@ class Predictor : public Learner<Scalar, Map, State> {
     const auto reader = make_reader(inputs, input_size(feature_map()) == 1);
     std::array<T, most_few_rows> fitted;
     std::array<T, most_few_rows> quadratic_forms;
-    if (!try_project_short<Map>(posterior.gaussian.factor(), reader, fitted.data(), quadratic_forms.data())) return std::nullopt;
+    if (!try_project_short<Map>(posterior.gaussian.factor(), reader, fitted.data(),
+                                quadratic_forms.data()))
+      return std::nullopt;
     Vector<Scalar> means(reader.rows());
     Vector<Scalar> squared_scales(reader.rows());
     for (Index i = 0; i < reader.rows(); ++i) {
       means(i) = static_cast<Scalar>(fitted.data()[i]);
-      squared_scales(i) = static_cast<Scalar>(posterior.squared_scale * (quadratic_forms.data()[i] + noise_share));
+      squared_scales(i) =
+          static_cast<Scalar>(posterior.squared_scale * (quadratic_forms.data()[i] + noise_share));
       if (!std::isfinite(means(i)) || !std::isfinite(squared_scales(i))) return std::nullopt;
     }
-    return std::optional<Batches>(std::in_place, std::move(means), std::move(squared_scales), predictive_shape(state(), posterior.shape, noise_share > 0));
+    return std::optional<Batches>(std::in_place, std::move(means), std::move(squared_scales),
+                                  predictive_shape(state(), posterior.shape, noise_share > 0));
   }
 
   template <BatchFor<Map> X, NoiseShares<T> Shares>
   [[nodiscard]] Batches at_each(const char* function, const X& inputs, const Shares& shares) const {
     require(function, check_posteriors());
-    if constexpr (!has_several && Real<Shares> && InputsInMemory<X, Map, T> && requires { state().gaussian().factor(); }) {
+    if constexpr (!has_several && Real<Shares> && InputsInMemory<X, Map, T> &&
+                  requires { state().gaussian().factor(); }) {
       if (std::optional<Batches> few = at_few(inputs, shares)) return *std::move(few);
     }
     const QuerySourceOf<T, Map, X> rows(function, feature_map(), inputs);

@@ -16,7 +16,8 @@ namespace blr::inline BLR_ABI::detail {
 
 /// A table in memory, whose values cannot pass the range of Scalar unnoticed.
 template <class X, class Scalar>
-concept TableInMemory = !is_microcontroller && Table<X> && std::same_as<ReaderOf<X>, StridedReader<ElementOf<X>>> &&
+concept TableInMemory =
+    !is_microcontroller && Table<X> && std::same_as<ReaderOf<X>, StridedReader<ElementOf<X>>> &&
     (std::same_as<ElementOf<X>, Scalar> || std::same_as<Wide<Scalar>, Scalar>);
 
 template <class X, class Map, class Scalar>
@@ -28,9 +29,11 @@ BLR_INLINE void copy_features(const StridedReader<Value>& inputs, Index i, Index
   const Index count = features - intercepts<Map>;
   const Value* const from = inputs.column(0) + i * inputs.row_step();
   if (count > 2 * row_group && inputs.column(1) == inputs.column(0) + 1) {
-    Eigen::Map<Vector<T>>(to, count) = Eigen::Map<const Eigen::Vector<Value, Dynamic>>(from, count).template cast<T>();
+    Eigen::Map<Vector<T>>(to, count) =
+        Eigen::Map<const Eigen::Vector<Value, Dynamic>>(from, count).template cast<T>();
   } else {
-    for_each_pack<Pack<T, 1>, is_unrolled<T, fixed_size<Map>> ? fixed_size<Map> : Dynamic>(0, count, [&](Index j) BLR_INLINE_LAMBDA { to[j] = static_cast<T>(inputs(i, j)); });
+    for_each_pack<Pack<T, 1>, is_unrolled<T, fixed_size<Map>> ? fixed_size<Map> : Dynamic>(
+        0, count, [&](Index j) BLR_INLINE_LAMBDA { to[j] = static_cast<T>(inputs(i, j)); });
   }
 }
 
@@ -40,8 +43,8 @@ BLR_INLINE bool is_short(const StridedReader<Value>& inputs, Index features, Ind
 }
 
 template <class State>
-concept LearnsFewRows = !HasSeveralTargets<State> &&
-    requires(State state, FewRows<typename State::T>& rows) {
+concept LearnsFewRows =
+    !HasSeveralTargets<State> && requires(State state, FewRows<typename State::T>& rows) {
   state.try_learn(rows);
 };
 
@@ -54,7 +57,8 @@ template <FeatureMap Map, LearnsFewRows State, Number X, Number Y>
   const Index features = state.size();
   // Unrolled rotations stay ahead of a panel for longer.
   const Index most = most_rotated_rows(features + 1) + (is_unrolled<T, size> ? 6 : 0);
-  if (!is_short<Map>(inputs, features, most) || targets.rows() != inputs.rows() || targets.cols() != 1) {
+  if (!is_short<Map>(inputs, features, most) || targets.rows() != inputs.rows() ||
+      targets.cols() != 1) {
     return false;
   }
   const auto fill = [&](Index i, T* to) BLR_INLINE_LAMBDA {
@@ -91,7 +95,9 @@ template <FeatureMap Map, Real T, Number X>
                                      T* fitted, T* quadratic_forms) {
   const Index features = factor.size() - 1;
   if (!is_short<Map>(inputs, features, most_solved_rows(features + 1))) return false;
-  FewRows<T> rows(inputs.rows(), features + 1, [&](Index i, T* to) BLR_INLINE_LAMBDA { copy_features<Map>(inputs, i, features, to); });
+  FewRows<T> rows(inputs.rows(), features + 1, [&](Index i, T* to) BLR_INLINE_LAMBDA {
+    copy_features<Map>(inputs, i, features, to);
+  });
   solve_rows(factor, rows.row(0), rows.count(), features, quadratic_forms);
   for (Index i = 0; i < rows.count(); ++i) fitted[i] = 0 - rows.row(i)[features];
   return true;

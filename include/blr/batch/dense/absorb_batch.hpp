@@ -8,6 +8,7 @@
 
 #include "blr/batch/dense/few_rows.hpp"
 #include "blr/batch/dense/gram_route.hpp"
+#include "blr/batch/dense/plain_gram.hpp"
 #include "blr/batch/dense/stable_route.hpp"
 #include "blr/factor/conditioning.hpp"
 #include "blr/factor/triangle.hpp"
@@ -35,11 +36,15 @@ template <KernelBackend Backend, Real T, Real Scalar>
   // Reflections are as quick, unless the factor is empty and must first be filled by rotations.
   constexpr Index fewest_gram_columns = 7;
   const Index size = factor.size();
-  const bool gram_pays = size >= std::max(fewest_gram_columns, targets + 1) &&
-                         2 * (end - first) >= 3 * size && factor.pivots()[size - targets] == 0;
+  const bool is_first = 2 * (end - first) >= 3 * size && factor.pivots()[size - targets] == 0;
   reader.read(first, end);
   reader.apply_weights();
-  if (gram_pays && try_gram_route<Backend>(factor, reader.panel(), targets)) return true;
+  if (is_first && targets == 1 && size <= widest_plain_gram && end - first > most_few_rows &&
+      try_plain_gram<Backend>(factor, reader.panel().columns()))
+    return true;
+  if (is_first && size >= std::max(fewest_gram_columns, targets + 1) &&
+      try_gram_route<Backend>(factor, reader.panel(), targets))
+    return true;
   return absorb_panel<Backend>(factor, reader.panel(), reader.upcoming(end));
 }
 
@@ -102,7 +107,8 @@ template <KernelBackend Backend = Fastest, Real T, Real Scalar>
     if (source.try_absorb(factor, targets)) return true;
   }
   const Index rows = source.rows();
-  if (rows <= most_rotated_rows(factor.size())) return rows == 0 || absorb_few<Backend>(factor, source, rows);
+  if (rows <= most_rotated_rows(factor.size()))
+    return rows == 0 || absorb_few<Backend>(factor, source, rows);
   if (has_exact_pivot<T>(factor)) {
     // Only rotations can pass an infinite pivot.
     Triangle<T> alone(factor.size(), factor.height());

@@ -19,7 +19,9 @@ namespace blr::inline BLR_ABI::detail {
 inline constexpr int most_few_rows = 32;
 
 /// Past these many rows, the panel kernels are quicker for a factor of this size.
-constexpr Index most_rotated_rows(Index size) { return std::clamp<Index>(4 + size * 3 / 5, 13, most_few_rows); }
+constexpr Index most_rotated_rows(Index size) {
+  return std::clamp<Index>(4 + size * 3 / 5, 13, most_few_rows);
+}
 constexpr Index most_solved_rows(Index size) { return std::min<Index>(8 + size / 4, 16); }
 
 /// Rows of features and targets, one after another, each padded as in a RowBuffer.
@@ -49,7 +51,8 @@ class FewRows {
     Index unchecked = count_ * padded_ - (padded_ - factor.size());
     RowRemainder<T> left;
     for (Index i = 0; i < count_; ++i, unchecked = 0) {
-      if (!run_rotations<Backend>(factor, row(i), row(i), unchecked, pivots, T{1}, left)) return false;
+      if (!run_rotations<Backend>(factor, row(i), row(i), unchecked, pivots, T{1}, left))
+        return false;
     }
     return true;
   }
@@ -62,7 +65,8 @@ class FewRows {
 
 /// As `absorb_batch`. The source is read at once, since a map is quicker on a block than on rows.
 template <KernelBackend Backend, Real T, Real Scalar>
-[[nodiscard]] BLR_NOINLINE bool absorb_few(TriangleView<T> factor, const RowSource<Scalar>& source, Index count) {
+[[nodiscard]] BLR_NOINLINE bool absorb_few(TriangleView<T> factor, const RowSource<Scalar>& source,
+                                           Index count) {
   const Index size = factor.size();
   Scratch<Scalar, FewRows<T>::inline_count> block(count * size);
   std::array<Wide<Scalar>, most_few_rows> weights;

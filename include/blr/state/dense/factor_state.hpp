@@ -38,7 +38,8 @@ class FactorState : public Factor {
 
   /// Rows of weight 1. Returns false, with nothing changed, unless all is well.
   [[nodiscard]] BLR_INLINE bool try_learn(FewRows<T>& rows) {
-    return this->absorb(RowCounts<T>(rows.count()), [&](TriangleView<T> to) BLR_INLINE_LAMBDA { return rows.absorb_into(to); });
+    return this->absorb(RowCounts<T>(rows.count()),
+                        [&](TriangleView<T> to) BLR_INLINE_LAMBDA { return rows.absorb_into(to); });
   }
 
   /// Whether these many rows, with this sum of squares, are sure to be learnt.
