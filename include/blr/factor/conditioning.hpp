@@ -9,6 +9,15 @@
 
 namespace blr::inline BLR_ABI::detail {
 
+template <Real T>
+bool is_diagonal_block(ConstTriangleView<T> factor, Index first, Index end) {
+  for (Index i = first; i < std::min(end, factor.height()); ++i) {
+    const T* const u = factor.row(i);
+    if (std::any_of(u + i + 1, u + end, [](T entry) { return entry != 0; })) return false;
+  }
+  return true;
+}
+
 /// Estimates the least eigenvalue of A scaled to a unit diagonal: 1 for orthogonal columns, and 0
 /// for dependent ones, in any units. It looks at columns `first` to `end` - 1, with those before
 /// them projected out. The estimate is never too low, and seldom ten times too high. O(size²).
@@ -28,6 +37,10 @@ T independence(ConstTriangleView<T> factor, Index first, Index end, T* column_no
   Values x(memory.data() + end, end);
   norms.setZero();
   x.setZero();
+  if (is_diagonal_block(factor, first, end)) {  // as the prior of a new model is
+    for (Index i = first; i < end; ++i) norms(i) = factor.is_exact(i) ? 0 : std::sqrt(pivots[i]);
+    return 1;
+  }
   T least = 1;
   T forward = 0;
   // Inverse iteration, from signs that are chosen as it goes to make the solution grow.
