@@ -97,6 +97,12 @@ TEST_CASE("Leave-one-out equals refitting when every leverage is nearly 1, and o
   check_against_refits(
       Known(blr::prior::isotropic_variance(1e14), blr::noise::variance(0.3), blr::Affine<>(30)),
       Rows(13, 30));
+  Rows wide(24, 40);
+  const Unknown flat_intercept(blr::prior::isotropic_variance(100).with_flat_intercept(),
+                               blr::noise::inverse_gamma(2, 3), blr::Affine<>(40));
+  check_against_refits(flat_intercept, wide);
+  wide.y(5) = 1e9;
+  check_against_refits(flat_intercept, wide);
   Rows tall(600, 2);
   tall.inputs(500, 0) = 1e8;
   check_against_refits(Unknown(blr::prior::flat(), blr::noise::jeffreys(), blr::Affine<>(2)), tall);

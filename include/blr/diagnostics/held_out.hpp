@@ -15,6 +15,7 @@
 #include "blr/batch/dense/absorb_batch.hpp"
 #include "blr/batch/dense/projection.hpp"
 #include "blr/core/error.hpp"
+#include "blr/diagnostics/dual_refit.hpp"
 #include "blr/factor/information_factor.hpp"
 #include "blr/factor/null_space.hpp"
 #include "blr/models/sources.hpp"
@@ -169,25 +170,30 @@ struct Refitter {
     return with(start, IndexedSource<T>(all, rows_without(omitted, all.rows())));
   }
 
-  /// `others` has every row but the listed ones. Bisection absorbs each listed row O(log) times.
+  /// `others` has every row but the listed ones. Where they cannot all be left out at once,
+  /// bisection absorbs each O(log) times.
   void refit(const Triangle<T>& others, std::span<const Index> list, HeldOut<T>& rows) const {
-    if (list.size() > 1) {
-      const auto left = list.first(list.size() / 2);
-      const auto right = list.subspan(left.size());
-      refit(with(others.view(), IndexedSource<T>(source, right)), left, rows);
-      refit(with(others.view(), IndexedSource<T>(source, left)), right, rows);
-      return;
+    constexpr Index fewest_dual_rows = 8;
+    const Index listed = std::ssize(list);
+    if ((listed == 1 || listed >= fewest_dual_rows) &&
+        null_space.template is_determined_by<Scalar>(prior, others.view(), count - listed)) {
+      const IndexedSource<T> chosen(source, list);
+      HeldOut<T> held = read_rows<T>(others.view(), features, chosen);
+      if (listed == 1 || try_dual_refit<T>(others.view(), features, chosen, held)) {
+        for (Index k = 0; const Index i : list) {
+          rows.means.row(i) = held.means.row(k);
+          rows.residuals.row(i) = held.residuals.row(k);
+          rows.quadratic_forms(i) = held.quadratic_forms(k);
+          rows.squares.row(i) = held.squares.row(k++);
+        }
+        return;
+      }
     }
-    const Index i = list.front();
-    if (!null_space.template is_determined_by<Scalar>(prior, others.view(), count - 1)) {
-      rows.undetermined.push_back(i);
-      return;
-    }
-    const HeldOut<T> row = read_rows<T>(others.view(), features, IndexedSource<T>(source, list));
-    rows.means.row(i) = row.means;
-    rows.residuals.row(i) = row.residuals;
-    rows.quadratic_forms(i) = row.quadratic_forms(0);
-    rows.squares.row(i) = row.squares;
+    if (listed == 1) return rows.undetermined.push_back(list.front());
+    const auto left = list.first(list.size() / 2);
+    const auto right = list.subspan(left.size());
+    refit(with(others.view(), IndexedSource<T>(source, right)), left, rows);
+    refit(with(others.view(), IndexedSource<T>(source, left)), right, rows);
   }
 };
 

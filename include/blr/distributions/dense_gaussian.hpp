@@ -7,6 +7,7 @@
 #include <random>
 #include <utility>
 
+#include "blr/batch/dense/inverse.hpp"
 #include "blr/batch/dense/projection.hpp"
 #include "blr/distributions/gaussian_view.hpp"
 #include "blr/distributions/joint.hpp"
@@ -133,10 +134,10 @@ class DenseGaussian {
   }
 
   [[nodiscard]] Vector<T> variances(const char* /*function*/, T squared_scale) const {
-    return as_joint(squared_scale).variance();
+    return inverse_diagonal(factor_, std::sqrt(squared_scale));
   }
   [[nodiscard]] Matrix<T> covariance(const char* /*function*/, T squared_scale) const {
-    return as_joint(squared_scale).covariance();
+    return inverse_matrix(factor_, std::sqrt(squared_scale));
   }
   [[nodiscard]] Matrix<T> precision(T squared_scale) const {
     const Matrix<T> root = dense_root(factor_, size()) / std::sqrt(squared_scale);
@@ -158,12 +159,6 @@ class DenseGaussian {
   }
 
  private:
-  [[nodiscard]] Joint<T, NormalShape<T>> as_joint(T squared_scale) const {
-    const Matrix<T> identity = Matrix<T>::Identity(size(), size());
-    return {detail::project_jointly(factor_, MatrixSource<T>(identity), std::sqrt(squared_scale)),
-            0};
-  }
-
   ConstTriangleView<T> factor_;
   Index size_;
   bool in_pairs_;

@@ -47,11 +47,17 @@ class ColumnReader {
     copy(first, end);
   }
 
+  /// Whether the columns were left in the source, where they go on past the panel's rows.
+  [[nodiscard]] bool is_located() {
+    return starts_.data()[size_ - 1] != panel().columns()[size_ - 1];
+  }
+
   /// After `column` of the panel has been written.
   void use_panel(Index column) { starts_.data()[column] = panel().columns()[column]; }
 
   /// Padded with columns of zeros, as a panel is.
   [[nodiscard]] ColumnList<T> columns() { return {starts_.data(), panel().columns().rows}; }
+  [[nodiscard]] const RowSource<Scalar>& source() const { return reader_.source(); }
   [[nodiscard]] Panel<T>& panel() { return reader_.panel(); }
   [[nodiscard]] Prefetcher upcoming(Index first) const { return reader_.upcoming(first); }
   void apply_weights() { reader_.apply_weights(); }

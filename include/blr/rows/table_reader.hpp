@@ -72,6 +72,11 @@ class StridedReader {
         transpose(start, row_step_, to.data(), to.outerStride(), to.rows(), columns_);
         return std::nullopt;
       }
+      if (column_step_ == 1 && row_step_ == columns_ && columns_ > 1 &&
+          to.rows() >= 2 * row_group) {
+        deinterleave(start, to.data(), to.outerStride(), to.rows(), columns_);
+        return std::nullopt;
+      }
     }
     for (Index j = 0; j < columns_; ++j) {
       gather_values(start + j * column_step_, row_step_, &to(0, j), to.rows());

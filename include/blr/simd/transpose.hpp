@@ -75,6 +75,43 @@ BLR_INLINE void transpose_tiles(const T* from, Index from_stride, T* to, Index t
   }
 }
 
+/// Where a column's lane comes from, in dense rows of `Width`: from the first two packs, or else
+/// from the third.
+template <int Lanes, int Width, int Column, bool Third>
+constexpr int interleaved_lane(int lane) {
+  const int place = lane * Width + Column;
+  if (place < 2 * Lanes) return Third ? lane : place;
+  return Third ? place - Lanes : 0;
+}
+
+template <Packed P, int Width, Real T>
+BLR_INLINE void deinterleave_packs(const T* from, T* to, Index to_stride, Index rows) {
+  constexpr std::uintptr_t lead_bytes = 4096;
+  PrefetchStream ahead{reinterpret_cast<std::uintptr_t>(from) + lead_bytes, sizeof(P)};
+  for (Index next_row = 0; next_row < rows; next_row += P::lanes) {
+    const Index row = std::min(next_row, rows - P::lanes);
+    const T* const packs = from + row * Width;
+    const P first = P::load(packs);
+    const P second = P::load(packs + P::lanes);
+    const P last = P::load(packs + (Width - 1) * P::lanes);
+    unrolled<Width>([&](auto j) BLR_INLINE_LAMBDA {
+      ahead.advance<3>();
+      first.template shuffle<interleaved_lane<P::lanes, Width, decltype(j)::value, false>>(second)
+          .template shuffle<interleaved_lane<P::lanes, Width, decltype(j)::value, true>>(last)
+          .store(to + j * to_stride + row);
+    });
+  }
+}
+
+/// `transpose` for two or three columns with no gaps between the rows, which fill any pack.
+template <KernelBackend Backend = Fastest, Real T>
+void deinterleave(const T* from, T* to, Index to_stride, Index rows, Index columns) {
+  Backend::template run<T>([=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+    if (columns == 2) return deinterleave_packs<P, 2>(from, to, to_stride, rows);
+    deinterleave_packs<P, 3>(from, to, to_stride, rows);
+  });
+}
+
 /// Copies a row-major block into a column-major one.
 template <KernelBackend Backend = Fastest, Real T>
 void transpose(const T* from, Index from_stride, T* to, Index to_stride, Index rows,

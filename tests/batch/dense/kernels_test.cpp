@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "blr/batch/dense/inverse.hpp"
 #include "instruction_sets.hpp"
 #include "support/catch.hpp"
 #include "support/dense.hpp"
@@ -156,7 +157,7 @@ TEST_CASE("The Gram route adds a well-conditioned batch to a factor") {
 
 TEST_CASE("The Gram route reads a table in place, in either storage order") {
   int variant = 0;
-  for (const Index size : {24, 25, 26, 32, 33, 34, 47, 64, 65, 66}) {
+  for (const Index size : {2, 3, 4, 4, 24, 25, 26, 32, 33, 34, 47, 64, 65, 66}) {
     Random random(static_cast<std::uint64_t>(size));
     const bool ones = ++variant % 2 == 0;
     Mat rows = random.normal(2 * panel + 21, size);
@@ -244,6 +245,43 @@ TEST_CASE("Large factors merge, whichever is the heavier") {
     REQUIRE(merge_triangles(factor.view(), (into_heavy ? light : heavy).view()));
     CHECK(error(matrix_of(factor), sum) < rounding);
     CHECK(has_clean_padding(factor));
+  }
+}
+
+TEST_CASE("Reflections in blocks stop at a pivot that grows, in any instruction set") {
+  Random random(1);
+  const Index size = fewest_blocked_columns + 11;
+  Factor start = random_factor(random, size);
+  for (Index i = 0; i < size; ++i) start.view().pivots()[i] *= i == 43 ? 1e-3 : 10;
+  REQUIRE(recompute_trace(start.view()));
+  const Mat rows = random.normal(41, size);
+  check_change(start, matrix_of(start) + outer_products(rows, {}), rounding,
+               [&](const Kernels& set, View factor) { return set.stable(factor, rows, {}); });
+}
+
+TEST_CASE("The inverse of a factor's leading block solves its equation") {
+  Random random(1);
+  for (const Index size : {Index{1}, Index{8}, Index{70}, run, run + 9}) {
+    CAPTURE(size);
+    const Factor factor = random_factor(random, size + 1);
+    const Mat inverse = as<Exact>(inverse_matrix(factor.view(), 2.0));
+    CHECK(error(dense::product(matrix_of(factor).topLeftCorner(size, size), inverse),
+                4 * dense::identity(size)) <= rounding);
+    CHECK(error(inverse, inverse.transpose()) == 0);
+    CHECK(error(as<Exact>(inverse_diagonal(factor.view(), 2.0)), inverse.diagonal()) <= rounding);
+  }
+}
+
+TEST_CASE("Rows of two or three numbers become columns") {
+  for (const Index columns : {2, 3}) {
+    const Eigen::MatrixXf from = as<float>(Random(1).normal(columns, 37));
+    const Eigen::MatrixXd wide = from.cast<double>();
+    Eigen::MatrixXf to(37, columns);
+    Eigen::MatrixXd wide_to(37, columns);
+    deinterleave(from.data(), to.data(), 37, 37, columns);
+    deinterleave<Baseline>(wide.data(), wide_to.data(), 37, 37, columns);
+    CHECK((to == from.transpose()));
+    CHECK((wide_to == wide.transpose()));
   }
 }
 

@@ -10,8 +10,10 @@
 #include <optional>
 #include <utility>
 
+#include "blr/batch/dense/gram.hpp"
 #include "blr/batch/dense/stored_table.hpp"
 #include "blr/batch/dense/tiles.hpp"
+#include "blr/batch/dense/tiny_gram.hpp"
 #include "blr/factor/solve.hpp"
 #include "blr/factor/triangle.hpp"
 #include "blr/rows/column_reader.hpp"
@@ -131,6 +133,24 @@ class Centring {
          tile += row_group) {
       apply_to_later_targets(panel, tile);
     }
+  }
+
+  /// Changes the columns and adds their products in one pass, if they are few enough.
+  template <Real Scalar>
+  [[nodiscard]] bool try_add_tiny(Gram<T, Backend>& gram, ColumnReader<Work, Scalar>& reader,
+                                  IndexRange rows) const {
+    if (size_ > tile_width || slopes_.cols() > 1 || reader.source().is_weighted()) return false;
+    for (Index next = rows.first; next < rows.end;) {
+      reader.locate(next, rows.end);
+      TinyTable<Work> table{reader.columns(), size_, shifts_.data(), slopes_.data()};
+      if (reader.is_located()) {
+        table.columns.rows = (rows.end - next) & -line_count<Work>;
+        table.repeats_base = !reader.source().stored_column(0).data;
+      }
+      add_tiny_gram<Backend>(table, gram.row(0), gram.row(1) - gram.row(0));
+      next += table.columns.rows;
+    }
+    return true;
   }
 
   /// Whether a StoredTable can make this change, as it reads the source in place.

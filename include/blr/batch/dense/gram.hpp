@@ -122,8 +122,8 @@ class Gram {
       for (Index k = i; k < group.end; ++k, ++eliminated.depth) {
         set_scaled(factor.row(k) + later.first, k < features ? 1 / pivots[k] : 0, rest[k - i],
                    size_ - later.first);
-        scaled.set_row(eliminated.depth, row(k), later);
-        unit.set_row(eliminated.depth, factor.row(k), later);
+        scaled.set_row(eliminated.depth, rest[k - i], later);
+        unit.set_row(eliminated.depth, factor.row(k) + later.first, later);
       }
       if (eliminated.depth == cached_columns) {
         add(eliminated, {later.first, size_}, none, /*share=*/true);
@@ -186,23 +186,6 @@ class Gram {
   Index stride_;
   std::vector<T, LineAllocator<T>> values_;
 };
-
-template <KernelBackend Backend, Real T>
-void add_products(Columns<T> a, Index /*height*/, Index count, T* to, Index to_stride,
-                  const Prefetcher& /*ahead*/) {
-  Gram<T, Backend> gram(count);
-  gram.add(a, {0, count});
-  for (Index i = 0; i < count; ++i)
-    add_scaled(to + i * to_stride + i, T{1}, gram.row(i) + i, count - i);
-}
-
-/// Makes the first `size` rows and columns symmetric, from their lower triangle.
-template <Real T>
-void mirror_lower(Matrix<T>& matrix, Index size) {
-  for (Index j = 1; j < size; ++j) {
-    for (Index i = 0; i < j; ++i) matrix(i, j) = matrix(j, i);
-  }
-}
 
 /// XᵀX, whole and exactly symmetric.
 template <class Derived, Real T = typename Derived::Scalar>

@@ -4,6 +4,7 @@
 // number, so the result is checked, and discarded if it is too ill-conditioned.
 
 #include <algorithm>
+#include <atomic>
 #include <concepts>
 #include <optional>
 
@@ -64,6 +65,25 @@ void add_factor(Gram<T, Backend>& gram, ConstTriangleView<T> factor, Index featu
   for (Index j = factor.height(); j < size; ++j) gram.diagonal(j) += factor.pivots()[j];
 }
 
+/// Whether the first half of the columns of a large Gram matrix are already too nearly dependent,
+/// with an allowance for its few rows. That costs an eighth of a factorisation.
+template <Real Work, Real T, KernelBackend Backend>
+bool starts_dependent(Gram<T, Backend>& gram) {
+  constexpr Index fewest_columns = 128;
+  constexpr T understatement = 16;
+  const Index size = gram.height() / 2;
+  if (size < fewest_columns) return false;
+  Gram<T, Backend> corner(size);
+  for (Index i = 0; i < size; ++i) {
+    std::copy_n(gram.row(i) + i, size - i, corner.row(i) + i);
+    // A column that has been zero so far tells nothing.
+    if (corner.diagonal(i) == 0) corner.diagonal(i) = 1;
+  }
+  Triangle<T> factor(size);
+  return !corner.factor_into(factor.view(), size) ||
+         understatement * independence<T>(factor.view(), 0, size) < min_gram_independence<Work>;
+}
+
 /// Rows `first` to `end` - 1 of a source, to be read in panels of Work.
 template <Real Work, Real Scalar>
 struct RowRange {
@@ -95,19 +115,22 @@ struct RowRange {
         source.is_thread_safe());
   }
 
-  /// The same for a whole Gram matrix, by the tile that suits it.
+  /// The same for a whole Gram matrix, by the tile that suits it. False if it gives up early, since
+  /// the first rows show that the columns are too nearly dependent.
   template <Real T, KernelBackend Backend, Class Change>
-  void add_to_gram(Gram<T, Backend>& total, const Change& change) const {
+  [[nodiscard]] bool add_to_gram(Gram<T, Backend>& total, const Change& change) const {
     // With packs as wide as a line, a table that needs no panel gains from outer products sooner.
     constexpr Index fewest_packed = 16 + line_count<Work>;
     constexpr bool centres = std::same_as<Change, Centring<Work, T, Backend>>;
     bool is_in_place = false;
-    if constexpr (centres)
+    if constexpr (centres) {
       is_in_place = total.size() >= fewest_packed && change.is_made_in_place(source);
+    }
     if (total.height() <= narrow_height &&
         !(is_in_place && end - first > panel_rows<Work> &&
           tile_shape<Backend, Work>().lanes == line_count<Work>)) {
-      return add_to(total, change);
+      add_to(total, change);
+      return true;
     }
     struct Worker {
       ColumnReader<Work, Scalar> reader;
@@ -116,6 +139,7 @@ struct RowRange {
     };
     const Chunks chunks = chunks_for(total.size(), total.height());
     const Index depth = std::min(panel_rows<Work>, round_up(end - first, line_count<Work>));
+    std::atomic<bool> is_hopeless = false;
     run_in_order(
         chunks.count(),
         [&] {
@@ -123,6 +147,7 @@ struct RowRange {
               {source, total.size()}, {total.size(), total.height(), depth}, std::nullopt};
         },
         [&](Worker& worker, Index chunk) {
+          if (is_hopeless) return;
           Index next = chunks.first(chunk);
           const Index stop = chunks.end(chunk);
           if constexpr (centres) {
@@ -134,13 +159,21 @@ struct RowRange {
           }
           add_panels(worker.sums, worker.reader, change, {next, stop});
         },
-        [&](Worker& worker, Index /*chunk*/) { worker.sums.drain_into(total); },
+        [&](Worker& worker, Index chunk) {
+          if (is_hopeless) return;
+          worker.sums.drain_into(total);
+          if (chunk == 0 && chunks.count() > 1) is_hopeless = starts_dependent<Work>(total);
+        },
         source.is_thread_safe());
+    return !is_hopeless;
   }
 
   template <Class Sums, Class Change>
   static void add_panels(Sums& sums, ColumnReader<Work, Scalar>& reader, const Change& change,
                          IndexRange rows) {
+    if constexpr (requires { change.try_add_tiny(sums, reader, rows); }) {
+      if (change.try_add_tiny(sums, reader, rows)) return;
+    }
     for (Index next = rows.first; next < rows.end; next += panel_rows<Work>) {
       Prefetcher ahead = reader.upcoming(next + panel_rows<Work>);
       // Weights come second, since a shift is exact on the values as they were given.
@@ -165,14 +198,15 @@ struct RowRange {
 };
 
 /// Turns a copy of the factor into that of A and the row range, in changed columns. False if a
-/// value is not finite. Where the columns are ill-conditioned, a pivot may come out negative.
+/// value is not finite. Where the columns are ill-conditioned, it may be false too, or a pivot may
+/// come out negative.
 template <KernelBackend Backend, Real Work, Real Scalar, Real T, Class Change>
 [[nodiscard]] bool factor_changed(TriangleView<T> outcome, const RowRange<Work, Scalar>& rows,
                                   Index features, const Change& change) {
   change.apply(outcome);
   Gram<T, Backend> gram(outcome.size(), outcome.height());
   add_factor<T>(gram, outcome, features);
-  rows.add_to_gram(gram, change);
+  if (!rows.add_to_gram(gram, change)) return false;
   for (Index i = 0; i < outcome.size(); ++i) {
     if (!rows.is_sound(gram.diagonal(i))) return false;
   }

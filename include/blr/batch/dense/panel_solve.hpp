@@ -62,6 +62,23 @@ void subtract_solved(ConstTriangleView<T> factor, Columns<T> panel, IndexRange s
                      Operand<T>{panel[target], panel.stride}, none);
 }
 
+/// Solves for the columns from `start` on, which begins a group; those before it count as zero.
+/// Adds the z² / d of the columns before `count` to `quadratic_forms`.
+template <KernelBackend Backend, Real T>
+void substitute_columns(ConstTriangleView<T> factor, Columns<T> columns, Index start,
+                        Index count = 0, T* quadratic_forms = nullptr) {
+  // One cached run of columns is solved at a time, and then leaves all the later ones.
+  for (Index first = start; first < factor.height(); first += cached_columns) {
+    const Index end = std::min(first + cached_columns, factor.height());
+    for (Index j = first; j < factor.size(); j += row_group) {
+      if (j > first) subtract_solved<Backend, T>(factor, columns, {first, std::min(j, end)}, j);
+      if (j >= end) continue;
+      substitute_group<Backend, T>(factor, j, columns.from(j), std::min(row_group, end - j),
+                                   count - j, quadratic_forms);
+    }
+  }
+}
+
 /// `solve_forward` for each row of a panel, in place. `quadratic_forms` covers the padded rows.
 template <KernelBackend Backend = Fastest, Real T>
 void solve_panel(ConstTriangleView<T> factor, Panel<T>& panel, Index count, T* quadratic_forms) {
@@ -77,16 +94,7 @@ void solve_panel(ConstTriangleView<T> factor, Panel<T>& panel, Index count, T* q
     return;
   }
   std::fill_n(quadratic_forms, columns.rows, T{0});
-  // One cached run of columns is solved at a time, and then leaves all the later ones.
-  for (Index first = 0; first < factor.height(); first += cached_columns) {
-    const Index end = std::min(first + cached_columns, factor.height());
-    for (Index j = first; j < factor.size(); j += row_group) {
-      if (j > first) subtract_solved<Backend, T>(factor, columns, {first, std::min(j, end)}, j);
-      if (j >= end) continue;
-      substitute_group<Backend, T>(factor, j, columns.from(j), std::min(row_group, end - j),
-                                   count - j, quadratic_forms);
-    }
-  }
+  substitute_columns<Backend, T>(factor, columns, 0, count, quadratic_forms);
 }
 
 }  // namespace blr::detail

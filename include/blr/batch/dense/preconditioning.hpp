@@ -4,7 +4,7 @@
 // long as X resembles those rows, so its Gram matrix is well conditioned. This doubles the
 // arithmetic, as reflections do, but all of it runs in full tiles.
 
-#include <array>
+#include <algorithm>
 
 #include "blr/batch/dense/panel_solve.hpp"
 #include "blr/factor/triangle.hpp"
@@ -21,8 +21,7 @@ class Preconditioning {
   template <Real Scalar>
   void read(ColumnReader<T, Scalar>& reader, Index first, Index end, Prefetcher& /*ahead*/) const {
     reader.copy(first, end);
-    alignas(cache_line) std::array<T, panel_rows<T>> unused_quadratic_forms;
-    solve_panel<Backend>(factor_, reader.panel(), 0, unused_quadratic_forms.data());
+    substitute_columns<Backend, T>(factor_, reader.panel().columns(), 0);
   }
 
   /// U becomes the identity.
@@ -33,11 +32,36 @@ class Preconditioning {
   /// U becomes U times the old U.
   void undo(TriangleView<T> factor) const {
     const Index size = factor.size();
-    for (Index i = 0; i < size; ++i) {
-      for (Index k = size - 2; k > i; --k) {
-        add_scaled(factor.row(i) + k + 1, factor.row(i)[k], factor_.row(k) + k + 1, size - k - 1);
+    const Index padded = padded_size(size);
+    Panel<T> old(padded,
+                 std::min(cached_columns, size));  // rows of the old U, without its diagonal
+    const Operand<T> rows{old.columns().data, old.columns().stride};
+    alignas(cache_line) TileCoefficients<T> coefficients;
+    Prefetcher none;
+    // A run of rows changes only later columns, so the last run comes first.
+    for (Index first = (size - 1) / cached_columns * cached_columns; first >= 0;
+         first -= cached_columns) {
+      const Index end = std::min(first + cached_columns, size);
+      for (Index k = first; k < end; ++k) {
+        T* const to = rows.data + (k - first) * rows.step;
+        std::fill(to + first, to + k, T{0});
+        std::copy(factor_.row(k) + k, factor_.row(k) + padded, to + k);
       }
-      add_scaled(factor.row(i) + i + 1, T{1}, factor_.row(i) + i + 1, size - i - 1);
+      for (Index group = 0; group < end; group += row_group) {
+        const Index start = std::max(first, group);
+        for (Index k = start; k < end; ++k) {
+          for (Index i = group; i < group + row_group; ++i) {
+            coefficients.data()[(k - start) * row_group + i - group] =
+                i == k ? 1 : factor.row(i)[k];
+          }
+        }
+        add_block<Backend>(Product<T>{{coefficients.data(), row_group},
+                                      {rows.data + (start - first) * rows.step, rows.step},
+                                      end - start,
+                                      1},
+                           {0, row_group}, {start, padded},
+                           Operand<T>{factor.row(group), factor.stride(group)}, none);
+      }
     }
   }
 

@@ -109,12 +109,36 @@ BLR_INLINE Index reflect_group(TriangleView<T> factor, Columns<T> group, Index f
   return width;
 }
 
-/// Applies a group's reflections to one later tile, whose part of U starts at `u`.
+/// Applies a group's reflections to one pack of its rows of U. `table` has the products of the
+/// group's columns with those of the pack, and gets the multiples that they lose.
 template <Packed P, Real T>
+BLR_INLINE void reflect_rows(const Reflections<T>& reflections, T* table, Index stride, T* u,
+                             Index u_stride) {
+  Several<P, row_group> loss;
+  BLR_UNROLL
+  for (int k = 0; k < row_group; ++k) {
+    const Reflection<T>& reflection = reflections[k];
+    P product = P::load(table + k * stride);
+    BLR_UNROLL
+    for (int earlier = 0; earlier < k; ++earlier) {
+      product = subtract_product(product, P::broadcast_from(reflection.products.data() + earlier),
+                                 loss[earlier]);
+    }
+    const P row = P::load(u + k * u_stride);
+    loss[k] = add_product(P::broadcast_from(&reflection.loss_from_row) * row,
+                          P::broadcast_from(&reflection.loss_from_product), product);
+    loss[k].store(table + k * stride);
+    add_product(P::broadcast_from(&reflection.row_from_row) * row,
+                P::broadcast_from(&reflection.row_from_product), product)
+        .store(u + k * u_stride);
+  }
+}
+
+/// Applies a group's reflections to one later tile, whose part of U starts at `u`.
+template <KernelBackend Backend, Packed P, Real T>
 BLR_INLINE void reflect_tile(Columns<T> group, const Reflections<T>& reflections, T* tile, T* u,
                              Index u_stride, Prefetcher& ahead) {
   using Q = Pack<T, std::min(P::lanes, tile_width)>;
-  // The products with the tile as it is now; then, row by row, the multiples that it loses.
   alignas(cache_line) std::array<T, row_group * tile_width> table;
   BLR_UNROLL
   for (int i = 0; i < row_group * tile_width / Q::lanes; ++i) {
@@ -122,80 +146,36 @@ BLR_INLINE void reflect_tile(Columns<T> group, const Reflections<T>& reflections
   }
   dot_tiles<P>(group, row_group, Columns<T>{tile, group.rows, group.stride}, table.data(),
                tile_width, ahead);
-
   for (Index j = 0; j < tile_width; j += Q::lanes) {
-    Several<Q, row_group> loss;
-    BLR_UNROLL
-    for (int k = 0; k < row_group; ++k) {
-      const Reflection<T>& reflection = reflections[k];
-      Q product = Q::load(table.data() + k * tile_width + j);
-      BLR_UNROLL
-      for (int earlier = 0; earlier < k; ++earlier) {
-        product = subtract_product(product, Q::broadcast_from(reflection.products.data() + earlier),
-                                   loss[earlier]);
-      }
-      const Q row = Q::load(u + k * u_stride + j);
-      loss[k] = add_product(Q::broadcast(reflection.loss_from_row) * row,
-                            Q::broadcast(reflection.loss_from_product), product);
-      loss[k].store(table.data() + k * tile_width + j);
-      add_product(Q::broadcast(reflection.row_from_row) * row,
-                  Q::broadcast(reflection.row_from_product), product)
-          .store(u + k * u_stride + j);
-    }
+    reflect_rows<Q>(reflections, table.data() + j, tile_width, u + j, u_stride);
   }
-  Prefetcher none;
-  add_tiles<P, tile_width>(
-      Product<T>{{table.data(), tile_width}, {group.data, group.stride}, row_group, -1}, 0, 0,
-      group.rows, Operand<T>{tile, group.stride}, none);
+  subtract_combinations<Backend>(group, row_group, table.data(), tile_width, tile);
 }
 
-/// Eliminates columns from `first` on. Returns the column whose pivot stopped it, or the size.
-template <Packed P, Real T>
-BLR_INLINE Index reflect_columns(TriangleView<T> factor, Columns<T> panel, Index first,
-                                 Prefetcher ahead) {
-  const Index size = factor.size();
-  const Index height = factor.height();
-  ahead.pace(
-      height + height * (size + factor.rowless() - row_group) / (2 * tile_width * tile_height<P>),
-      panel.rows / P::lanes);
-  for (; first < height; first += row_group) {
-    const Index width = std::min(row_group, size - first);
-    const Columns<T> group = panel.from(first);
-    Reflections<T> reflections;
-    const Index done = reflect_group<P>(factor, group, first, width, reflections, ahead);
-    for (Index j = first + row_group; j < size && done > 0; j += tile_width) {
-      reflect_tile<P>(group, reflections, panel[j], factor.row(first) + j, factor.stride(first),
-                      ahead);
-    }
-    if (done < width) return first + done;
-  }
-  return size;
-}
-
-/// Absorbs a panel whose squares the trace already counts, and destroys it. `row` is padded room
-/// for one row. No pivot may be infinite. Columns before `first`, which starts a group, count as
-/// zero.
+/// Eliminates a range of columns, and leaves the later ones alone. Returns the column whose pivot
+/// stopped it, or the end of the range. Each group's reflections go to `kept`, unless that is null.
 template <KernelBackend Backend, Real T>
-void absorb_counted_panel(TriangleView<T> factor, Panel<T>& panel, T* row, const Prefetcher& ahead,
-                          Index first = 0) {
-  const Index size = factor.size();
-  const Columns<T> columns = panel.columns();
-  for (Index rotated = 0; rotated < panel.rows();) {
-    const Index stop = Backend::template run<T>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      return reflect_columns<P>(factor, columns, first, ahead);
-    });
-    if (stop == size) return add_squares(columns, factor.height(), size, factor.pivots());
-    // Rotate enough rows to fill the factor, and try again with the rest.
-    first = stop & -row_group;
-    std::fill(columns[first], columns[stop], T{0});
-    for (const Index end = std::min(panel.rows(), rotated + factor.height() + row_group);
-         rotated < end; ++rotated) {
-      for (Index j = first; j < padded_size(size); ++j) {
-        row[j] = std::exchange(columns[j][rotated], 0);
+Index reflect_columns(TriangleView<T> factor, Columns<T> panel, IndexRange columns,
+                      Prefetcher ahead, Reflections<T>* kept = nullptr) {
+  const Index end = columns.end;
+  const Index last = std::min(factor.height(), end);
+  return Backend::template run<T>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+    ahead.pace(last + last * (2 * end - last - row_group) / (2 * tile_width * tile_height<P>),
+               panel.rows / P::lanes);
+    for (Index first = columns.first; first < last; first += row_group) {
+      const Index width = std::min(row_group, end - first);
+      const Columns<T> group = panel.from(first);
+      Reflections<T> reflections;
+      const Index done = reflect_group<P>(factor, group, first, width, reflections, ahead);
+      for (Index j = first + row_group; j < end && done > 0; j += tile_width) {
+        reflect_tile<Backend, P>(group, reflections, panel[j], factor.row(first) + j,
+                                 factor.stride(first), ahead);
       }
-      absorb_counted_row<Backend>(factor, row, first, T{1});
+      if (kept) *kept++ = reflections;
+      if (done < width) return first + done;
     }
-  }
+    return end;
+  });
 }
 
 }  // namespace blr::detail

@@ -100,6 +100,7 @@ class Slivers {
 
   [[nodiscard]] TileShape shape() const { return shape_; }
   [[nodiscard]] Operand<const T> operand() { return {memory_.data(), shape_.lanes, spread_}; }
+  [[nodiscard]] Operand<T> target() { return {memory_.data(), shape_.lanes, spread_}; }
 
   void pack_columns(ColumnList<T> from, IndexRange columns, const ColumnChange<T>& change = {}) {
     Backend::template run<T>([&, to = target()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
@@ -107,6 +108,13 @@ class Slivers {
         pack_sliver<P>(from, j, change, to.data + j * to.spread);
       }
     });
+  }
+
+  void unpack_columns(Columns<T> to, IndexRange columns) {
+    for (Index j = columns.first; j < columns.end; j += shape_.lanes) {
+      transpose<Backend>(operand().data + j * spread_, shape_.lanes, to[j], to.stride, to.rows,
+                         shape_.lanes);
+    }
   }
 
   /// `from` is row-major, and starts at the first of `columns`. `count` is whole lines, and the
@@ -120,11 +128,11 @@ class Slivers {
     });
   }
 
-  /// Sets some columns of one row to those of `from`.
+  /// Sets some columns of one row to the values that start at `from`.
   void set_row(Index row, const T* from, IndexRange columns) {
     Backend::template run<T>([=, to = target()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       for (Index j = columns.first; j < columns.end; j += P::lanes) {
-        P::load(from + j).store(to.data + row * P::lanes + j * to.spread);
+        P::load(from + (j - columns.first)).store(to.data + row * P::lanes + j * to.spread);
       }
     });
   }
@@ -136,8 +144,6 @@ class Slivers {
   }
 
  private:
-  [[nodiscard]] Operand<T> target() { return {memory_.data(), shape_.lanes, spread_}; }
-
   TileShape shape_;
   Index spread_;
   Scratch<T, 512> memory_;

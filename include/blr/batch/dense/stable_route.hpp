@@ -7,7 +7,7 @@
 #include <optional>
 #include <type_traits>
 
-#include "blr/batch/dense/reflections.hpp"
+#include "blr/batch/dense/block_reflections.hpp"
 #include "blr/core/threads.hpp"
 #include "blr/factor/rotations.hpp"
 #include "blr/factor/triangle.hpp"

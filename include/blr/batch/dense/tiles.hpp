@@ -60,6 +60,9 @@ struct Operand {
     const Index lane = column & (P::lanes - 1);
     return data + row * step + (column - lane) * spread + lane;
   }
+
+  /// The columns from the start of a line on.
+  [[nodiscard]] Operand from(Index column) const { return {data + column * spread, step, spread}; }
 };
 
 /// sign · leftᵀ · right, for operands of `depth` rows.
