@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <concepts>
 #include <utility>
 
 #include "blr/core/checks.hpp"
@@ -30,7 +31,13 @@ class Batch {
     detail::require("Batch",
                     detail::check_size("the number of squared scales", squared_scale_.size(),
                                        "it must equal the number of locations,", size()));
-    if (!variance_is_squared_scale()) variance_ = wide_variance().template cast<Scalar>();
+    if (variance_is_squared_scale()) return;
+    if (const Work factor = shape_.variance_factor();
+        std::same_as<Scalar, Work> && std::isfinite(factor)) {
+      variance_ = squared_scale_ * static_cast<Scalar>(factor);
+    } else {
+      variance_ = wide_variance().template cast<Scalar>();
+    }
   }
 
   [[nodiscard]] Index size() const { return location_.size(); }
@@ -49,7 +56,11 @@ class Batch {
   [[nodiscard]] Values variance() const&& { return variance(); }
 
   [[nodiscard]] Values stddev() const {
-    return variance_is_squared_scale() ? scale() : roots(wide_variance());
+    if constexpr (std::same_as<Scalar, Work>) {
+      return roots(variance());
+    } else {
+      return variance_is_squared_scale() ? scale() : roots(wide_variance());
+    }
   }
   [[nodiscard]] Values scale() const { return roots(squared_scale_.template cast<Work>()); }
 

@@ -41,6 +41,8 @@ class Prefetcher {
   Prefetcher() = default;
   Prefetcher(const Region& first, const Region& second) : present_(first), later_(second) {}
 
+  [[nodiscard]] bool is_idle() const { return present_.runs == 0 && later_.runs == 0; }
+
   /// Spreads the memory over about this many loops of `turns` turns. A loop stays in one run.
   void pace(Index loops, Index turns) {
     if (present_.runs == 0) return;

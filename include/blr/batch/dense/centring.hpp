@@ -28,7 +28,7 @@ BLR_INLINE void centre_rows(ColumnList<T> from, Columns<T> panel, Index target_c
   constexpr Index step = Height * P::lanes;
   constexpr int lines = Height > 1 ? step / line_count<T> : 0;
   // With few columns, this pass is long enough to need its share of the prefetching.
-  constexpr int stream_count = 3;
+  constexpr int stream_count = 5;
   Several<PrefetchStream, stream_count> streams;
   if constexpr (lines > 0) {
     for (PrefetchStream& stream : streams.values) {

@@ -3,7 +3,7 @@
 // A Gram matrix: summed from panels in size² / 2 multiply-adds a row, then factored.
 
 #include <algorithm>
-#include <array>
+#include <cstddef>
 #include <vector>
 
 #include "blr/batch/dense/dot_tiles.hpp"
@@ -78,21 +78,24 @@ class Gram {
   /// index. With `share`, threads divide the columns, and `ahead` must be empty.
   template <Real Scalar>
   void add(const Product<Scalar>& product, IndexRange used, Prefetcher& ahead, bool share = false) {
+    // Processors with the widest packs have a second-level cache of a megabyte or more.
+    const Index width = tile_shape<Backend, Scalar>().lanes == line_count<Scalar>
+                            ? 2 * cached_columns
+                            : cached_columns;
     // Blocks of columns count from the right, where a narrow one would have the most rows.
     const Index right = round_up(used.end, line_count<Scalar>);
     const Index left = used.first & -line_count<Scalar>;
     const Index side = std::min<Index>(right - left, 2048);  // so that the work fits a 32-bit Index
-    run_each(
-        (right - left + cached_columns - 1) / cached_columns,
-        share ? side * side / 2 * product.depth : 0, [&](Index block) {
-          const Index end = right - block * cached_columns;
-          const IndexRange columns{std::max(left, end - cached_columns), std::min(end, used.end)};
-          const Index last = std::min(columns.end, height_);
-          for (Index i = used.first; i < last; i = (i & -band) + band) {
-            add_block<Backend>(product, {i, std::min((i & -band) + band, last)}, columns,
-                               rows_from(i), ahead, Wanted::upper);
-          }
-        });
+    run_each((right - left + width - 1) / width, share ? side * side / 2 * product.depth : 0,
+             [&](Index block) {
+               const Index end = right - block * width;
+               const IndexRange columns{std::max(left, end - width), std::min(end, used.end)};
+               const Index last = std::min(columns.end, height_);
+               for (Index i = used.first; i < last; i = (i & -band) + band) {
+                 add_block<Backend>(product, {i, std::min((i & -band) + band, last)}, columns,
+                                    rows_from(i), ahead, Wanted::upper);
+               }
+             });
   }
 
   template <Real Scalar>
@@ -118,7 +121,7 @@ class Gram {
       if (!factor_diagonal(factor, group, features)) return false;
       if (later.first == later.end) break;
       const Columns<T> rest{row(i) + later.first, later.end - later.first, rows_from(i).step};
-      substitute_group<Backend, T>(factor, i, rest, row_group);
+      substitute_group<Backend, T>(factor, i, rest, row_group, none);
       for (Index k = i; k < group.end; ++k, ++eliminated.depth) {
         set_scaled(factor.row(k) + later.first, k < features ? 1 / pivots[k] : 0, rest[k - i],
                    size_ - later.first);
@@ -146,8 +149,9 @@ class Gram {
       const Index stride = rows_from(first).step;
       transpose<Backend>(row(first) + first, stride, &matrix(first, first), size_, count,
                          size_ - first);
-      for (Index i = first; i < first + count; ++i)
+      for (Index i = first; i < first + count; ++i) {
         std::copy_n(row(i) + i, size_ - i, &matrix(i, i));
+      }
     }
     return matrix;
   }
@@ -199,35 +203,5 @@ Matrix<T> gram_matrix(const Eigen::MatrixBase<Derived>& X) {
   }
   return gram.symmetric();
 }
-
-/// The last column of a Gram matrix, in `size` multiply-adds a row.
-template <Real T, KernelBackend Backend>
-class LastProducts {
- public:
-  explicit LastProducts(Index size) : size_(size), values_(Vector<T>::Zero(padded_size(size))) {}
-
-  [[nodiscard]] Index size() const { return size_; }
-  [[nodiscard]] Index height() const { return size_; }
-  [[nodiscard]] T* data() { return values_.data(); }
-  [[nodiscard]] LastProducts blank() const { return LastProducts(size_); }
-
-  void drain(LastProducts& other) {
-    add_scaled(data(), T{1}, other.data(), size_);
-    other.values_.setZero();
-  }
-
-  template <Real Scalar>
-  void add(ColumnList<Scalar> panel, Prefetcher ahead) {
-    Backend::template run<Scalar, 32>([&, sums = data()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      for (Index j = 0; j < size_; j += tile_width) {
-        dot_tile<P, 1>(panel.from(size_ - 1), panel.from(j), sums + j, 0, ahead);
-      }
-    });
-  }
-
- private:
-  Index size_;
-  Vector<T> values_;
-};
 
 }  // namespace blr::detail

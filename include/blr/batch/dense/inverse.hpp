@@ -31,7 +31,7 @@ void for_each_root_panel(ConstTriangleView<T> factor, T scale, const Take& take)
                  const Columns<T> rows = panel.columns();
                  std::fill(rows[first], rows[size + 1], T{0});
                  for (Index i = 0; i < panel.rows(); ++i) rows[first + i][i] = 1;
-                 substitute_columns<Fastest, T>(factor, rows, first);
+                 substitute_columns<Fastest, T>(factor, rows, first, Prefetcher());
                  for (Index j = first; j < size; ++j) {
                    set_scaled(rows[j], scale / std::sqrt(factor.pivots()[j]), rows[j], rows.rows);
                  }

@@ -24,7 +24,8 @@ class PackedGram {
   /// For a matrix of this shape, and panels of up to `depth` rows. If there are rowless columns,
   /// none moves.
   PackedGram(Index size, Index height, Index depth)
-      : width_(round_up(size, line)),
+      : depth_(depth),
+        width_(round_up(size, line)),
         kept_(height < size ? size : size - 1),
         offset_(height < size ? 0 : width_ - kept_),
         sums_(offset_ + kept_, height < size ? height : width_),
@@ -44,16 +45,15 @@ class PackedGram {
 
   /// Adds some rows of a table, which are whole lines.
   void add(StoredTable<Work>& table, IndexRange rows) {
-    // Memory is read fastest in long runs, but a few slivers can stay in the first-level cache.
+    // Memory is read fastest in long runs, so a whole panel is prefetched at any depth.
     constexpr Index span = panel_rows<Work>;
-    const Index depth = width_ <= 80 ? span / 3 : span;
     Prefetcher ahead;
-    for (Index first = rows.first; first < rows.end; first += depth) {
+    for (Index first = rows.first; first < rows.end; first += depth_) {
       if ((first - rows.first) % span == 0) {
         ahead = table.upcoming(first + span, span);
         pace(ahead, span);
       }
-      const Index count = std::min(depth, rows.end - first);
+      const Index count = std::min(depth_, rows.end - first);
       table.pack(first, count, slivers_);
       multiply(count, ahead);
     }
@@ -84,6 +84,7 @@ class PackedGram {
               {std::max<Index>(offset_ - 1, 0) & -2, sums_.size()}, ahead);
   }
 
+  Index depth_;
   Index width_;
   Index kept_;    // columns that keep their order
   Index offset_;  // of the first of those

@@ -21,7 +21,7 @@ class Preconditioning {
   template <Real Scalar>
   void read(ColumnReader<T, Scalar>& reader, Index first, Index end, Prefetcher& /*ahead*/) const {
     reader.copy(first, end);
-    substitute_columns<Backend, T>(factor_, reader.panel().columns(), 0);
+    substitute_columns<Backend, T>(factor_, reader.panel().columns(), 0, Prefetcher());
   }
 
   /// U becomes the identity.

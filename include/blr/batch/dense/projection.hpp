@@ -27,7 +27,8 @@ void project(ConstTriangleView<T> factor, Index features, const RowSource<Scalar
         alignas(cache_line) std::array<T, panel_rows<T>> quadratic_forms;
         for (Index first = chunks.first(chunk), end = chunks.end(chunk); first < end;) {
           const Index count = reader.read(first, end);
-          solve_panel(factor, reader.panel(), features, quadratic_forms.data());
+          solve_panel(factor, reader.panel(), features, quadratic_forms.data(),
+                      reader.upcoming(first + count));
           take(first, reader.panel().block(), ConstValues<T>(quadratic_forms.data(), count));
           first += count;
         }
