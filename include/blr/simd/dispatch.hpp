@@ -23,7 +23,11 @@ concept Packed = std::same_as<P, Pack<typename P::Scalar, P::lanes>>;
 /// The register file that a kernel may fill.
 template <Packed P>
 struct Registers {
+#if defined(__aarch64__)
+  static constexpr int count = P::lanes > 1 ? 32 : 16;
+#else
   static constexpr int count = sizeof(P) == 64 ? 32 : 16;
+#endif
 };
 
 template <class B>
