@@ -31,11 +31,11 @@ BLR_INLINE void add_residuals(TriangleView<T> factor, const T* x, Index end, T w
 }
 
 /// Rotates the pivots before `end`, and leaves the residuals of the later columns in x. The rest of
-/// x is destroyed. It is zero before `first`, which starts a pack.
+/// x is destroyed. Its entries before `first` count as zero, and in that group they must be.
 template <Packed P, Real T>
 BLR_INLINE RowRemainder<T> rotate_row(TriangleView<T> factor, T* x, Index first, Index end,
                                       T weight) {
-  first = skip_zeros(x, first, end);
+  first = skip_zeros(x, first & -P::lanes, end);
   for (T scale = 1;;) {
     ShortRotations<P> rotations(factor, x, end, weight);
     const Index stop = first < end ? rotations.run(first) : end;
@@ -79,7 +79,7 @@ template <KernelBackend Backend, Real T>
 
 /// A += weight · x xᵀ for a positive weight. Returns false, with A unchanged, if x is not finite
 /// or the trace would pass its limit. x and `work` are padded as in a RowBuffer. With no x, the row
-/// is in `work` from the start of a group, `first`, on, and the trace counts it already.
+/// is in `work` from the start of the group of `first` on, and the trace counts it already.
 template <KernelBackend Backend = Fastest, Real T, InnovationReport<T> Report = NoInnovation>
 [[nodiscard]] BLR_INLINE bool absorb_row(TriangleView<T> factor, const T* x, T* work, T weight,
                                          Index first = 0, Report innovation = {}) {
@@ -127,7 +127,7 @@ template <KernelBackend Backend = Fastest, Real T>
 void absorb_counted_triangle(TriangleView<T> factor,
                              std::type_identity_t<ConstTriangleView<T>> other, T scale) {
   for_each_row_of<Backend, T>(other, [&](Index i, T* x) {
-    absorb_counted_row<Backend>(factor, x, i & -row_group, scale * other.pivots()[i]);
+    absorb_counted_row<Backend>(factor, x, i, scale * other.pivots()[i]);
   });
   add_rowless_pivots(factor, other, scale);
 }
