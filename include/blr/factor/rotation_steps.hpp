@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <utility>
 
@@ -17,6 +18,7 @@
 #include "blr/factor/triangle.hpp"
 #include "blr/simd/dispatch.hpp"
 #include "blr/simd/pack.hpp"
+#include "blr/simd/prefetch.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
@@ -106,6 +108,7 @@ class ShortRotations {
       if constexpr (IsWhole) update(rows + i + P::lanes, stride, solved.spread, gains, next_);
       for_each_pack<P, Size>(i + (IsWhole ? 2 : 1) * P::lanes, factor_.size(),
                              [&](Index j) BLR_INLINE_LAMBDA {
+                               fetch_next_rows(rows + j, stride);
                                P rest = P::load(x_ + j);
                                update(rows + j, stride, solved.spread, gains, rest);
                                rest.store(x_ + j);
@@ -135,6 +138,17 @@ class ShortRotations {
       gains[step - 1] = spread(second_ratio * weight_);
     }
     return true;
+  }
+
+  // Narrower packs would ask for each line several times.
+  BLR_INLINE static void fetch_next_rows([[maybe_unused]] const T* rows,
+                                         [[maybe_unused]] Index stride) {
+    if constexpr (Size == Dynamic && sizeof(P) == cache_line) {
+      const std::uintptr_t bytes = sizeof(T) * static_cast<std::uintptr_t>(stride);
+      PrefetchStream stream{reinterpret_cast<std::uintptr_t>(rows) + step * bytes, bytes};
+      stream.advance<3>();
+      stream.advance<3>();
+    }
   }
 
   BLR_INLINE static P spread(T value) { return P::broadcast_from(&value); }
