@@ -42,10 +42,15 @@ struct Pack {
     return Pack{Native{scalar}}.template broadcast_lane<0>();
   }
 
-  /// broadcast(*from) in one load, for inner loops. GCC finds that instruction only for integers.
+  /// broadcast(*from) in one load, for inner loops. On x86, GCC finds that only for integers.
   BLR_INLINE static Pack broadcast_from(const T* from) {
-    if constexpr (Lanes == 1) {
-      return {*from};
+#if defined(__SSE2__)
+    constexpr bool as_integer = Lanes > 1;
+#else
+    constexpr bool as_integer = false;
+#endif
+    if constexpr (!as_integer) {
+      return broadcast(*from);
     } else {
       using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
       static_assert(sizeof(Bits) == sizeof(T), "blr: a pack holds numbers of 4 or 8 bytes");

@@ -5,7 +5,7 @@
 //
 //              scalars × packs   loads   multiply-adds
 //   AVX-512          8 × 3         11         24
-//   NEON             8 × 3         11         24
+//   NEON             4 × 4          8         16
 //   AVX2, SSE2       4 × 3          7         12
 
 #include <algorithm>
@@ -25,11 +25,16 @@ namespace blr::inline BLR_ABI::detail {
 /// Scalars in the narrowest tile that keeps the multipliers busy.
 inline constexpr int tile_width = 4;
 
-/// Three quarters of the registers hold sums, and the rest hold operands.
+/// On x86, three quarters of the registers hold sums. For NEON, GCC loads all of a turn's operands
+/// at once, and would spill a larger tile.
 template <Packed P>
-inline constexpr int tile_scalars = Registers<P>::count / 4;
+inline constexpr int tile_scalars = sizeof(P) == 64 ? 8 : tile_width;
 template <Packed P>
+#if defined(__aarch64__)
+inline constexpr int tile_packs_of = P::lanes == 1 ? 1 : 4;
+#else
 inline constexpr int tile_packs_of = P::lanes == 1 ? 1 : 3;
+#endif
 
 /// What the code around the kernels needs to know of the tile.
 struct TileShape {
@@ -166,7 +171,7 @@ BLR_INLINE void add_tiles(const Product<T>& product, Index i, Index j, Index end
   for (; packs >= Packs && (Packs != 3 || packs != 4); packs -= Packs, j += Packs * P::lanes) {
     add_tile<P, Height, Packs>(product, i, j, to, ahead);
   }
-  if constexpr (Packs > 1) add_tiles<P, Height, Packs - 1>(product, i, j, end, to, ahead);
+  if constexpr (Packs > 1) add_tiles<P, Height, (Packs + 1) / 2>(product, i, j, end, to, ahead);
 }
 
 enum class Wanted { all, upper };
