@@ -16,9 +16,9 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// Three quarters of the registers hold sums, and the rest hold operands.
+/// As many sums as the tile of outer products has.
 template <Packed P>
-inline constexpr int tile_height = P::lanes == 1 ? 1 : Registers<P>::count * 3 / 4 / tile_width;
+inline constexpr int tile_height = tile_packs_of<P>* tile_scalars<P> / tile_width;
 
 template <Packed P>
 using TileRow = Several<P, tile_width>;
@@ -135,10 +135,16 @@ BLR_INLINE void add_gram(ColumnList<T> a, Index height, Index count, Sum* to, In
   unrolled<tile_width - 1>([&](auto width) BLR_INLINE_LAMBDA {
     if (odd == width + 1) diagonal_tile<P, width + 1>(a, to, to_stride, ahead);
   });
-  for (Index j = odd; j < count; j += tile_width) {
-    dot_tiles<P>(a, std::min(j, height), a.from(j), to + j, to_stride, ahead);
-    if (j < height)
-      diagonal_tile<P, tile_width>(a.from(j), to + j * to_stride + j, to_stride, ahead);
+  for (Index first = 0; first < height;) {
+    const Index end = std::min(height, std::max(first, odd) + cached_columns);
+    for (Index j = std::max(first, odd); j < count; j += tile_width) {
+      dot_tiles<P>(a.from(first), std::min(j, end) - first, a.from(j), to + first * to_stride + j,
+                   to_stride, ahead);
+      if (j < end) {
+        diagonal_tile<P, tile_width>(a.from(j), to + j * to_stride + j, to_stride, ahead);
+      }
+    }
+    first = end;
   }
 }
 

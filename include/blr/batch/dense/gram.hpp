@@ -17,8 +17,18 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// Up to this height, dot products of a panel's columns beat packing them.
-inline constexpr Index narrow_height = 63;
+/// Whether dot products of a panel's columns beat packing them. The wider the packs, the more a sum
+/// across their lanes costs. SSE2 cannot load a scalar into all lanes, which outer products need.
+template <KernelBackend Backend, Real T>
+bool prefers_dot_products(Index height) {
+  if (height < 64) return true;
+#if defined(__SSE2__)
+  const Index lanes = tile_shape<Backend, T>().lanes;
+  return 4 * lanes <= line_count<T> || (2 * lanes == line_count<T> && height <= 2 * cached_columns);
+#else
+  return false;
+#endif
+}
 
 /// Only the upper triangle has a meaning. As in a factor, the rows from `height` on may be left
 /// out, and then they share one row for their diagonal.
@@ -30,12 +40,15 @@ class Gram {
       : size_(size),
         height_(height),
         stride_(round_up(size + tile_width, 2 * row_group) + row_group),
+        band_(prefers_dot_products<Backend, T>(height) ? one_band : 64),
         values_(
             static_cast<std::size_t>(start_of(height < size ? height + 1 : padded_size(size)))) {}
 
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] Index height() const { return height_; }
-  [[nodiscard]] T* row(Index i) { return values_.data() + (start_of(i) - (i & -band)); }
+  /// Whether it is best summed in dot products, which need one stride for all rows.
+  [[nodiscard]] bool is_narrow() const { return band_ == one_band; }
+  [[nodiscard]] T* row(Index i) { return values_.data() + (start_of(i) - (i & -band_)); }
   [[nodiscard]] T& diagonal(Index i) { return row(std::min(i, height_))[i]; }
 
   /// Zero, and of the same shape.
@@ -55,7 +68,7 @@ class Gram {
                                  zero_column<T>.data());
     for (Index j = used.first; j < used.end; ++j) starts.data()[j] = panel[j];
     const ColumnList<T> columns{starts.data(), panel.rows};
-    if (height_ <= narrow_height) return add(columns, Prefetcher());
+    if (is_narrow()) return add(columns, Prefetcher(), used);
     const IndexRange packed{used.first & -line_count<T>, round_up(used.end, line_count<T>)};
     Slivers<T, Backend> slivers(panel.rows, size_);
     slivers.pack_columns(columns, packed);
@@ -68,9 +81,17 @@ class Gram {
   /// By dot products, for a narrow matrix.
   template <Real Scalar>
   void add(ColumnList<Scalar> panel, const Prefetcher& ahead) {
-    Backend::template run<Scalar>([&, to = row(0)]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      add_gram<P>(panel, height_, size_, to, stride_, ahead);
-    });
+    add(panel, ahead, {0, size_});
+  }
+
+  template <Real Scalar>
+  void add(ColumnList<Scalar> panel, const Prefetcher& ahead, IndexRange used) {
+    const Index first = used.first;
+    Backend::template run<Scalar>(
+        [&, to = row(first) + first]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
+          add_gram<P>(panel.from(first), std::min(height_, used.end) - first, used.end - first, to,
+                      stride_, ahead);
+        });
     add_rowless_squares(panel);
   }
 
@@ -91,8 +112,8 @@ class Gram {
                const Index end = right - block * width;
                const IndexRange columns{std::max(left, end - width), std::min(end, used.end)};
                const Index last = std::min(columns.end, height_);
-               for (Index i = used.first; i < last; i = (i & -band) + band) {
-                 add_block<Backend>(product, {i, std::min((i & -band) + band, last)}, columns,
+               for (Index i = used.first; i < last; i = (i & -band_) + band_) {
+                 add_block<Backend>(product, {i, std::min((i & -band_) + band_, last)}, columns,
                                     rows_from(i), ahead, Wanted::upper);
                }
              });
@@ -144,8 +165,8 @@ class Gram {
   /// The whole matrix, exactly symmetric.
   [[nodiscard]] Matrix<T> symmetric() {
     Matrix<T> matrix(size_, size_);
-    for (Index first = 0; first < size_; first += band) {
-      const Index count = std::min(band, size_ - first);
+    for (Index first = 0; first < size_; first += band_) {
+      const Index count = std::min(band_, size_ - first);
       const Index stride = rows_from(first).step;
       transpose<Backend>(row(first) + first, stride, &matrix(first, first), size_, count,
                          size_ - first);
@@ -157,17 +178,15 @@ class Gram {
   }
 
  private:
-  /// The rows of a band share a stride, an odd number of lines, and skip the columns before it.
-  static constexpr Index band = 64;
-  static_assert(narrow_height < band, "blr: the dot products need one stride");
+  static constexpr Index one_band = Index{1} << 30;
 
   [[nodiscard]] Index start_of(Index i) const {
-    const Index first = i & -band;
-    return first * (stride_ - (first - band) / 2) + (i - first) * (stride_ - first);
+    const Index first = i & -band_;
+    return first * (stride_ - (first - band_) / 2) + (i - first) * (stride_ - first);
   }
 
   /// Up to the end of the band.
-  [[nodiscard]] Operand<T> rows_from(Index i) { return {row(i), stride_ - (i & -band)}; }
+  [[nodiscard]] Operand<T> rows_from(Index i) { return {row(i), stride_ - (i & -band_)}; }
 
   [[nodiscard]] bool factor_diagonal(TriangleView<T> factor, IndexRange group, Index features) {
     const Index end = std::min(group.first + row_group, size_);
@@ -188,6 +207,8 @@ class Gram {
   Index size_;
   Index height_;
   Index stride_;
+  // So many rows share a stride, an odd number of lines, and skip the columns before them.
+  Index band_;
   std::vector<T, LineAllocator<T>> values_;
 };
 

@@ -66,7 +66,7 @@ template <KernelBackend Backend, Real Work, Real Scalar, Real T, Class Change>
   change.apply(outcome);
   Gram<T, Backend> gram(outcome.size(), outcome.height());
   add_factor<T>(gram, outcome, features);
-  if (!rows.add_to_gram(gram, change)) return false;
+  if (!rows.add_to_gram(gram, ChosenChange<Work, T, Backend>(change))) return false;
   for (Index i = 0; i < outcome.size(); ++i) {
     if (!rows.is_sound(gram.diagonal(i))) return false;
   }

@@ -74,7 +74,8 @@ class PackedGram {
 
  private:
   void pace(Prefetcher& ahead, Index rows) const {
-    const Index entries = sums_.height() * (2 * width_ - sums_.height() + line) / 2;
+    constexpr Index most = 1 << 20;  // so that the turns fit a 32-bit Index
+    const Index entries = std::min(most, sums_.height() * (2 * width_ - sums_.height() + line) / 2);
     ahead.pace((entries / slivers_.shape().entries + 1) * (rows / tile_turns<Work>),
                tile_turns<Work>);
   }

@@ -12,14 +12,14 @@
 
 namespace blr::inline BLR_ABI::detail {
 
-/// A change of columns with the interface of Centring. The factor must outlive it, unchanged.
+/// A change of columns, as Centring is. The factor must outlive it, unchanged.
 template <Real T, KernelBackend Backend>
 class Preconditioning {
  public:
   explicit Preconditioning(ConstTriangleView<T> factor) : factor_(factor) {}
 
   template <Real Scalar>
-  void read(ColumnReader<T, Scalar>& reader, Index first, Index end, Prefetcher& /*ahead*/) const {
+  void read(ColumnReader<T, Scalar>& reader, Index first, Index end) const {
     reader.copy(first, end);
     substitute_columns<Backend, T>(factor_, reader.panel().columns(), 0, Prefetcher());
   }

@@ -144,8 +144,11 @@ BLR_INLINE void reflect_tile(Columns<T> group, const Reflections<T>& reflections
   for (int i = 0; i < row_group * tile_width / Q::lanes; ++i) {
     Q::zero().store(table.data() + i * Q::lanes);
   }
-  dot_tiles<P>(group, row_group, Columns<T>{tile, group.rows, group.stride}, table.data(),
-               tile_width, ahead);
+  constexpr int height = P::lanes == 1 ? 1 : tile_scalars<P> / 2;
+  for (Index k = 0; k < row_group; k += height) {
+    dot_tile<P, height>(group.from(k), Columns<T>{tile, group.rows, group.stride},
+                        table.data() + k * tile_width, tile_width, ahead);
+  }
   for (Index j = 0; j < tile_width; j += Q::lanes) {
     reflect_rows<Q>(reflections, table.data() + j, tile_width, u + j, u_stride);
   }

@@ -10,6 +10,7 @@
 #include "blr/batch/dense/centring.hpp"
 #include "blr/batch/dense/gram.hpp"
 #include "blr/batch/dense/packed_gram.hpp"
+#include "blr/batch/dense/preconditioning.hpp"
 #include "blr/core/threads.hpp"
 #include "blr/factor/conditioning.hpp"
 #include "blr/rows/column_reader.hpp"
@@ -40,6 +41,24 @@ bool starts_dependent(Gram<T, Backend>& gram) {
   return !corner.factor_into(factor.view(), size) ||
          understatement * independence<T>(factor.view(), 0, size) < min_gram_independence<Work>;
 }
+
+/// Either change of columns, so that the pass is compiled once for both.
+template <Real Work, Real T, KernelBackend Backend>
+struct ChosenChange {
+  const Centring<Work, T, Backend>* centring = nullptr;
+  const Preconditioning<T, Backend>* preconditioning = nullptr;
+
+  explicit ChosenChange(const Centring<Work, T, Backend>& change) : centring(&change) {}
+  explicit ChosenChange(const Preconditioning<T, Backend>& change) : preconditioning(&change) {}
+
+  template <Real Scalar>
+  void read(ColumnReader<Work, Scalar>& reader, Index first, Index end, Prefetcher& ahead) const {
+    if constexpr (std::same_as<Work, T>) {
+      if (preconditioning) return preconditioning->read(reader, first, end);
+    }
+    centring->read(reader, first, end, ahead);
+  }
+};
 
 /// Rows `first` to `end` - 1 of a source, to be read in panels of Work.
 template <Real Work, Real Scalar>
@@ -74,18 +93,15 @@ struct RowRange {
 
   /// The same for a whole Gram matrix, by the tile that suits it. False if it gives up early, since
   /// the first rows show that the columns are too nearly dependent.
-  template <Real T, KernelBackend Backend, Class Change>
-  [[nodiscard]] bool add_to_gram(Gram<T, Backend>& total, const Change& change) const {
+  template <Real T, KernelBackend Backend>
+  [[nodiscard]] bool add_to_gram(Gram<T, Backend>& total,
+                                 const ChosenChange<Work, T, Backend>& change) const {
     // With packs as wide as a line, a table that needs no panel gains from outer products sooner.
     constexpr Index fewest_packed = 16 + line_count<Work>;
-    constexpr bool centres = std::same_as<Change, Centring<Work, T, Backend>>;
-    bool is_in_place = false;
-    if constexpr (centres) {
-      is_in_place = total.size() >= fewest_packed && change.is_made_in_place(source);
-    }
-    if (total.height() <= narrow_height &&
-        !(is_in_place && end - first > 4 * panel_rows<Work> &&
-          tile_shape<Backend, Work>().lanes == line_count<Work>)) {
+    const bool is_in_place = change.centring && total.size() >= fewest_packed &&
+                             change.centring->is_made_in_place(source);
+    if (total.is_narrow() && !(is_in_place && end - first > 4 * panel_rows<Work> &&
+                               tile_shape<Backend, Work>().lanes == line_count<Work>)) {
       add_to(total, change);
       return true;
     }
@@ -110,9 +126,7 @@ struct RowRange {
           if (is_hopeless) return;
           Index next = chunks.first(chunk);
           const Index stop = chunks.end(chunk);
-          if constexpr (centres) {
-            if (is_in_place && !worker.table) change.make_in_place(source, worker.table);
-          }
+          if (is_in_place && !worker.table) change.centring->make_in_place(source, worker.table);
           if (const Index whole = (stop - next) & -line_count<Work>; worker.table && whole > 0) {
             worker.sums.add(*worker.table, {next, next + whole});
             next += whole;
@@ -131,8 +145,8 @@ struct RowRange {
   template <Class Sums, Class Change>
   static void add_panels(Sums& sums, ColumnReader<Work, Scalar>& reader, const Change& change,
                          IndexRange rows) {
-    if constexpr (requires { change.try_add_tiny(sums, reader, rows); }) {
-      if (change.try_add_tiny(sums, reader, rows)) return;
+    if constexpr (requires { change.centring->try_add_tiny(sums, reader, rows); }) {
+      if (change.centring && change.centring->try_add_tiny(sums, reader, rows)) return;
     }
     for (Index next = rows.first; next < rows.end; next += panel_rows<Work>) {
       Prefetcher ahead = reader.upcoming(next + panel_rows<Work>);

@@ -6,7 +6,8 @@
 //              scalars × packs   loads   multiply-adds
 //   AVX-512          8 × 3         11         24
 //   NEON             4 × 4          8         16
-//   AVX2, SSE2       4 × 3          7         12
+//   AVX2             4 × 3          7         12
+//   SSE2             4 × 2          6          8
 
 #include <algorithm>
 #include <array>
@@ -25,15 +26,15 @@ namespace blr::inline BLR_ABI::detail {
 /// Scalars in the narrowest tile that keeps the multipliers busy.
 inline constexpr int tile_width = 4;
 
-/// On x86, three quarters of the registers hold sums. For NEON, GCC loads all of a turn's operands
-/// at once, and would spill a larger tile.
+/// With fused multiply-adds on x86, three quarters of the registers hold sums. For NEON, GCC loads
+/// all of a turn's operands at once, and would spill a larger tile.
 template <Packed P>
 inline constexpr int tile_scalars = sizeof(P) == 64 ? 8 : tile_width;
 template <Packed P>
 #if defined(__aarch64__)
 inline constexpr int tile_packs_of = P::lanes == 1 ? 1 : 4;
 #else
-inline constexpr int tile_packs_of = P::lanes == 1 ? 1 : 3;
+inline constexpr int tile_packs_of = P::lanes == 1 ? 1 : std::min(3, int{sizeof(P)} / 8);
 #endif
 
 /// What the code around the kernels needs to know of the tile.
@@ -86,16 +87,17 @@ inline constexpr Index tile_turns = std::same_as<T, float> ? 32 : 16;
 
 /// *to += sign · sum
 template <Packed P, Real Sum>
-BLR_INLINE void add_pack(const P& sum, Sum sign, Sum* to) {
+BLR_INLINE void add_pack(const P& sum, const P& sign, Sum* to) {
   if constexpr (std::same_as<Sum, typename P::Scalar>) {
-    add_product(P::load(to), P::broadcast(sign), sum).store(to);
+    add_product(P::load(to), sign, sum).store(to);
   } else {
     std::array<typename P::Scalar, P::lanes> values;
-    sum.store(values.data());
+    (sign * sum).store(values.data());
     constexpr int half = (P::lanes + 1) / 2;
     BLR_UNROLL
     for (int i = 0; i < P::lanes; i += half) {
-      add_pack(convert<Sum>(Pack<typename P::Scalar, half>::load(values.data() + i)), sign, to + i);
+      const auto part = convert<Sum>(Pack<typename P::Scalar, half>::load(values.data() + i));
+      (Pack<Sum, half>::load(to + i) + part).store(to + i);
     }
   }
 }
@@ -116,11 +118,12 @@ BLR_INLINE void add_tile(const Product<T>& product, Index i, Index j, Operand<Su
 
   Several<P, Height * Packs> sums{};
   Several<P, restarts ? Height * Packs : 1> totals{};
-  for (Index done = 0, row = 0; done < product.depth; done += tile_turns<T>) {
+  for (Index done = 0, fetched = 0; done < product.depth; done += tile_turns<T>) {
     const Index turns = std::min(tile_turns<T>, product.depth - done);
     PrefetchStream stream = ahead.take(turns, right);
-    if (row < Height) {
-      PrefetchStream target{reinterpret_cast<std::uintptr_t>(corner + row++ * to.step),
+    // The rows of `to` may be far away.
+    if (fetched < Height) {
+      PrefetchStream target{reinterpret_cast<std::uintptr_t>(corner + fetched++ * to.step),
                             static_cast<std::uintptr_t>(to_gap) * sizeof(T)};
       constexpr int lines = Packs * int{sizeof(Sum) / sizeof(T)};
       BLR_UNROLL
@@ -148,16 +151,19 @@ BLR_INLINE void add_tile(const Product<T>& product, Index i, Index j, Operand<Su
       }
     }
   }
+  const P sign = P::broadcast_from(&product.sign);
+  Sum* row = corner;
   if constexpr (restarts) {
     for (Index r = 0; r < Height; ++r) {
       for (Index p = 0; p < Packs; ++p)
-        add_pack(totals[r * Packs + p], Sum{product.sign}, corner + r * to.step + p * to_gap);
+        add_pack(totals[r * Packs + p], sign, row + r * to.step + p * to_gap);
     }
   } else {
-    const Sum sign = product.sign;
     BLR_UNROLL
-    for (int s = 0; s < Height * Packs; ++s) {
-      add_pack(sums[s], sign, corner + s / Packs * to.step + s % Packs * to_gap);
+    for (int r = 0; r < Height; ++r) {
+      row += r > 0 ? to.step : 0;
+      BLR_UNROLL
+      for (int p = 0; p < Packs; ++p) add_pack(sums[r * Packs + p], sign, row + p * to_gap);
     }
   }
 }
