@@ -20,15 +20,9 @@ namespace blr::inline BLR_ABI::detail {
 template <class P>
 concept Packed = std::same_as<P, Pack<typename P::Scalar, P::lanes>>;
 
-/// The register file that a kernel may fill.
+/// Tells a kernel its pack.
 template <Packed P>
-struct Registers {
-#if defined(__aarch64__)
-  static constexpr int count = P::lanes > 1 ? 32 : 16;
-#else
-  static constexpr int count = sizeof(P) == 64 ? 32 : 16;
-#endif
-};
+struct Registers {};
 
 template <class B>
 concept KernelBackend = requires {
