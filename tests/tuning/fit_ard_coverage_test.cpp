@@ -13,6 +13,7 @@
 #include "blr/diagnostics/weight_table.hpp"
 #include "blr/features/maps.hpp"
 #include "blr/tuning/ard/fit_ard.hpp"
+#include "blr/tuning/fit.hpp"
 #include "support/catch.hpp"
 
 namespace ard_coverage {
