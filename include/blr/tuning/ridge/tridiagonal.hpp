@@ -101,9 +101,14 @@ Tridiagonal<T> tridiagonalize(const Entry& entry, Matrix<T>& X) {
     result.below(i) = reflection.length;
     for (Index which = 0; which < reduction_vectors; ++which) work(i, which) = 0;
     std::fill_n(&work(0, product), size, T{0});
-    Backend::template run<T>([first = (i + 1) & -pass_width, size, columns = matrix.columns(),
+    Backend::template run<T>([first = (i + 1) & -pass_width, size, is_backward = i % 2 == 1,
+                              columns = matrix.columns(),
                               space = vectors.columns()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-      for (Index j = first; j < size; j += pass_width) update_and_multiply<P>(columns, space, j);
+      // Each pass starts with the columns that the last one has left in the cache.
+      const Index last = (size - 1) & -pass_width;
+      for (Index j = first; j < size; j += pass_width) {
+        update_and_multiply<P>(columns, space, is_backward ? last + first - j : j);
+      }
     });
     std::copy_n(u, rest, part(pending_v));
     set_scaled(part(pending_w), reflection.tau, part(product), rest);
