@@ -147,7 +147,9 @@ class Centring {
         table.columns.rows = (rows.end - next) & -line_count<Work>;
         table.repeats_base = !reader.source().stored_column(0).data;
       }
-      add_tiny_gram<Backend>(table, gram.row(0), gram.row(1) - gram.row(0));
+      add_tiny_gram<Backend>(
+          table, gram.row(0), gram.row(1) - gram.row(0),
+          reader.is_located() ? Prefetcher() : reader.upcoming(next + panel_rows<Work>));
       next += table.columns.rows;
     }
     return true;

@@ -20,14 +20,20 @@ struct TinyTable {
 };
 
 template <Packed P, int Size, Real T, Real Sum>
-BLR_INLINE void add_tiny_gram(const TinyTable<T>& table, Sum* to, Index to_stride) {
+BLR_INLINE void add_tiny_gram(const TinyTable<T>& table, Sum* to, Index to_stride,
+                              Prefetcher& ahead) {
   constexpr int last = Size - 1;
   const ColumnList<T> from = table.columns;
   const Index base_mask = table.repeats_base ? 0 : -1;
   for (Index first = 0; first < from.rows; first += panel_rows<T>) {
     Several<TileRow<P>, Size> sums{};
     const Index end = std::min(first + panel_rows<T>, from.rows);
+    Several<PrefetchStream, Size> streams;
+    BLR_UNROLL
+    for (int j = 0; j < Size; ++j) streams[j] = ahead.take(panel_rows<T> / P::lanes, to);
     for (Index row = first; row < end; row += P::lanes) {
+      BLR_UNROLL
+      for (int j = 0; j < Size; ++j) streams[j].advance();
       Several<P, Size> z;
       z[0] = P::load(from[0] + (row & base_mask));
       BLR_UNROLL
@@ -51,11 +57,11 @@ BLR_INLINE void add_tiny_gram(const TinyTable<T>& table, Sum* to, Index to_strid
 
 /// Adds to the upper triangle of the row-major `to`. The size is from 2 to `tile_width`.
 template <KernelBackend Backend, Real T, Real Sum>
-void add_tiny_gram(const TinyTable<T>& table, Sum* to, Index to_stride) {
+void add_tiny_gram(const TinyTable<T>& table, Sum* to, Index to_stride, Prefetcher ahead) {
   Backend::template run<T>([&]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
-    if (table.size == 2) return add_tiny_gram<P, 2>(table, to, to_stride);
-    if (table.size == 3) return add_tiny_gram<P, 3>(table, to, to_stride);
-    add_tiny_gram<P, 4>(table, to, to_stride);
+    if (table.size == 2) return add_tiny_gram<P, 2>(table, to, to_stride, ahead);
+    if (table.size == 3) return add_tiny_gram<P, 3>(table, to, to_stride, ahead);
+    add_tiny_gram<P, 4>(table, to, to_stride, ahead);
   });
 }
 
