@@ -40,6 +40,8 @@ BLR_KERNEL(independence<double>);
 BLR_KERNEL(solve_backward<double>);
 BLR_KERNEL(solve_panel<Fastest, double>);
 BLR_KERNEL(project_jointly<double, double>);
+BLR_KERNEL(inverse_diagonal<double>);
+BLR_KERNEL(inverse_matrix<double>);
 BLR_KERNEL(write_dense_moments<double>);
 BLR_KERNEL(multiply_add_strided<double>);
 BLR_KERNEL(absorb_runs<double>);
