@@ -32,8 +32,9 @@ struct Months {
 Months monthly_means(const example::Co2Split& data) {
   std::map<double, std::vector<double>> readings;
   for (const auto& [year, ppm] : {data.past, data.held_out}) {
-    for (blr::Index i = 0; i < year.size(); ++i)
+    for (blr::Index i = 0; i < year.size(); ++i) {
       readings[std::floor(12 * year(i))].push_back(ppm(i));
+    }
   }
   Months means{Eigen::VectorXd(readings.size()), Eigen::VectorXd(readings.size())};
   for (blr::Index i = 0; const auto& [month, values] : readings) {
@@ -95,8 +96,9 @@ int main(int argc, char** argv) try {
   std::vector<example::Panel> panels;
   for (const double earlier : {22, 17, 12, 7, 4, 0}) {
     const double year = latest - earlier;
-    if (earlier == 0 || 12 * (year - 10) >= all.month(0))
+    if (earlier == 0 || 12 * (year - 10) >= all.month(0)) {
       panels.push_back(forecast_from(year, all));
+    }
   }
   example::draw("example_co2", panels);
 } catch (const std::exception& error) {

@@ -153,8 +153,9 @@ void add_beside_numpy(Suite& suite, const std::string& name, Size size, const au
                               {view(x), view(rows.second), view(first), view(second)});
   };
   Contenders<Rows> numpy;
-  if (!peers::script_versions(peers::Script::scikit_learn).empty())
+  if (!peers::script_versions(peers::Script::scikit_learn).empty()) {
     numpy.push_back({"numpy", with_numpy});
+  }
   Spec spec = batch_spec<double>(name, size);
   spec.cost.bytes = 0;
   spec.tolerance = 1e-7;  // Overlapping features cost the normal equations some digits.

@@ -71,8 +71,9 @@ const Job hashed_job([](Suite& suite) {
     add("hashed", size, false);
     add("hashed_zipf", size, true);
   }
-  if (suite.uses_defaults() && !suite.options().quick)
+  if (suite.uses_defaults() && !suite.options().quick) {
     add("hashed_zipf", {1'000'000, million}, true);
+  }
 });
 
 constexpr Index tuned_targets = 128;

@@ -19,8 +19,9 @@ Vec solved(Mat matrix, Vec right) {
   for (Index k = 0; k < right.size(); ++k) {
     for (Index i = 0; i < right.size(); ++i) {
       const Exact factor = i == k ? 0 : matrix(i, k) / matrix(k, k);
-      for (Index j = k; j < right.size(); ++j)
+      for (Index j = k; j < right.size(); ++j) {
         matrix.data()[j * right.size() + i] -= factor * matrix.data()[j * right.size() + k];
+      }
       right(i) -= factor * right(k);
     }
   }

@@ -54,8 +54,9 @@ void check_model(const FixedMap& fixed_map, const DynamicMap& dynamic_map, const
 
   const auto exercise = [&]<class Map>(BayesianLinearRegression<double, Map>& model) {
     blr::Summary<double, Map> summary(model.feature_map());
-    for (const int rows : {3, 40})
+    for (const int rows : {3, 40}) {
       summary.update_batch(MatrixXd(x.topRows(rows)), VectorXd(y.head(rows)));
+    }
     model.update(summary);
     model.forget(0.5);
     model = blr::load<BayesianLinearRegression<double, Map>>(blr::to_bytes(model));

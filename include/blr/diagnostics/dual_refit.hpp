@@ -27,8 +27,9 @@ std::optional<Triangle<T>> residual_covariance(ConstTriangleView<T> others, Inde
           [&](Index first, const Block<T>& z, const ConstValues<T>& /*forms*/) {
             for (Index j = 0; j < features; ++j) {
               const T scale = 1 / std::sqrt(others.pivots()[j]);
-              for (Index i = 0; i < z.rows(); ++i)
+              for (Index i = 0; i < z.rows(); ++i) {
                 whitened(j, first + i) = roots(first + i) * scale * z(i, j);
+              }
             }
           });
   Triangle<T> covariance(count + 1);

@@ -57,8 +57,9 @@ requires HasTerms<Map> std::vector<InputColumn> columns_used(const Map& map, Ind
     for (const Index j : std::span(info.columns).subspan(info.is_random() ? 1 : 0)) {
       const auto is_same = [&](const InputColumn& column) { return column.index == j; };
       auto column = std::find_if(columns.begin(), columns.end(), is_same);
-      if (column == columns.end())
+      if (column == columns.end()) {
         column = columns.insert(column, input_column(j, map.column_names()));
+      }
       column->has_smooth = column->has_smooth || info.is_spline();
     }
   }

@@ -58,8 +58,9 @@ class PooledSource final : public RowSource<T> {
     for_each_row(source, features + targets, [&](Index i, const auto& row, T weight) {
       if (weight == 0) return;
       const Index group = firsts_.data()[i];
-      if (group != i)
+      if (group != i) {
         has_copy_[static_cast<std::size_t>(i)] = has_copy_[static_cast<std::size_t>(group)] = true;
+      }
       const T before = totals(group);
       const T share = weight / (totals(group) += weight);
       for (Index k = 0; k < targets; ++k) {

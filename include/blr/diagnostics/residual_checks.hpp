@@ -58,8 +58,9 @@ class ResidualChecks {
   /// The most likely cause first.
   std::vector<Finding> run(bool is_gaussian, bool is_autocorrelated, bool is_noise_known) {
     // Residuals far below a known noise hold no pattern that matters to its intervals.
-    if (const auto level = noise_level(); is_noise_known && level && level->size < 1)
+    if (const auto level = noise_level(); is_noise_known && level && level->size < 1) {
       return {*level};
+    }
     std::vector<Finding> findings;
     std::vector<Check> checks{&ResidualChecks::curve, &ResidualChecks::correlation,
                               &ResidualChecks::spread};
@@ -81,8 +82,9 @@ class ResidualChecks {
       if (best->roots.size() > 0) roots_ = std::move(best->roots);
       checks.assign(passed.begin() + 1, passed.end());
       // What a polynomial misses of an uneven spread would pass for heavy tails.
-      if (best->finding.assumption == Assumption::even_noise)
+      if (best->finding.assumption == Assumption::even_noise) {
         std::erase(checks, &ResidualChecks::tails);
+      }
     }
     if (is_autocorrelated && findings.empty() && has_long_memory()) {
       findings.push_back({Assumption::independent_noise, 1});
@@ -166,8 +168,9 @@ class ResidualChecks {
     T excess = trend.gain - trend.threshold;
     // In sorted rows, what the polynomial misses of a curve is correlated too. That counts for the
     // curve, unless autocorrelation alone leaves white innovations.
-    if (correlation_excess(innovations(errors_)) > 0)
+    if (correlation_excess(innovations(errors_)) > 0) {
       excess += std::max(correlation_excess(rest), T{0});
+    }
     return Pattern{{Assumption::right_mean, 0, trend.covariate->column}, excess, std::move(rest)};
   }
 

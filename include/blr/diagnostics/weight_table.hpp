@@ -65,8 +65,9 @@ auto table_of_model(const Model& model, const Names& names, double probability) 
   const auto table_of = [&](const auto& posterior) {
     auto table = weight_table(posterior, names, probability);
     if (std::ranges::empty(names) && has_intercept<Map>) table.rows.front().name = "intercept";
-    if constexpr (HasTerms<Map>)
+    if constexpr (HasTerms<Map>) {
       label_rows(table.rows, model.feature_map(), !std::ranges::empty(names));
+    }
     return table;
   };
   if constexpr (requires { model.targets(); }) {

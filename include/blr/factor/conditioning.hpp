@@ -61,8 +61,9 @@ T independence(ConstTriangleView<T> factor, Index first, Index end, T* column_no
   }
   if (forward == 0) return 1;
   const Index height = std::min(end, factor.height());
-  for (Index i = 0; i < height && height < end; ++i)
+  for (Index i = 0; i < height && height < end; ++i) {
     x(i) -= dot(factor.row(i) + height, &x(height), end - height);
+  }
   solve_backward(factor, x.data(), height);
   x = x.cwiseProduct(norms);
   const T estimate = forward / dot(&x(first), &x(first), end - first);

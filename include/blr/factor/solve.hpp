@@ -214,8 +214,9 @@ void solve_rows(ConstTriangleView<T> factor, T* x, Index rows, Index count, T* s
     run_for_row<Fastest, T>(factor.size(), [=]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
       for (int r = 0; r < 2; ++r) load_row<P>(x + r * padded, x + r * padded, factor.size());
       substitute_forward<P, 2>(factor, x);
-      for (int r = 0; r < 2; ++r)
+      for (int r = 0; r < 2; ++r) {
         sums[r] = sum_over_pivots<P>(x + r * padded, factor.pivots(), count);
+      }
     });
   }
   if (rows == 1) *sums = solve_forward(factor, x, x, count);

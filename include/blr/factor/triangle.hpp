@@ -217,8 +217,9 @@ bool with_padding(Triangle<T, Size>& factor, const Change& change) {
 template <Real T>
 void add_rowless_pivots(TriangleView<T> factor, std::type_identity_t<ConstTriangleView<T>> other,
                         T scale) {
-  for (Index j = factor.height(); j < factor.size(); ++j)
+  for (Index j = factor.height(); j < factor.size(); ++j) {
     factor.pivots()[j] += scale * other.pivots()[j];
+  }
 }
 
 template <Real T>

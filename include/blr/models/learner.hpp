@@ -88,8 +88,9 @@ class Learner : public Witnessed<Map> {
                   TableInMemory<Y, Scalar> && OneWeight<W>) {
       if (weights.value == 1 &&
           try_learn_short<Map>(state_, make_reader(inputs, input_size(map_) == 1),
-                               make_reader(targets, true)))
+                               make_reader(targets, true))) {
         return;
+      }
     }
     learn_batch("update_batch", inputs, targets, weights);
   }

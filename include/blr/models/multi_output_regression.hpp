@@ -49,8 +49,9 @@ class MultiOutputRegression
   [[nodiscard]] Matrix<Scalar> mean() const {
     const auto gaussian = Base::determined("mean", this->state());
     Matrix<Scalar> means(this->size(), this->targets());
-    for (Index k = 0; k < means.cols(); ++k)
+    for (Index k = 0; k < means.cols(); ++k) {
       means.col(k) = gaussian.mean(k).template cast<Scalar>();
+    }
     if (!means.allFinite()) detail::raise("mean", detail::result_overflow);
     return means;
   }

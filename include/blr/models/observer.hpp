@@ -84,8 +84,9 @@ class Observer : public Predictor<Scalar, Map, State>,
       if (const MaybeFault fault = this->learn(x, y, weight, row, refuse, absorb)) return fault;
     } else {
       const auto target = Base::single(static_cast<T>(y));
-      if (const MaybeFault fault = this->learn(x, target, weight, row, refuse, absorb))
+      if (const MaybeFault fault = this->learn(x, target, weight, row, refuse, absorb)) {
         return fault;
+      }
     }
     if (static_cast<T>(weight.value) == 0) result = Moments(target_count()).distribution();
     return std::nullopt;

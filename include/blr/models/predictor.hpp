@@ -200,8 +200,9 @@ class Predictor : public Learner<Scalar, Map, State> {
     std::array<T, most_few_rows> fitted;
     std::array<T, most_few_rows> quadratic_forms;
     if (!try_project_short<Map>(posterior.gaussian.factor(), reader, fitted.data(),
-                                quadratic_forms.data()))
+                                quadratic_forms.data())) {
       return std::nullopt;
+    }
     Vector<Scalar> means(reader.rows());
     Vector<Scalar> squared_scales(reader.rows());
     for (Index i = 0; i < reader.rows(); ++i) {

@@ -20,8 +20,9 @@ class ColumnReader {
     // In a wider table, columns that are unaligned and far apart cost more than a copy does.
     constexpr Index widest = 42;
     is_in_place_ = size <= widest && source.stored_column(size - 1).data != nullptr;
-    for (Index j = 0; j < size && is_in_place_; ++j)
+    for (Index j = 0; j < size && is_in_place_; ++j) {
       is_in_place_ = source.stored_column(j).step == 1;
+    }
   }
 
   /// All columns go to the panel.

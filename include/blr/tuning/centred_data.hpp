@@ -126,8 +126,9 @@ Matrix<T> trailing_root(ConstTriangleView<T> factor, Index first, Index targets 
   const Index size = factor.size();
   const Index features = size - targets;
   Matrix<T> root = Matrix<T>::Zero(features + 1 - first, size - first);
-  for (Index j = features; j < size; ++j)
+  for (Index j = features; j < size; ++j) {
     root(features - first, j - first) = std::sqrt(factor.pivots()[j]);
+  }
   // A group of rows at a time fills whole cache lines.
   for (Index group = first; group < features; group += row_group) {
     const Index count = std::min(row_group, features - group);
@@ -219,8 +220,9 @@ CentredData<T> centre(const char* function, const SummaryState<Scalar, Dynamic>&
   for (Index j = slopes; j < wholes.size(); ++j) rounding(j) = level.of_target(epsilon) * wholes(j);
   CentredData<T> data = centre_factor(factor, row_counts, std::move(lengths), std::move(rounding),
                                       std::move(columns), summary.targets());
-  if (const auto distinct = summary.distinct_rows())
+  if (const auto distinct = summary.distinct_rows()) {
     data.distinct_rank = *distinct - features.intercepts;
+  }
   return data;
 }
 

@@ -25,10 +25,11 @@ using DataScalar = std::conditional_t<Real<Element>, Element, double>;
 template <Numbers Y>
 MaybeFault check_one_target(const Y& targets) {
   MaybeFault fault = check_is_vector("y", targets);
-  if (fault)
+  if (fault) {
     fault->rule =
         " must be a vector, so call blr::fit_targets for a matrix of targets; the number of its "
         "columns is";
+  }
   return fault;
 }
 

@@ -56,8 +56,9 @@ class Rotations {
   [[nodiscard]] Row features(const Rows& x, Index i) const {
     Row row(size_ + 1);
     row[0] = 1;
-    for (Rows::InnerIterator entry(x, i); entry; ++entry)
+    for (Rows::InnerIterator entry(x, i); entry; ++entry) {
       row.data()[entry.col() + 1] = entry.value();
+    }
     return row;
   }
 

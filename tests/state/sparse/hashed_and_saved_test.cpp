@@ -33,8 +33,9 @@ TEST_CASE("keys hash as published") {
   const blr::HashedFeatures map(16);
   std::vector<std::vector<std::string>> inputs{{"x", "y", "x"}, {}};
   MatrixXd expected = MatrixXd::Zero(2, 16);
-  for (const std::string& key : inputs[0])
+  for (const std::string& key : inputs[0]) {
     expected(0, map.index(key)) += blr::HashedFeatures::sign(key);
+  }
   CHECK(blr::design_matrix(map, inputs) == expected);
   CHECK_REFUSED(too_large, "number of features",
                 blr::HashedFeatures(blr::max_sparse_dimension + 1));

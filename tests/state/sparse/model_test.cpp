@@ -264,8 +264,9 @@ TEST_CASE("sparse: a prior of blocks and flat weights equals the same dense prec
   const auto add_block = [&](Index first, const MatrixXd& root) {
     for (Index k = 0; k < root.rows(); ++k) {
       for (Index i = 0; i < root.cols(); ++i) {
-        for (Index j = 0; j < root.cols(); ++j)
+        for (Index j = 0; j < root.cols(); ++j) {
           precision(first + i, first + j) += root(k, i) * root(k, j);
+        }
       }
     }
   };
@@ -290,8 +291,9 @@ TEST_CASE("sparse: a prior of blocks and flat weights equals the same dense prec
   precision(1, 1) = 1;
   precision(20, 20) = 0;
   auto other = learnt<Dense>(data, blr::prior::precision(VectorXd::Zero(21), precision));
-  for (const Index count : {1000, 30, 1000, 30})
+  for (const Index count : {1000, 30, 1000, 30}) {
     teach(other, table(Pattern::uniform, count, 20, 4));
+  }
   CHECK_REFUSED(unsupported, "flat on other features", blr::compare_models(model, other));
 }
 

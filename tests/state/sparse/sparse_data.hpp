@@ -57,8 +57,9 @@ struct Table {
 
   [[nodiscard]] Eigen::SparseVector<double> row(Index i) const {
     Eigen::SparseVector<double> result(x.cols());
-    for (Rows::InnerIterator entry(x, i); entry; ++entry)
+    for (Rows::InnerIterator entry(x, i); entry; ++entry) {
       result.insertBack(entry.col()) = entry.value();
+    }
     return result;
   }
 

@@ -39,8 +39,9 @@ TEST_CASE("Following the advice of diagnose clears its warning") {
   check_advice(blr::noise::autocorrelated(), blr::Assumption::independent_noise,
                [&](blr::Index rows) {
                  VectorXd noise = fit_data::gaussian(rows, 1, rng);
-                 for (blr::Index i = 1; i < rows; ++i)
+                 for (blr::Index i = 1; i < rows; ++i) {
                    noise(i) = 0.8 * noise(i - 1) + 0.6 * noise(i);
+                 }
                  return noise;
                });
   check_advice(blr::noise::student_t(), blr::Assumption::gaussian_noise, [&](blr::Index rows) {

@@ -123,8 +123,9 @@ TEST_CASE("Fifty terms converge, and those that do not matter stay small") {
   const Fitted fitted = fit(model, X, truth + Sample(rows, 2).noise);
   CHECK(fitted.status == blr::FitStatus::ok);
   CHECK_THAT(fitted.noise_variance, WithinRel(0.09, 0.3));
-  for (Index j = 0; j < 50; ++j)
+  for (Index j = 0; j < 50; ++j) {
     CHECK((fitted.terms.data()[j].effective_parameters > 4) == (j < 5));
+  }
 }
 
 TEST_CASE("A larger basis changes a smooth little, and skewed knots are no obstacle") {

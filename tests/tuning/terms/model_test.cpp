@@ -109,8 +109,9 @@ TEST_CASE("fit_sparse on Terms equals fit, and takes what fit refuses") {
   const auto sparse = blr::fit_sparse(terms, data.inputs, y);
   CHECK_THAT(sparse.log_evidence, WithinAbs(dense.log_evidence, 1e-6));
   check_same(sparse.model.predict_batch(data.inputs), dense.model.predict_batch(data.inputs), 1e-6);
-  for (Index k = 0; k < 4; ++k)
+  for (Index k = 0; k < 4; ++k) {
     check_same(sparse.effect(k, data.inputs), dense.effect(k, data.inputs), 1e-6);
+  }
 
   const Sample many(33000, 33000);
   CHECK_REFUSED(too_large, "fit_sparse", fit({term::random(1)}, many.inputs, many.noise));

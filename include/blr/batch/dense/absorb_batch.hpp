@@ -40,11 +40,13 @@ template <KernelBackend Backend, Real T, Real Scalar>
   reader.read(first, end);
   reader.apply_weights();
   if (is_first && targets == 1 && size <= widest_plain_gram && end - first > most_few_rows &&
-      try_plain_gram<Backend>(factor, reader.panel().columns()))
+      try_plain_gram<Backend>(factor, reader.panel().columns())) {
     return true;
+  }
   if (is_first && size >= std::max(fewest_gram_columns, targets + 1) &&
-      try_gram_route<Backend>(factor, reader.panel(), targets))
+      try_gram_route<Backend>(factor, reader.panel(), targets)) {
     return true;
+  }
   return absorb_panel<Backend>(factor, reader.panel(), reader.upcoming(end));
 }
 
@@ -107,8 +109,9 @@ template <KernelBackend Backend = Fastest, Real T, Real Scalar>
     if (source.try_absorb(factor, targets)) return true;
   }
   const Index rows = source.rows();
-  if (rows <= most_rotated_rows(factor.size()))
+  if (rows <= most_rotated_rows(factor.size())) {
     return rows == 0 || absorb_few<Backend>(factor, source, rows);
+  }
   if (has_exact_pivot<T>(factor)) {
     // Only rotations can pass an infinite pivot.
     Triangle<T> alone(factor.size(), factor.height());

@@ -165,8 +165,9 @@ class Centring {
   template <Real Scalar>
   void make_in_place(const RowSource<Scalar>& source,
                      std::optional<StoredTable<Work>>& table) const {
-    if constexpr (std::same_as<Work, Scalar>)
+    if constexpr (std::same_as<Work, Scalar>) {
       table.emplace(source, features_, shifts_.data(), slopes_.data());
+    }
   }
 
   /// Turns the factor of the true columns into that of the changed ones.

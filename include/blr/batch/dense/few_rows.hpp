@@ -51,8 +51,9 @@ class FewRows {
     Index unchecked = count_ * padded_ - (padded_ - factor.size());
     RowRemainder<T> left;
     for (Index i = 0; i < count_; ++i, unchecked = 0) {
-      if (!run_rotations<Backend>(factor, row(i), row(i), unchecked, pivots, T{1}, left))
+      if (!run_rotations<Backend>(factor, row(i), row(i), unchecked, pivots, T{1}, left)) {
         return false;
+      }
     }
     return true;
   }

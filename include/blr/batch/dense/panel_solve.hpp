@@ -30,8 +30,9 @@ void substitute_group(ConstTriangleView<T> factor, Index first, Columns<T> group
   Backend::template run<T>(
       [=, &ahead, upper = block.data()]<Packed P>(Registers<P>) BLR_INLINE_LAMBDA {
         Several<PrefetchStream, substitution_streams> streams;
-        for (PrefetchStream& stream : streams.values)
+        for (PrefetchStream& stream : streams.values) {
           stream = ahead.take(group.rows / P::lanes, upper);
+        }
         for (Index row = 0; row < group.rows; row += P::lanes) {
           BLR_UNROLL
           for (int s = 0; s < substitution_streams; ++s) streams[s].advance();
@@ -89,8 +90,9 @@ void substitute_columns(ConstTriangleView<T> factor, Columns<T> columns, Index s
   for (Index first = start; first < factor.height(); first += cached_columns) {
     const Index end = std::min(first + cached_columns, factor.height());
     for (Index j = first; j < factor.size(); j += row_group) {
-      if (j > first)
+      if (j > first) {
         subtract_solved<Backend, T>(factor, columns, {first, std::min(j, end)}, j, ahead);
+      }
       if (j >= end) continue;
       substitute_group<Backend, T>(factor, j, columns.from(j), std::min(row_group, end - j), ahead,
                                    count - j, quadratic_forms);

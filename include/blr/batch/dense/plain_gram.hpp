@@ -45,8 +45,10 @@ template <KernelBackend Backend, Real T>
   // With a unit diagonal, the least eigenvalue exceeds the determinant over e.
   T bound = 1 / std::numbers::e_v<T>;
   for (Index j = 0; j < size; ++j) bound *= outcome.pivots()[j] / squares.data()[j];
-  if (bound < min_plain_independence && independence<T>(outcome, 0, size) < min_plain_independence)
+  if (bound < min_plain_independence &&
+      independence<T>(outcome, 0, size) < min_plain_independence) {
     return false;
+  }
   outcome.trace() = trace;
   copy_triangle(outcome, factor);
   return true;

@@ -209,8 +209,9 @@ BLR_NOINLINE void drop_rounded_pivots(TriangleView<T> factor, T rows) {
   for (Index j = 1; j + 1 < size; ++j) {
     T explained = 0;
     for (Index i = 0; i < j; ++i) {
-      if (!factor.is_exact(i))
+      if (!factor.is_exact(i)) {
         explained += factor.pivots()[i] * factor.row(i)[j] * factor.row(i)[j];
+      }
     }
     if (factor.pivots()[j] == 0 || factor.pivots()[j] > rounding * explained) continue;
     std::fill_n(memory.data(), padded_size(size), T{0});

@@ -49,8 +49,9 @@ class Forecaster {
     T gained = 0;
     if (step_) {
       gained = step_->noise.variance_along(features);
-      for (Index j = 0; j < size; ++j)
+      for (Index j = 0; j < size; ++j) {
         row.values()[j] = dot(&step_->transition(0, j), features, size);
+      }
     } else if (horizon_ > 0) {
       gained = horizon_ * state_.dynamics.variance_along(features);
     }

@@ -157,8 +157,9 @@ class DriftEvidence {
 
   /// At this 1 / σ².
   [[nodiscard]] DriftScore<T> score(const Vector<T>& q, T noise_precision) {
-    if (auto fast = walk_ ? walk_->score(q, noise_precision) : std::nullopt)
+    if (auto fast = walk_ ? walk_->score(q, noise_precision) : std::nullopt) {
       return *std::move(fast);
+    }
     const Index size = series_.features();
     Vector<T> sum = Vector<T>::Zero(size);
     Vector<T> information = sum;

@@ -61,8 +61,9 @@ EvidenceRecord record_of_state(const char* function,
       record.has_flat_intercept ? std::max(squares - products * (products / weight), T{0}) : whole;
   const auto [length, error] = measured<Scalar>(std::sqrt(spread), std::sqrt(whole), rows);
   record.targets = {{{length * length, error * (2 * length + error)}}};
-  if (has_intercept)
+  if (has_intercept) {
     record.targets[0].total = {products + origin * weight, error * std::sqrt(weight)};
+  }
   return record;
 }
 

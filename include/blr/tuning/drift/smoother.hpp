@@ -107,8 +107,9 @@ class Smoother {
     InformationFactor<T, Dynamic> later(size - 1);
     for (Index end = length; end > 0; checkpoints.pop_back()) {
       const Index first = (end - 1) / block * block;
-      if (const MaybeFault fault = run(checkpoints.back(), first, end, factors.data()))
+      if (const MaybeFault fault = run(checkpoints.back(), first, end, factors.data())) {
         return fault;
+      }
       while (end > first) {
         const Index i = --end;
         if (!learn_backwards(later, i)) return sums_overflow;

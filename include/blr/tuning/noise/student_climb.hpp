@@ -117,8 +117,9 @@ struct StudentClimb {
   /// The rate at which the prior of a tuned 1 / ν falls off. Among few rows a line often happens to
   /// pass close to most: without this, one in five clean sets of ten is taken for Cauchy noise.
   [[nodiscard]] T tail_cost() const {
-    if (lower.inverse_degrees == upper.inverse_degrees || rows->problem().evidence_maximum)
+    if (lower.inverse_degrees == upper.inverse_degrees || rows->problem().evidence_maximum) {
       return 0;
+    }
     const T spare = count() - rows->problem().plain.parameters;
     return std::clamp((17 - spare) / 3, T{0}, T{3});
   }

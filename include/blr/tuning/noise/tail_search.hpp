@@ -202,8 +202,9 @@ class TailSearch {
     TailEstimate<T> estimate{degrees_.value_or(1 / best.noise.inverse_degrees),
                              best.log_evidence(true)};
     // The highest maximum holds most of the evidence, also where another is reported.
-    if (log_evidence_ > std::max(estimate.log_evidence, best.rough_evidence) + 1)
+    if (log_evidence_ > std::max(estimate.log_evidence, best.rough_evidence) + 1) {
       estimate.log_evidence = log_evidence_;
+    }
     // 1 / ν lies in [0, 1], and a row's information on it is about 1.
     if (!degrees_) {
       estimate.log_occam_factor =

@@ -169,8 +169,9 @@ std::vector<std::optional<Bidiagonal<T>>> try_tridiagonal_route(const Matrix<T>&
   }
   for (Index k = 0; k < Z.cols(); ++k) {
     reduced.target = targets.col(k);
-    if (!cholesky || agrees_with_cholesky<Backend>(reduced, *cholesky, &Z(0, k)))
+    if (!cholesky || agrees_with_cholesky<Backend>(reduced, *cholesky, &Z(0, k))) {
       results.data()[k] = reduced;
+    }
   }
   return results;
 }
@@ -205,8 +206,9 @@ std::vector<Bidiagonal<T>> take_jacobi_route(const Matrix<T>& M, const Matrix<T>
     }
   }
   std::vector<Bidiagonal<T>> results;
-  for (Index k = 0; k < Z.cols(); ++k)
+  for (Index k = 0; k < Z.cols(); ++k) {
     results.push_back({squares, Vector<T>::Zero(M.rows()), targets.row(k).transpose()});
+  }
   return results;
 }
 

@@ -82,8 +82,9 @@ PartialReduction<T> try_plain_reduction(const CentredData<T>& data) {
       rows.push_back(i);
       continue;
     }
-    for (Index k = 0; k < data.targets(); ++k)
+    for (Index k = 0; k < data.targets(); ++k) {
       residuals(k) += data.root(i, slopes + k) * data.root(i, slopes + k);
+    }
   }
   if (rows.empty() || std::ssize(rows) > data.max_rank) return problems;
 
@@ -98,8 +99,9 @@ PartialReduction<T> try_plain_reduction(const CentredData<T>& data) {
     const bool has_plain_rank = rounding * std::sqrt(inverse.trace) < 1;
     const bool has_plain_residual = excess <= 0 || reduced->size() == data.max_rank ||
                                     excess > rounding * std::sqrt(inverse.quadratic_form);
-    if (has_plain_rank && has_plain_residual)
+    if (has_plain_rank && has_plain_residual) {
       problems.data()[k] = {std::move(*reduced), mean, residuals(k), excess <= 0};
+    }
   }
   return problems;
 }
@@ -132,8 +134,9 @@ void reduce_with_pivoting(const CentredData<T>& given, PartialReduction<T>& prob
 template <Real T>
 std::vector<RidgeProblem<T>> reduce_targets(const CentredData<T>& data) {
   PartialReduction<T> partial = try_plain_reduction(data);
-  if (!std::ranges::all_of(partial, [](const auto& problem) { return problem.has_value(); }))
+  if (!std::ranges::all_of(partial, [](const auto& problem) { return problem.has_value(); })) {
     reduce_with_pivoting(data, partial);
+  }
   std::vector<RidgeProblem<T>> problems;
   problems.reserve(partial.size());
   for (auto& problem : partial) problems.push_back(std::move(*problem));

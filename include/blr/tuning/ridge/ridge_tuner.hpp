@@ -81,8 +81,9 @@ class RidgeTuner {
     tuning.is_narrowed = tuning.curve.rank() < columns_.varying() &&
                          rounding_reach(data) * std::sqrt(tuning.ratio) > 1;
     if (tuning.is_narrowed) {
-      if (scaled->ratio_limits.size() == 0)
+      if (scaled->ratio_limits.size() == 0) {
         scaled->ratio_limits = limits_of_dependent_columns(data);
+      }
       tuning.ratios = tuning.ratios.cwiseMin(scaled->ratio_limits);
     }
     return tuning;

@@ -55,8 +55,9 @@ class SharedRotation {
     Vector<T> gradient(data.slopes());
     for (int step = 0; step < 2 && tuning.ratio > 0; ++step) {
       Vector<T> residual = data.column(data.slopes() + target);
-      for (Index j = 0; j < mean.size(); ++j)
+      for (Index j = 0; j < mean.size(); ++j) {
         add_scaled(residual.data(), -mean(j) / data.multipliers(j), &data.root(0, j), j + 1);
+      }
       for (Index j = 0; j < mean.size(); ++j) {
         const T penalty = mean(j) / data.multipliers(j) / tuning.ratio;
         gradient(j) =
@@ -125,8 +126,9 @@ class SharedRotation {
     const Cholesky factor = factor_at(ratio);
     const Index size = basis_.cols();
     Vector<T> z(size);
-    for (Index i = 0; i < size; ++i)
+    for (Index i = 0; i < size; ++i) {
       z(i) = dot(&basis_(0, i), x.data(), x.size()) - (i > 0 ? factor.links(i) * z(i - 1) : 0);
+    }
     for (Index i = size - 1; i >= 0; --i) {
       z(i) = z(i) * factor.inverses(i) - (i + 1 < size ? factor.links(i + 1) * z(i + 1) : 0);
       add_scaled(to.data(), z(i), &basis_(0, i), to.size());

@@ -108,8 +108,9 @@ class TunedTargets {
                                                    const RidgeTuner<Scalar>& tuner, Index target,
                                                    const Tuning<T>& tuning) {
     const SharedRotation<T>& rotation = rotation_for(tuner, tuning);
-    if (!rotation.serves(tuning) || !is_told_by_curve(tuning))
+    if (!rotation.serves(tuning) || !is_told_by_curve(tuning)) {
       return slope_marginals(function, state_at(rows, target, tuning), lengths_.size());
+    }
     Vector<T> variances = rotation.variances(tuning.ratio);
     for (const Index j : constants_) variances(j) = tuning.ratios(j);
     return {{rotation.slopes(tuner.scaled(tuning.standardized).data, target, tuning),
@@ -171,8 +172,9 @@ class TunedTargets {
       const std::size_t scaling = tuning.standardized ? 1 : 0;
       if (!rotated[scaling]) rotated[scaling] = rotations_[scaling]->rotate(centred);
       Vector<T> forms = rotations_[scaling]->quadratic_forms(*rotated[scaling], tuning.ratio);
-      for (const Index j : constants_)
+      for (const Index j : constants_) {
         forms += (std::sqrt(tuning.ratios(j)) * centred.col(j)).cwiseAbs2();
+      }
       if (has_intercept) {
         fitted.col(k).array() += centres[rows.size() + k];
         forms.array() += 1 / rows.triangle().pivots()[0];

@@ -99,8 +99,9 @@ class SparseTuner {
     const bool is_penalty =
         status == FitStatus::exact_fit && !evidence_maximum_ && has_open_directions(best);
     const T suppliers = is_penalty ? best.freedom : search.rows();
-    if (suppliers < formula_.rows)
+    if (suppliers < formula_.rows) {
       add_squares(tuning, best.misfit * (formula_.rows / suppliers - 1));
+    }
     tuning.is_in_range = !check_ratio(ratio, known_noise_.value_or(1)) &&
                          std::isnormal(static_cast<Scalar>(ratio * tuning.noise_variance));
     return tuning;

@@ -85,8 +85,9 @@ struct FitMethod<Terms> {
     };
     const Index grouping = grouping_or_factor_to_eliminate(terms);
     if (grouping == no_grouping ||
-        is_summary_quicker(terms, grouping, read_features(terms, inputs).rows()))
+        is_summary_quicker(terms, grouping, read_features(terms, inputs).rows())) {
       return whole();
+    }
     const auto settings = terms_settings<Scalar>(function, noise, options, input_epsilon<X>());
     return with_grouped_rows<Scalar>(
         function, terms, grouping, inputs, targets, weights, [&](const GroupedData<T>& data) {

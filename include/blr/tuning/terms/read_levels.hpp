@@ -195,8 +195,9 @@ std::optional<GroupedData<T>> read_levels(const char* function, const Terms& ter
                                           const RowCounts<T>& row_counts) {
   GroupedData<T> data{Partition(terms, grouping), row_counts};
   const Index size = data.partition.dense_size() + 1;
-  if (are_products_sparse(size - 1, dense_non_zeros(terms, grouping)))
+  if (are_products_sparse(size - 1, dense_non_zeros(terms, grouping))) {
     data.within_gram.emplace(size);
+  }
   const auto reader = std::make_shared<LevelReader<T>>(
       SplitRows<T>(function, terms, data.partition, inputs), data.partition);
   reader->sum_into(data);

@@ -69,8 +69,9 @@ bool take_level(TriangleView<T> factor, const Vector<T>& rounding, Index level,
   const Index first = level * width;
   const Index dense = data.partition.levels * width;
   for (Index a = 0; a < width; ++a) {
-    if (std::sqrt(factor.pivots()[first + a]) <= rounding(first + a))
+    if (std::sqrt(factor.pivots()[first + a]) <= rounding(first + a)) {
       clear_pivot(factor, first + a);
+    }
     const T root = data.own(level, a, a) = std::sqrt(factor.pivots()[first + a]);
     for (Index b = a + 1; b < width; ++b) {
       data.own(level, a, b) = root * factor.row(first + a)[first + b];
