@@ -30,7 +30,8 @@ int main() try {
 
   std::cout << "Partial pooling: 80 groups of 1 to 21 rows\n";
   example::print("sd between groups", std::sqrt(pooled.terms[0].prior_variance), 2);
-  example::print("RMS error of each group's own mean", (own_means - truth).norm() / std::sqrt(groups), 2);
+  example::print("RMS error of each group's own mean",
+                 (own_means - truth).norm() / std::sqrt(groups), 2);
   example::print("RMS error with pooling", (shrunk.mean() - truth).norm() / std::sqrt(groups), 2);
   example::print("sd of a new group's mean", pooled.model.latent(99).stddev(), 2);
 
@@ -38,8 +39,8 @@ int main() try {
                         .x_label = "group, from 1 row to 21",
                         .y_label = "mean",
                         .x_range = {{0, groups + 1}},
-.y_range = {{2, 18}},
-.legend = "top right"});
+                        .y_range = {{2, 18}},
+                        .legend = "top right"});
   panel.band(ids, shrunk.interval(0.95), {.label = "95% interval"})
       .points(ids, own_means, {.label = "own mean", .colour = example::Colour::orange})
       .points(ids, shrunk.mean(), {.label = "pooled"})

@@ -199,11 +199,12 @@ TEST_CASE("Nor does one on a user's map, which keeps a sample of its inputs") {
 TEST_CASE("Nor does a block of rows with a covariance of fixed size") {
   Model<float, inputs> model(blr::prior::flat(), blr::noise::stddev(1));
   const Eigen::Matrix3f C = Eigen::Matrix3f::Identity() + Eigen::Matrix3f::Constant(0.5);
-  CHECK(allocations_in([&] {
-          for (int step = 0; step < 9; ++step) {
-            model.update_batch(C, three_inputs(step), blr::relative_covariance(C));
-          }
-        }) == 0);
+  const auto learn = [&] {
+    for (int step = 0; step < 9; ++step) {
+      model.update_batch(C, three_inputs(step), blr::relative_covariance(C));
+    }
+  };
+  CHECK(allocations_in(learn) == 0);
   CHECK(model.count() == 27);
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 using namespace regression;
 using blr::frequency_weight, blr::precision_weight, blr::Status;
-using Eigen::MatrixXd, Eigen::VectorXd;
+using Eigen::VectorXd;
 
 constexpr double infinite = std::numeric_limits<double>::infinity();
 

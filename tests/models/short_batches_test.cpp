@@ -10,8 +10,8 @@
 namespace {
 
 using blr::Dynamic;
-using dense::as, dense::error, dense::Exact, dense::Index, dense::Mat, dense::Random, dense::Vec;
-using Eigen::MatrixXd, Eigen::VectorXd;
+using dense::as, dense::error, dense::Exact, dense::Index, dense::Mat, dense::Random;
+using Eigen::MatrixXd;
 using RowMajor = Eigen::Matrix<double, Dynamic, Dynamic, Eigen::RowMajor>;
 
 template <int Inputs>

@@ -31,7 +31,7 @@ struct LineAllocator {
         is_small ? ::operator new(bytes) : ::operator new (bytes, std::align_val_t{cache_line}));
     const std::size_t offset = cache_line - reinterpret_cast<std::uintptr_t>(block) % cache_line;
     block[offset - 1] = static_cast<unsigned char>(is_small ? offset : 0);
-    return static_cast<T*>(static_cast<void*>(block + offset));
+    return reinterpret_cast<T*>(block + offset);
   }
   static void deallocate(T* data, std::size_t /*count*/ = 0) {
     auto* const start = reinterpret_cast<unsigned char*>(data);

@@ -61,6 +61,19 @@ class ResidualChecks {
     if (const auto level = noise_level(); is_noise_known && level && level->size < 1) {
       return {*level};
     }
+    std::vector<Finding> findings = mend_in_turn(is_gaussian);
+    if (is_autocorrelated && findings.empty() && has_long_memory()) {
+      findings.push_back({Assumption::independent_noise, 1});
+    }
+    if (const auto level = noise_level(); is_noise_known && level && level->size > 1) {
+      findings.push_back(*level);
+    }
+    return findings;
+  }
+
+ private:
+  /// Takes the strongest pattern out of the residuals, and looks again.
+  std::vector<Finding> mend_in_turn(bool is_gaussian) {
     std::vector<Finding> findings;
     std::vector<Check> checks{&ResidualChecks::curve, &ResidualChecks::correlation,
                               &ResidualChecks::spread};
@@ -86,16 +99,9 @@ class ResidualChecks {
         std::erase(checks, &ResidualChecks::tails);
       }
     }
-    if (is_autocorrelated && findings.empty() && has_long_memory()) {
-      findings.push_back({Assumption::independent_noise, 1});
-    }
-    if (const auto level = noise_level(); is_noise_known && level && level->size > 1) {
-      findings.push_back(*level);
-    }
     return findings;
   }
 
- private:
   struct Pattern {
     Finding finding;
     T excess;           // of its gain in log likelihood over the threshold

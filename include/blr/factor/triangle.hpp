@@ -100,7 +100,7 @@ class TriangleView {
   /// row(i)[j] is U(i, j) for j > i, and i is below the height. It is zero from the start of i's
   /// group to i, and in the padding.
   [[nodiscard]] BLR_INLINE Value* row(Index i) const {
-    if (is_packed()) return data_ + (packed_header + size_ + (i * (2 * size_ - i - 1) >> 1));
+    if (is_packed()) return data_ + (packed_header + size_ + (i * (2 * size() - i - 1) >> 1));
     const Index padded = padded_size(size_);
     const Index group = i & -row_group;
     const Index before = group * (padded - (group >> 1) + row_group / 2);

@@ -138,7 +138,8 @@ concept MostlyZero = Map::mostly_zero;
 
 template <class Map>
 concept FeatureMap = std::is_copy_constructible_v<Map> && detail::HasInputType<Map> &&
-    detail::HasSize<Map> &&(detail::HasRowForm<Map> || detail::HasBlockForm<Map> || detail::HasSparseForm<Map>);
+    detail::HasSize<Map> &&
+    (detail::HasRowForm<Map> || detail::HasBlockForm<Map> || detail::HasSparseForm<Map>);
 
 /// A map of numbers or of vectors.
 template <class Map>

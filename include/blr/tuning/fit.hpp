@@ -29,8 +29,8 @@ struct FitByMap {
   }
 
   template <FeatureMap Map>
-  static auto from_rows(Map map, const auto&... arguments) {
-    return FitMethod<Map>::from_rows(std::move(map), arguments...);
+  static auto from_rows(Map&& map, const auto&... arguments) {
+    return FitMethod<Map>::from_rows(std::forward<Map>(map), arguments...);
   }
 };
 

@@ -185,6 +185,7 @@ template <Numbers Lower = std::initializer_list<double>,
   detail::Trials<Result> trials(function);
   const auto measure = [&](const auto& point) {
     std::vector<double> parameters;
+    parameters.reserve(ranges.size());
     for (Index j = 0; const auto& range : ranges) {
       parameters.push_back(range.at(point(j++) / Search::side));
     }

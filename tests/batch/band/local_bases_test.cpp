@@ -32,6 +32,7 @@ TEST_CASE("A spline of any degree makes a band, with inputs on its knots and bey
 
 TEST_CASE("Categories make a band, in any order and with a baseline") {
   std::vector<int> categories;
+  categories.reserve(61);
   for (int j = 0; j < 61; ++j) categories.push_back(j * 17 % 61 - 30);
   VectorXd x = normal(1, 8).array().round();
   for (Index i = 0; i < rows; i += 15) x(i) = 1000;

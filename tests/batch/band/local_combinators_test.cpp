@@ -52,9 +52,11 @@ TEST_CASE("The members of a record have local bases too") {
     double hour;
   };
   std::vector<std::string> shops;
+  shops.reserve(53);
   for (int j = 0; j < 53; ++j) shops.push_back(std::to_string(j));
   const VectorXd hours = normal(1, 0.5);
   std::vector<Visit> visits;
+  visits.reserve(rows);
   for (Index i = 0; i < rows; ++i) visits.push_back({shops.data()[i * i % 53], hours(i)});
   const auto map = blr::with_intercept(
       blr::concatenate(blr::select_member(blr::OneHot<std::string>(shops), &Visit::shop),

@@ -203,6 +203,7 @@ TEST_CASE("Timestamps keep their digits, as features and as times") {
   centred.observe_series(X, y, VectorXd(3 * X.col(1)));
   Model raw(prior::flat(), noise::variance(1), drift::variance(variances), blr::Identity<>(2));
   std::vector<std::int64_t> nanoseconds;
+  nanoseconds.reserve(static_cast<std::size_t>(rows));
   for (Index i = 0; i < rows; ++i) nanoseconds.push_back(1'700'000'000'000'000'000 + 3 * i);
   X.col(1).array() += 1.7e9;
   raw.observe_series(X, y, nanoseconds);

@@ -96,6 +96,7 @@ TEST_CASE("sparse: draws have the posterior's moments") {
   constexpr Index count = 4000;
   std::mt19937_64 rng(1);
   std::vector<VectorXd> draws;
+  draws.reserve(static_cast<std::size_t>(count));
   for (Index k = 0; k < count; ++k) draws.push_back(posterior.sample(rng));
   const VectorXd& mean = posterior.mean();
   for (Index i = 0; i < 11; ++i) {

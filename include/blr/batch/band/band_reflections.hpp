@@ -36,7 +36,8 @@ struct WindowReflection {
 
   /// To as many groups of `Count` columns, from j on, as there are. Returns the next column.
   template <Packed P, int Count>
-  BLR_INLINE Index apply(WindowTriangle<T> triangle, Columns<T> panel, Index j) const {
+  [[nodiscard]] BLR_INLINE Index apply(WindowTriangle<T> triangle, Columns<T> panel,
+                                       Index j) const {
     const T* const x = panel[pivot];
     for (; j + Count <= triangle.columns; j += Count) {
       Several<P, Count> multiples = column_products<P, Count>(x, panel.from(j));

@@ -125,7 +125,7 @@ BLR_INLINE void add_tile(const Product<T>& product, Index i, Index j, Operand<Su
     if (fetched < Height) {
       PrefetchStream target{reinterpret_cast<std::uintptr_t>(corner + fetched++ * to.step),
                             static_cast<std::uintptr_t>(to_gap) * sizeof(T)};
-      constexpr int lines = Packs * int{sizeof(Sum) / sizeof(T)};
+      constexpr int lines = std::same_as<Sum, T> ? Packs : 2 * Packs;
       BLR_UNROLL
       for (int p = 0; p < lines; ++p) target.advance<3>();
     }

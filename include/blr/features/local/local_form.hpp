@@ -17,6 +17,7 @@ template <class Map>
 struct LocalForm {
   static constexpr bool is_local = false;
 
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): callers pass a map that they hold.
   static const Map& compact(const Map& map) { return map; }
 
   template <Real T>

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "blr/core/scratch.hpp"
 #include "blr/features/feature_reader.hpp"
@@ -17,8 +18,10 @@ namespace blr::inline BLR_ABI::detail {
 template <Real T, FeatureMap Map>
 class LocalSum {
  public:
-  LocalSum(const Map& map, const T* weights)
-      : map_(map), compact_(LocalForm<Map>::compact(map_)), layout_(local_layout<T>(map_)) {
+  LocalSum(Map map, const T* weights)
+      : map_(std::move(map)),
+        compact_(LocalForm<Map>::compact(map_)),
+        layout_(local_layout<T>(map_)) {
     // A sum of this share of the largest weight keeps eleven digits despite the truncation.
     constexpr T least_share = 1e-5;
     for (const auto& [first, end] : layout_.truncated) {

@@ -43,7 +43,9 @@ template <Real T>
 TermPenalty<T> curvature_penalty(const Spline<double>& spline) {
   const Index size = spline.size();
   const Index last = std::ssize(spline.knots()) - 1;
-  const auto gap = [&](Index from, Index to) { return T{spline.gap(from, to)} / spline.gap(0, last); };
+  const auto gap = [&](Index from, Index to) {
+    return T{spline.gap(from, to)} / spline.gap(0, last);
+  };
   // The Greville abscissae, which are the coefficients of x, and what they lack of 1.
   const auto left = [&](Index j) { return (gap(0, j - 2) + gap(0, j - 1) + gap(0, j)) / 3; };
   const auto right = [&](Index j) {
@@ -139,8 +141,8 @@ TermPenalty<T> periodic_penalty(Index size) {
   TermPenalty<T> penalty{size, Matrix<T>(size, size), {}, {Vector<T>(size)}};
   for (Index j = 0; j < size; ++j) {
     const T second_difference = 4 * std::sin(angle(j) / 2) * std::sin(angle(j) / 2);
-    penalty.diagonals[0](j) =
-        second_difference * second_difference * (2 + std::cos(angle(j))) / 3 * count * count * count;
+    penalty.diagonals[0](j) = second_difference * second_difference * (2 + std::cos(angle(j))) / 3 *
+                              count * count * count;
     for (Index i = 0; i < size; ++i) {
       penalty.basis(i, j) = (std::cos(angle(i * j)) + std::sin(angle(i * j))) / std::sqrt(count);
     }
@@ -190,9 +192,10 @@ template <Real T>
 TermPenalty<T> penalty_of(const TermBasis& term) {
   if (term.is_spline()) {
     const Spline<double>& spline = term.margins[0];
-    return without_constant(term.kind == TermKind::smooth   ? curvature_penalty<T>(spline)
-                            : term.kind == TermKind::cyclic ? periodic_penalty<T>(spline.size())
-                                                            : surface_penalty<T>(spline, term.margins[1]),
+    return without_constant(term.kind == TermKind::smooth ? curvature_penalty<T>(spline)
+                            : term.kind == TermKind::cyclic
+                                ? periodic_penalty<T>(spline.size())
+                                : surface_penalty<T>(spline, term.margins[1]),
                             term.dropped);
   }
   if (!term.penalty_root.empty()) return custom_penalty<T>(term);

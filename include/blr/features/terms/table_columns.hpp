@@ -35,7 +35,8 @@ class ColumnsOf final : public TableColumns {
     if constexpr (ReadsSparse<Reader>) require("Terms", reader_.check_indices("X"));
     rows = reader_.rows();
     columns = reader_.cols();
-    is_wider_than_double = std::numeric_limits<Scalar>::digits > std::numeric_limits<double>::digits;
+    is_wider_than_double =
+        std::numeric_limits<Scalar>::digits > std::numeric_limits<double>::digits;
   }
 
   void read(Index column, Index first, Block<double> to) override {

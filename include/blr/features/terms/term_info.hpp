@@ -25,8 +25,8 @@ struct TermInfo {
   TermKind kind = TermKind::linear;
   std::string name;  ///< such as "smooth(age)", or "smooth(2)" if the columns have no names
   std::vector<Index> columns;  ///< of the table; a group comes first
-  Index first = 0;  ///< its first weight
-  Index size = 0;  ///< the number of its weights
+  Index first = 0;             ///< its first weight
+  Index size = 0;              ///< the number of its weights
 
   /// Ascending. A factor has a weight for each but the first. A random term has one for each, and
   /// then one that stands for any other level; `random_line` has pairs of intercept and slope.

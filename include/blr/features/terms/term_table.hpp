@@ -168,7 +168,8 @@ bool are_equal(const Table& left, const Table& right) {
   };
   const auto same_term = [&](const TermBasis& a, const TermBasis& b) {
     return a.kind == b.kind && a.columns == b.columns && a.levels == b.levels &&
-           a.centres == b.centres && a.centre == b.centre && a.spread == b.spread && a.penalty_root == b.penalty_root &&
+           a.centres == b.centres && a.centre == b.centre && a.spread == b.spread &&
+           a.penalty_root == b.penalty_root &&
            std::ranges::equal(a.margins, b.margins, same_spline) && have_same_custom_map(a, b);
   };
   return left.input_size == right.input_size &&

@@ -71,6 +71,10 @@ class QuerySource : public RowSource<Scalar> {
     });
   }
 
+  [[nodiscard]] Index input_columns() const requires NumericFeatureMap<Map> {
+    return features_.inputs().cols();
+  }
+
   /// Fills the first columns with the inputs. `mask` has the weights, if one may be 0.
   void read_inputs(Index first, Block<Scalar> to,
                    const Wide<Scalar>* mask) const requires NumericFeatureMap<Map> {

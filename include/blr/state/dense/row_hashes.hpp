@@ -46,7 +46,7 @@ class RowHashes {
     std::vector<std::uint32_t> sorted(hashes_.data(), hashes_.data() + extent_.stored);
     std::ranges::sort(sorted);
     const Index found = std::unique(sorted.begin(), sorted.end()) - sorted.begin();
-    if (found == count || count > most_copies * found) return std::nullopt;
+    if (found == count || count > std::int64_t{most_copies} * found) return std::nullopt;
     return found;
   }
 

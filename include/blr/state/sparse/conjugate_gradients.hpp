@@ -62,20 +62,7 @@ class ConjugateGradients {
       rows_.end_row();
       intercept_.push_back(root * one);
     }
-    for (Index j = first_; j < size(); ++j) {
-      Slot& slot = slots_[j];
-      const T precision = system.slots()[j].precision;
-      const T diagonal =
-          precision + std::max(squares[j] - total_weight_ * slot.mean * slot.mean, T{0});
-      slot.centre = Doubled<T>{shifts[j]} + Doubled<T>{slot.mean};
-      slot.scale = 1 / std::sqrt(diagonal);
-      slot.mean *= slot.scale;
-      slot.inverse_ridge = diagonal / precision;
-      slot.ridge = precision / diagonal;
-    }
-    for (Index k = 0; k < rows_.values.size(); ++k) {
-      rows_.values[k] *= slots_[rows_.columns[k]].scale;
-    }
+    scale_to_unit_diagonal(system, shifts, squares);
   }
 
   [[nodiscard]] Index size() const { return slots_.size(); }
@@ -172,6 +159,24 @@ class ConjugateGradients {
   }
 
  private:
+  void scale_to_unit_diagonal(const SparseSystem<T>& system, const List<T>& shifts,
+                              const List<T>& squares) {
+    for (Index j = first_; j < size(); ++j) {
+      Slot& slot = slots_[j];
+      const T precision = system.slots()[j].precision;
+      const T diagonal =
+          precision + std::max(squares[j] - total_weight_ * slot.mean * slot.mean, T{0});
+      slot.centre = Doubled<T>{shifts[j]} + Doubled<T>{slot.mean};
+      slot.scale = 1 / std::sqrt(diagonal);
+      slot.mean *= slot.scale;
+      slot.inverse_ridge = diagonal / precision;
+      slot.ridge = precision / diagonal;
+    }
+    for (Index k = 0; k < rows_.values.size(); ++k) {
+      rows_.values[k] *= slots_[rows_.columns[k]].scale;
+    }
+  }
+
   static constexpr Index most_steps = 5000;
 
   struct Slot {

@@ -59,7 +59,7 @@ class FeatureIndex {
     if (is_array_smaller(slots)) {
       larger.direct_.resize(features_, -1);
     } else {
-      const std::uint64_t cells = std::bit_ceil(static_cast<std::uint64_t>(2 * slots + 16));
+      const std::uint64_t cells = std::bit_ceil(2 * static_cast<std::uint64_t>(slots) + 16);
       larger.hashed_.resize(static_cast<Index>(cells));
       larger.shift_ = 64 - std::countr_zero(cells);
     }

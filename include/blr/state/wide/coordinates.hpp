@@ -29,11 +29,13 @@ inline MaybeFault check_room(Index size, Index rank, Index rows) {
   const Index most = std::min(size, rank + rows);
   if (most > max_dimension) {
     return with_advice({Status::too_large, "the number of rows", reported(rank + rows),
-                 "with so many features the limit is", max_dimension}, sparse_advice);
+                        "with so many features the limit is", max_dimension},
+                       sparse_advice);
   }
   if (reported(most) * reported(size) <= max_basis_values) return std::nullopt;
   return with_advice({Status::too_large, "rows × features", reported(most) * reported(size),
-               "the limit is", max_basis_values}, sparse_advice);
+                      "the limit is", max_basis_values},
+                     sparse_advice);
 }
 
 /// Rows in the basis: each has its intercept's feature, its coordinates and its target.

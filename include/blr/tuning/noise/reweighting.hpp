@@ -65,6 +65,7 @@ class Reweighting {
   /// Reads working rows with `share` times these weights, and residuals over `share`; and returns
   /// their sum of squares. A weight below a floor is raised to it, with the row's pull kept, so
   /// that rows without weight cannot leave a flat direction undetermined.
+  // NOLINTNEXTLINE(modernize-use-nodiscard): most callers want only the rows read.
   T read(const Iterate<T>& at, const Vector<T>& weights, T share = 1) const {
     constexpr T least_weight = static_cast<T>(1e-10);
     Vector<T> raised = share * weights.cwiseMax(least_weight);

@@ -206,6 +206,7 @@ std::vector<Bidiagonal<T>> take_jacobi_route(const Matrix<T>& M, const Matrix<T>
     }
   }
   std::vector<Bidiagonal<T>> results;
+  results.reserve(static_cast<std::size_t>(Z.cols()));
   for (Index k = 0; k < Z.cols(); ++k) {
     results.push_back({squares, Vector<T>::Zero(M.rows()), targets.row(k).transpose()});
   }

@@ -22,7 +22,7 @@ class LevelPosterior {
         inverse_(width_, width_),
         shares_(width_, width_) {}
 
-  LevelMatrices<T> conditional;   ///< J_l
+  LevelMatrices<T> conditional;  ///< J_l
   List<LevelRows<T>> couplings;  ///< B_l
   Matrix<T> means;
 
@@ -79,8 +79,7 @@ class LevelPosterior {
   }
 
   /// W⁻¹ fills each block that a row meets.
-  void list_columns(const LevelRows<T>& crossed, const DensePosterior<T>& dense,
-                    LevelRows<T>& to) {
+  void list_columns(const LevelRows<T>& crossed, const DensePosterior<T>& dense, LevelRows<T>& to) {
     listed_.clear();
     for (const int j : crossed.columns) {
       if (j == dense.blocks.size() || (!listed_.empty() && listed_.back() >= j)) continue;
