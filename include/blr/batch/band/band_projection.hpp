@@ -38,7 +38,7 @@ class BandProjection {
       const WindowTriangle<T> marginal = reversed.triangle(size - width - start);
       for (Index i = end - 1; i >= start; --i) {
         const Index count = start + width - i;
-        x.setZero();
+        std::fill_n(x.data(), x.size(), T{0});
         std::reverse_copy(band.row(i), band.row(i) + count, x.data());
         std::copy_n(band.border(i), shape_.border, x.data() + width);
         marginal.rotate_in(x.data());

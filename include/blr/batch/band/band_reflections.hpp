@@ -34,10 +34,9 @@ struct WindowReflection {
   T inverse_length;
   T inverse_sum;
 
-  /// To as many groups of `Count` columns, from j on, as there are. Returns the next column.
+  /// To as many groups of `Count` columns, from j on, as there are, and then to the rest.
   template <Packed P, int Count>
-  [[nodiscard]] BLR_INLINE Index apply(WindowTriangle<T> triangle, Columns<T> panel,
-                                       Index j) const {
+  BLR_INLINE void apply(WindowTriangle<T> triangle, Columns<T> panel, Index j) const {
     const T* const x = panel[pivot];
     for (; j + Count <= triangle.columns; j += Count) {
       Several<P, Count> multiples = column_products<P, Count>(x, panel.from(j));
@@ -57,7 +56,7 @@ struct WindowReflection {
         }
       }
     }
-    return j;
+    if constexpr (Count > 1) apply<P, Count / 2>(triangle, panel, j);
   }
 };
 
@@ -94,9 +93,7 @@ void reflect_in(WindowTriangle<T> triangle, Columns<T> panel) {
       const T length = std::sqrt(diagonal * diagonal + squares);
       const WindowReflection<T> reflection{c, diagonal, 1 / length, 1 / (diagonal + length)};
       diagonal = length;
-      const Index next = reflection.template apply<P, 4>(triangle, panel, c + 1);
-      reflection.template apply<P, 1>(triangle, panel,
-                                      reflection.template apply<P, 2>(triangle, panel, next));
+      reflection.template apply<P, 4>(triangle, panel, c + 1);
     }
   });
 }
