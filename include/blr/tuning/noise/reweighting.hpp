@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <utility>
 
 #include "blr/tuning/noise/weighted_fits.hpp"
@@ -31,9 +32,16 @@ class Reweighting {
   [[nodiscard]] const Vector<T>& counts() const { return rows_.counts(); }
   [[nodiscard]] const Vector<T>& targets() const { return targets_; }
   [[nodiscard]] Index features() const { return feature_sizes_.size(); }
-  [[nodiscard]] T sum(const Vector<T>& values) const { return counted_sum(values, counts()); }
+  [[nodiscard]] T sum(const std::convertible_to<Vector<T>> auto& values) const {
+    return counted_sum(values, counts());
+  }
   [[nodiscard]] T quantile(const Vector<T>& values, T share) const {
     return counted_quantile(values, counts(), share);
+  }
+
+  [[nodiscard]] T size_quantile(const Vector<T>& values, T share) const {
+    offsets_ = values.cwiseAbs();
+    return quantile(offsets_, share);
   }
 
   /// In the units of y, whatever the rows' precision weights.
@@ -59,20 +67,32 @@ class Reweighting {
     constexpr T normal_median = T{0.6745};
     const T fitted = at.prior.parameters / problem_.count();
     const T share = std::max(std::min((1 + fitted) / 2, T{0.6}), (1 + 3 * fitted) / 4);
-    return std::max(quantile(at.residuals.cwiseAbs(), share) / normal_median, resolution(at));
+    return std::max(size_quantile(at.residuals, share) / normal_median, resolution(at));
   }
 
   /// Reads working rows with `share` times these weights, and residuals over `share`; and returns
   /// their sum of squares. A weight below a floor is raised to it, with the row's pull kept, so
   /// that rows without weight cannot leave a flat direction undetermined.
   // NOLINTNEXTLINE(modernize-use-nodiscard): most callers want only the rows read.
-  T read(const Iterate<T>& at, const Vector<T>& weights, T share = 1) const {
+  T read(const Iterate<T>& at, const std::convertible_to<Vector<T>> auto& weights,
+         T share = 1) const {
     constexpr T least_weight = static_cast<T>(1e-10);
-    Vector<T> raised = share * weights.cwiseMax(least_weight);
-    const Vector<T> offsets = at.residuals.cwiseProduct(weights.cwiseQuotient(raised));
-    if (counts().size() > 0) raised = raised.cwiseProduct(counts());
-    fits_.read(at, offsets, raised);
-    return offsets.cwiseProduct(raised).dot(offsets);
+    constexpr Index cached_rows = 1024;
+    raised_.resize(weights.size());
+    offsets_.resize(weights.size());
+    T squares = 0;
+    for (Index first = 0; first < weights.size(); first += cached_rows) {
+      const Index size = std::min(cached_rows, weights.size() - first);
+      auto raised = raised_.segment(first, size);
+      auto offsets = offsets_.segment(first, size);
+      offsets = weights.segment(first, size);
+      raised = share * offsets.cwiseMax(least_weight);
+      offsets = at.residuals.segment(first, size).cwiseProduct(offsets.cwiseQuotient(raised));
+      if (counts().size() > 0) raised = raised.cwiseProduct(counts().segment(first, size));
+      squares += offsets.cwiseProduct(raised).dot(offsets);
+    }
+    fits_.read(at, offsets_, raised_);
+    return squares;
   }
 
   /// Goes this share of the way to the posterior mean of the rows last read.
@@ -89,6 +109,9 @@ class Reweighting {
   Vector<T> feature_sizes_;
   Vector<T> targets_;
   T target_size_ = 0;
+  // Kept between steps: the allocator hands long vectors back to the system, page by page.
+  mutable Vector<T> offsets_;
+  mutable Vector<T> raised_;
 };
 
 }  // namespace blr::detail

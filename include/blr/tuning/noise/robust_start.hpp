@@ -11,20 +11,22 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <utility>
 
 #include "blr/tuning/noise/reweighting.hpp"
 
 namespace blr::inline BLR_ABI::detail {
 
-/// Geman and McClure's weights.
+/// Geman and McClure's weights, as an expression that refers to the residuals.
 template <Real T>
-Vector<T> redescending_weights(const Vector<T>& residuals, T width) {
-  return (1 + (residuals.array() / width).square()).inverse().square();
+auto redescending_weights(const std::convertible_to<Vector<T>> auto& residuals, T width) {
+  return (1 + (residuals.array() / width).square()).inverse().square().matrix();
 }
 
 template <Real T>
-void tuned_step(const Reweighting<T>& rows, Iterate<T>& at, const Vector<T>& weights) {
+void tuned_step(const Reweighting<T>& rows, Iterate<T>& at,
+                const std::convertible_to<Vector<T>> auto& weights) {
   // Under these weights the squares show about half of the noise that the estimate has.
   rows.read(at, weights);
   at.prior = rows.fits().tune(2 * rows.fits().misfit(), {});
@@ -51,8 +53,8 @@ void move_to_edge(const Reweighting<T>& rows, Iterate<T>& at, T scale, T side) {
   constexpr int steps = 8;
   const Vector<T> nearby = redescending_weights(at.residuals, 6 * scale);
   for (int count = 0; count < steps; ++count) {
-    const Vector<T> suspect = (side * at.residuals).cwiseMax(T{0});
-    const Vector<T> weights = redescending_weights(suspect, T{0.6} * scale).cwiseProduct(nearby);
+    const auto suspect = (side * at.residuals).cwiseMax(T{0});
+    const auto weights = redescending_weights(suspect, T{0.6} * scale).cwiseProduct(nearby);
     if (count % 2 == 0) {
       rows.read(at, weights);
       rows.step(at);

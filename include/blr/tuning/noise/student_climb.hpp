@@ -107,7 +107,11 @@ struct StudentClimb {
   [[nodiscard]] T cost_of_tails() const { return tail_cost() * noise.inverse_degrees; }
 
   [[nodiscard]] Vector<T> row_weights() const {
-    return (at.residuals.array().abs() > cutoff).select(T{0}, noise.weights(at.residuals));
+    Vector<T> weights = noise.weights(at.residuals);
+    if (cutoff < std::numeric_limits<T>::infinity()) {
+      weights = (at.residuals.array().abs() > cutoff).select(T{0}, weights);
+    }
+    return weights;
   }
 
  private:
@@ -142,29 +146,29 @@ struct StudentClimb {
     upper.log_variance = std::max(upper.log_variance, lower.log_variance);
     noise = likelihood().improve(noise, lower, upper);
     const Vector<T> weights = row_weights();
-    Vector<T> change = at.residuals;
     // Fisher scoring would go 1 / κ times as far. Any factor below 2 still climbs.
     const T tau = noise.inverse_degrees;
     rows->read(at, weights);
+    const Vector<T> previous = std::exchange(at.residuals, {});
     rows->step(at, std::min((1 + 3 * tau) / (1 + tau), T{1.5}));
-    change = (change - at.residuals).cwiseAbs2().cwiseProduct(weights);
+    const T change =
+        std::sqrt(rows->sum((previous - at.residuals).cwiseAbs2().cwiseProduct(weights)));
     const T rounding = 4 * epsilon_v<T> * rows->term_size(at) * std::sqrt(count());
-    if (std::sqrt(rows->sum(change)) <= rounding && rounding > T{1e-7} * noise.scale()) return 0;
-    return std::sqrt(rows->sum(change)) / noise.scale() +
-           std::abs(noise.log_variance - before.log_variance);
+    if (change <= rounding && rounding > T{1e-7} * noise.scale()) return 0;
+    return change / noise.scale() + std::abs(noise.log_variance - before.log_variance);
   }
 
   /// The pull of a row is ψ = w r, and this is its slope in r.
-  [[nodiscard]] Vector<T> slopes_of(const Vector<T>& weights) const {
-    return weights.array() * (weights.array() * (2 / (1 + noise.inverse_degrees)) - 1);
+  [[nodiscard]] auto slopes_of(const Vector<T>& weights) const {
+    return (weights.array() * (weights.array() * (2 / (1 + noise.inverse_degrees)) - 1)).matrix();
   }
 
   /// Few rows can give any estimate of κ, or none.
   static T bounded(T share) { return share > T{0.1} ? std::min(share, T{1}) : T{0.1}; }
 
   [[nodiscard]] T sandwich(const Vector<T>& weights) const {
-    const Vector<T> slopes = slopes_of(weights);
-    const Vector<T> pulls = weights.cwiseProduct(at.residuals) / noise.scale();
+    const auto slopes = slopes_of(weights);
+    const auto pulls = weights.cwiseProduct(at.residuals) / noise.scale();
     const T total = rows->sum(weights);
     const T slope = rows->sum(slopes);
     const T fitted_share = std::min(at.prior.parameters / count(), T{1});

@@ -21,7 +21,7 @@ std::optional<Iterate<T>> narrow_to_ties(const Reweighting<T>& rows, Iterate<T> 
   T before = std::numeric_limits<T>::infinity();
   for (int stalls = 0; stalls < 2;) {
     const T share = (1 + 2 * std::min(at.prior.parameters / rows.problem().count(), T{1})) / 3;
-    const T width = rows.quantile(at.residuals.cwiseAbs(), share);
+    const T width = rows.size_quantile(at.residuals, share);
     if (width <= rows.resolution(at)) return at;
     if (!(width < before / 2)) ++stalls;
     before = std::min(width, before);

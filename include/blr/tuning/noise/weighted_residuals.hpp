@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <utility>
 #include <vector>
 
@@ -12,8 +13,8 @@
 namespace blr::inline BLR_ABI::detail {
 
 /// `counts` is empty if each is 1.
-template <Real T>
-T counted_sum(const Vector<T>& values, const Vector<T>& counts) {
+template <Real T, std::convertible_to<Vector<T>> Values>
+T counted_sum(const Values& values, const Vector<T>& counts) {
   return counts.size() == 0 ? values.sum() : values.dot(counts);
 }
 
