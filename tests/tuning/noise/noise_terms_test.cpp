@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "blr/models/custom_term.hpp"
 #include "tuning/noise/noise_data.hpp"
 
 namespace noise_data {
