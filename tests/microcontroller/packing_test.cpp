@@ -1,5 +1,7 @@
 // A factor of fixed size is packed and a dynamic one is padded. Whatever reads one must read both.
 
+#include <cmath>
+#include <memory>
 #include <random>
 
 #include "blr/diagnostics/leave_one_out.hpp"
@@ -91,6 +93,16 @@ TEST_CASE("A packed factor serves single rows and drift as a padded one does") {
   };
   check(blr::drift::variance(0.1));
   check(blr::drift::transition(uniform_table(4, 4), MatrixXd(MatrixXd::Identity(4, 4))));
+}
+
+// On the heap, the address sanitizer sees any read past the factor.
+TEST_CASE("The variances of a packed factor are read within it") {
+  BayesianLinearRegression<double, blr::Identity<1>> model(blr::prior::isotropic_variance(1),
+                                                           blr::noise::variance(1));
+  model.update(Eigen::Vector<double, 1>(2), 1);
+  const auto weights = std::make_unique<decltype(model)::Posterior>(model.posterior());
+  CHECK(std::abs(weights->variance()(0) - 0.2) < 1e-15);  // 1 / (1 + 2²)
+  CHECK(std::abs(weights->covariance()(0, 0) - 0.2) < 1e-15);
 }
 
 }  // namespace

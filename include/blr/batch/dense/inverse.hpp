@@ -20,6 +20,11 @@ namespace blr::inline BLR_ABI::detail {
 /// columns from `first` on have a meaning. The factor has one target.
 template <Real T, std::invocable<Index, Columns<T>> Take>
 void for_each_root_panel(ConstTriangleView<T> factor, T scale, const Take& take) {
+  if (factor.is_packed()) {  // The tiles read whole groups, which would pass its end.
+    const Triangle<T, Dynamic> padded(factor);
+    for_each_root_panel(padded.view(), scale, take);
+    return;
+  }
   // A taller panel would skip fewer zeros, and a shorter one read U more often.
   constexpr Index height = 96;
   const Index size = factor.size() - 1;
