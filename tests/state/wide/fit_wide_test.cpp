@@ -100,7 +100,7 @@ TEST_CASE("fit_wide equals fit on awkward data") {
     VectorXd y = X * slopes + noise;
     X.bottomRows(4) = X.topRows(4);
     y.tail(4) = y.head(4);
-    CHECK(same_affine_fit(X, y) == FitStatus::exact_fit);
+    CHECK(same_affine_fit(X, y) == FitStatus::interpolating);
   }
   SECTION("inputs that were measured twice") {
     X.bottomRows(4) = X.topRows(4);
