@@ -3,10 +3,7 @@
 # ":float" or ":double" to keep to one scalar. The kinds:
 #   machine   the notes above the benchmark's table
 #   ratios    a column for each size; times and ratios of the slowest variant
-#   variants  a column for each size; a row for each variant
-#   times     the same without the ratios
-#   grid      ratios of the slowest variant, with a row for each N and a column for each D
-#   maps      nanoseconds for a row, with a row for each map and size, and a column for each call
+#   list      a row for each job and peer, with its ratio at each size
 #   losses    every size at which another library is faster
 # The file `points` gets "job/peer D ratio" for the chart.
 
@@ -64,40 +61,27 @@ function print_table(r, s, c, line, rule, is_printed) {
   }
 }
 
-function add(kind, i, title, column, rank, names) {
-  rank = verdict[i] == "ANSWERS DIFFER" ? -1 : ratio[i]
-  if (kind == "grid") {
-    put("`" job[i] "`, " size[i] + 0 " rows", "D = " features(size[i]), ratio_text(i), rank)
-    return
-  }
-  if (kind == "maps") {
-    split(job[i], names, "/")
-    rank = duration(time[i]) / (size[i] ~ /=/ ? 1 : size[i] + 0)
-    title = "`" names[1] "`, D = " features(size[i])
-    put(title, "`" names[2] "`", sprintf(rank < 10 ? "%.1f" : "%.0f", rank), 0)
-    return
-  }
-  title = kind == "ratios" ? "`" job[i] "`" : variant[i]
-  if (scalar[i] == "float") title = title " in `float`"
+function add(i, title, column) {
+  title = "`" job[i] "`" (scalar[i] == "float" ? " in `float`" : "")
   column = size_title(i)
   put(title, column, with_micro(time[i]), -duration(time[i]))
-  if (kind == "times") return
-  if (heap[i] != "") put(title "\t· peak heap", column, heap[i], 0)
-  if (kind == "ratios" && share[i] != "" && size[i] !~ /=/) {
+  if (share[i] != "" && size[i] !~ /=/) {
     put(title "\t· share of the limit", column, share[i], share[i] + 0)
   }
-  if (group[i] != "") put(title "\t· against " group[i], column, ratio_text(i), rank)
+  if (group[i] != "") put(title "\t· against " group[i], column, ratio_text(i), rank_of(i))
 }
 
-function print_losses(i, r, row, column, sizes, parts, p, line) {
-  for (i = 1; i <= count; i++) {
-    if (group[i] == "" || group[i] ~ /^blr/ || ratio[i] >= 1) continue
-    row = "`" job[i] "`" (scalar[i] == "float" ? " in `float`" : "") " | " group[i]
-    column = size_title(i)
-    if (!((row, column) in cells)) sizes[row] = sizes[row] FS column
-    put(row, column, sprintf("%.2f", ratio[i]), ratio[i])
-  }
-  print "| Job | Faster peer | Size: ratio |\n|---|---|---|"
+function rank_of(i) { return verdict[i] == "ANSWERS DIFFER" ? -1 : ratio[i] }
+
+function add_to_list(i, row, column) {
+  row = "`" job[i] "`" (scalar[i] == "float" ? " in `float`" : "") " | " group[i]
+  column = size_title(i)
+  if (!((row, column) in cells)) sizes[row] = sizes[row] FS column
+  put(row, column, ratio_text(i), rank_of(i))
+}
+
+function print_list(r, parts, p, line) {
+  print "| Job | Peer | Size: ratio |\n|---|---|---|"
   for (r = 1; r <= row_count; r++) {
     line = ""
     for (p = split(sizes[rows[r]], parts); p > 1; p--) {
@@ -107,6 +91,13 @@ function print_losses(i, r, row, column, sizes, parts, p, line) {
   }
 }
 
+function print_losses(i) {
+  for (i = 1; i <= count; i++) {
+    if (group[i] != "" && group[i] !~ /^blr/ && ratio[i] < 1) add_to_list(i)
+  }
+  print_list()
+}
+
 function print_machine(i, met, targets) {
   for (i = 1; i <= note_count; i++) print "- " notes[i]
   for (i = 1; i <= count; i++) { targets += target[i] != ""; met += verdict[i] == "met" }
@@ -114,17 +105,19 @@ function print_machine(i, met, targets) {
 }
 
 function fill(marker, words, word_count, w, i) {
-  split("", has_row); split("", has_column); split("", cells)
+  split("", has_row); split("", has_column); split("", cells); split("", sizes)
   row_count = column_count = 0
   word_count = split(marker, words, " ")
   if (words[2] == "machine") return print_machine()
   if (words[2] == "losses") return print_losses()
   for (w = 3; w < word_count; w++) {
     for (i = 1; i <= count; i++) {
-      if ((job[i] ":" scalar[i]) ~ ("^(" words[w] ")(:[a-z]+)?$")) add(words[2], i)
+      if ((job[i] ":" scalar[i]) !~ ("^(" words[w] ")(:[a-z]+)?$")) continue
+      if (words[2] == "ratios") add(i)
+      else if (target[i] != "") add_to_list(i)
     }
   }
-  if (row_count > 0) return print_table()
+  if (row_count > 0) return words[2] == "ratios" ? print_table() : print_list()
   print "refresh: the results have nothing for " marker > "/dev/stderr"
   has_failed = 1
 }
@@ -139,13 +132,13 @@ function fill(marker, words, word_count, w, i) {
   key = $1 FS $2 FS $3 FS $4 FS $14
   if (!(key in place)) place[key] = ++count
   n = place[key]
-  job[n] = $1; size[n] = $2; scalar[n] = $3; variant[n] = $4; time[n] = $5; heap[n] = $6
+  job[n] = $1; size[n] = $2; scalar[n] = $3; variant[n] = $4; time[n] = $5
   share[n] = $7; ratio[n] = $11 + 0; target[n] = $12; verdict[n] = $13; group[n] = $14
 }
 
 page && /^<!-- end -->$/ { is_stale = 0 }
 page && !is_stale { print }
-page && /^<!-- (machine|ratios|variants|times|grid|maps|losses) .*-->$/ {
+page && /^<!-- (machine|ratios|list|losses) .*-->$/ {
   print ""; fill($0); print ""
   is_stale = 1
 }

@@ -51,6 +51,15 @@ void examine_fitted(const Fit& fitted, const VectorXd& ratios, const Oracle& dat
       noise.discount = expected.count() - fitted.model.posterior().degrees_of_freedom();
       demand(noise.discount > -1e-9L, "a fit has more degrees of freedom than rows");
     }
+    // With dependent columns and no noise, only `rank` rows supply the residual, and a fit scales
+    // it up to all of them. The answers must be those of one such residual.
+    const Exact plain = Expected(oracle, noise, range_of<double>).noise_variance().truth();
+    if (const Exact growth = fitted.model.noise_variance() / plain;
+        growth > 1.001L && has_failed(Expected(data, noise, range_of<double>).qr_error())) {
+      demand(growth < 1.001L * expected.count(), text("the residual grew ", growth, " times"));
+      noise.scale = static_cast<double>((growth - 1) * expected.noise_variance().truth() *
+                                        expected.count() / 2);
+    }
   }
   examine<double>(fitted.model, oracle, noise, world);
 }
