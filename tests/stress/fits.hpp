@@ -55,7 +55,8 @@ void examine_fitted(const Fit& fitted, const VectorXd& ratios, const Oracle& dat
     // it up to all of them. The answers must be those of one such residual.
     const Exact plain = Expected(oracle, noise, range_of<double>).noise_variance().truth();
     if (const Exact growth = fitted.model.noise_variance() / plain;
-        growth > 1.001L && has_failed(Expected(data, noise, range_of<double>).qr_error())) {
+        plain > 0 && growth > 1.001L &&
+        has_failed(Expected(data, noise, range_of<double>).qr_error())) {
       demand(growth < 1.001L * expected.count(), text("the residual grew ", growth, " times"));
       noise.scale = static_cast<double>((growth - 1) * expected.noise_variance().truth() *
                                         expected.count() / 2);
