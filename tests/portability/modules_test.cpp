@@ -110,8 +110,9 @@ TEST_CASE("Terms on a balanced table give the variances of the analysis of varia
   const Index groups = GENERATE(7, 90);
   constexpr Index each = 12;
   Sample sample(groups * each, 1);
-  for (Index g = 0; g < groups; ++g)
+  for (Index g = 0; g < groups; ++g) {
     sample.X.middleRows(g * each, each).fill(static_cast<double>(g));
+  }
   sample.y += 3 * sample.X.col(0).array().sin().matrix();
   const Mat table = as<Exact>(sample.y).reshaped(each, groups);
   const Vec means = table.colwise().mean();

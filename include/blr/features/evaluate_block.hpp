@@ -107,8 +107,9 @@ MaybeFault call_sparse_form(const Map& map, const Inputs& inputs, const Take& ta
     } else if (const MaybeFault fault = map.list_non_zeros(inputs, features)) {
       return fault;
     }
-    if (const MaybeFault fault = features.finish(count_of(inputs), feature_count(map)))
+    if (const MaybeFault fault = features.finish(count_of(inputs), feature_count(map))) {
       return fault;
+    }
     for (const auto& entry : features.entries()) {
       take(entry.row, entry.column, static_cast<Out>(entry.value));
     }

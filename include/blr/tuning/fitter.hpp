@@ -31,6 +31,7 @@ struct RowFitter {
 
   template <FeatureMap Map, BatchFor<Map> X = BracedBatch<Map, double>, Table Y = Targets,
             RowWeights W>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): most methods keep the map.
   [[nodiscard]] auto operator()(Map map, const X& inputs, const Y& targets, const W& weights,
                                 Options options = {}) const {
     return Method::from_rows(std::move(map), inputs, targets, weights, noise::jeffreys(), options);

@@ -21,13 +21,12 @@ namespace blr::inline BLR_ABI::detail {
 /// across their lanes costs. SSE2 cannot load a scalar into all lanes, which outer products need.
 template <KernelBackend Backend, Real T>
 bool prefers_dot_products(Index height) {
-  if (height < 64) return true;
 #if defined(__SSE2__)
   const Index lanes = tile_shape<Backend, T>().lanes;
-  return 4 * lanes <= line_count<T> || (2 * lanes == line_count<T> && height <= 2 * cached_columns);
-#else
-  return false;
+  if (4 * lanes <= line_count<T>) return true;
+  if (2 * lanes == line_count<T>) return height <= 2 * cached_columns;
 #endif
+  return height < 64;
 }
 
 /// Only the upper triangle has a meaning. As in a factor, the rows from `height` on may be left

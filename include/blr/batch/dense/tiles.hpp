@@ -155,8 +155,9 @@ BLR_INLINE void add_tile(const Product<T>& product, Index i, Index j, Operand<Su
   Sum* row = corner;
   if constexpr (restarts) {
     for (Index r = 0; r < Height; ++r) {
-      for (Index p = 0; p < Packs; ++p)
+      for (Index p = 0; p < Packs; ++p) {
         add_pack(totals[r * Packs + p], sign, row + r * to.step + p * to_gap);
+      }
     }
   } else {
     BLR_UNROLL

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <utility>
 
+#include "blr/factor/triangle.hpp"
 #include "blr/state/noise_posterior.hpp"
 #include "blr/tuning/noise/tail_likelihood.hpp"
 #include "blr/tuning/noise/weighted_residuals.hpp"
