@@ -53,6 +53,19 @@ TEST_CASE("A model with Student-t noise takes weights, and refuses what needs Ga
   CHECK((before == blr::to_bytes(model)));
 }
 
+TEST_CASE("A model with Student-t noise gives a wild row of a short batch no weight") {
+  std::mt19937 rng(3);
+  const MatrixXd X = gaussian(200, 1, rng);
+  VectorXd y = 2 * X + student_noise(200, 3, rng);
+  TailedModel model = fit_with(X, y, student_t(3)).model;
+  TailedModel single = model;
+  y(1) = 1e6;
+  model.update_batch(X.topRows(3), y.head(3));
+  for (Index i = 0; i < 3; ++i) single.update(X.row(i), y(i));
+  CHECK_THAT(model.posterior().mean()(1), WithinAbs(2, 0.4));
+  CHECK(model.posterior().mean().isApprox(single.posterior().mean(), 1e-12));
+}
+
 // The file holds a fit with ν = 3 to the line 1 + 2x on [0, 1]. The noise of its 3,000 rows is the
 // quantiles of that Student-t, whose 99.5% point is 5.841.
 TEST_CASE("A saved model keeps its heavy tails") {

@@ -89,6 +89,14 @@ class DenseState : public FactorState<PosteriorFactor<Scalar, Size>> {
     return Base::learn(rows, counts);
   }
 
+  /// Short batches skip `learn`, so those with heavy tails must take the general way.
+  [[nodiscard]] BLR_INLINE bool try_learn(FewRows<T>& rows) {
+    return !has_heavy_tails() && Base::try_learn(rows);
+  }
+  [[nodiscard]] BLR_INLINE bool has_room(Index rows, T squares) const {
+    return !has_heavy_tails() && Base::has_room(rows, squares);
+  }
+
   [[nodiscard]] MaybeFault learn(const auto& summary) {
     if (has_heavy_tails()) return needs_each_row;
     return Base::learn(summary);
