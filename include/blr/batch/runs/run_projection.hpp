@@ -9,8 +9,7 @@
 #include <functional>
 #include <vector>
 
-#include "blr/batch/dense/product.hpp"
-#include "blr/batch/dense/projection.hpp"
+#include "blr/batch/dense/inverse.hpp"
 #include "blr/batch/runs/pair_table.hpp"
 #include "blr/factor/solve.hpp"
 
@@ -76,16 +75,14 @@ class RunProjection {
   static constexpr T most_cancelled = 65536;
 
   [[nodiscard]] Matrix<T> invert() const {
-    Matrix<T> root = Matrix<T>::Identity(features_, features_);
-    const Eigen::Map<const Vector<T>> pivots(factor_.view().pivots(), features_);
-    // Each panel of the identity is read before it is overwritten.
-    detail::project<T>(factor_.view(), features_, MatrixSource<T>(root),
-                       [&](Index first, const Block<T>& z, const ConstValues<T>& /*forms*/) {
-                         for (Index j = 0; j < features_; ++j) {
-                           root.col(j).segment(first, z.rows()) = z.col(j) / std::sqrt(pivots(j));
-                         }
-                       });
-    return multiply(root, root.transpose());
+    // The features' block, with the one target that the kernel expects.
+    const ConstTriangleView<T> all = factor_.view();
+    Triangle<T> leading(features_ + 1);
+    std::copy_n(all.pivots(), features_, leading.view().pivots());
+    for (Index i = 0; i < features_; ++i) {
+      leading.view().tail(i, features_) = all.tail(i, features_);
+    }
+    return inverse_matrix<T>(leading.view(), 1);
   }
 
   void project_panel(RunPanel<T>& panel, Index first, const TakeProjection<T>& take) const {
