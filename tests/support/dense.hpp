@@ -182,4 +182,21 @@ Exact standard_errors(const Gaussian& expected, Draw draw, Exact kurtosis = 1) {
   return std::sqrt(count * squares.maxCoeff<Eigen::PropagateNaN>());
 }
 
+/// Adds a row, which is destroyed, to a lower-triangular root, by Givens rotations.
+inline void rotate_in(Mat& root, Exact* row) {
+  const Index size = root.rows();
+  for (Index j = 0; j < size; ++j) {
+    if (row[j] == 0) continue;
+    Exact* const kept = root.data() + j * size;
+    const Exact length = std::sqrt(kept[j] * kept[j] + row[j] * row[j]);
+    const Exact cosine = kept[j] / length;
+    const Exact sine = row[j] / length;
+    for (Index k = j; k < size; ++k) {
+      const Exact old = kept[k];
+      kept[k] = cosine * old + sine * row[k];
+      row[k] = cosine * row[k] - sine * old;
+    }
+  }
+}
+
 }  // namespace dense

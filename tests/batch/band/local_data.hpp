@@ -56,7 +56,7 @@ class Rotated {
       const Exact scale = std::sqrt(Exact{weights(i)});
       for (Index j = 0; j < size_; ++j) row.data()[j] = scale * features.data()[j * y.size() + i];
       row(size_) = scale * y(i);
-      rotate(row.data());
+      dense::rotate_in(root_, row.data());
       log_evidence_ += std::log(scale) - std::log(2 * dense::pi) / 2;
     }
   }
@@ -80,21 +80,6 @@ class Rotated {
   }
 
  private:
-  void rotate(Exact* row) {
-    for (Index j = 0; j <= size_; ++j) {
-      if (row[j] == 0) continue;
-      Exact* const upper = root_.data() + j * root_.rows();
-      const Exact length = std::hypot(upper[j], row[j]);
-      const Exact cosine = upper[j] / length;
-      const Exact sine = row[j] / length;
-      for (Index k = j; k <= size_; ++k) {
-        const Exact before = upper[k];
-        upper[k] = cosine * before + sine * row[k];
-        row[k] = cosine * row[k] - sine * before;
-      }
-    }
-  }
-
   Index size_;
   Mat root_;  // transposed
   Exact log_evidence_;

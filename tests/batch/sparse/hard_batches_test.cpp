@@ -22,7 +22,7 @@ class Rotated {
       row(0) = scale;
       for (Index j = 0; j < inputs; ++j) row(j + 1) = scale * X(i, j);
       row(size) = scale * y(i);
-      rotate(row.data());
+      dense::rotate_in(root_, row.data());
       log_evidence_ += std::log(scale) - std::log(2 * dense::pi) / 2;
     }
     for (Index j = 0; j < size; ++j) log_evidence_ -= std::log(root_(j, j));
@@ -45,21 +45,6 @@ class Rotated {
 
  private:
   static constexpr Index size = inputs + 1;
-
-  void rotate(Exact* row) {
-    for (Index j = 0; j <= size; ++j) {
-      if (row[j] == 0) continue;
-      Exact* const kept = &root_(0, j);
-      const Exact length = std::sqrt(kept[j] * kept[j] + row[j] * row[j]);
-      const Exact cosine = kept[j] / length;
-      const Exact sine = row[j] / length;
-      for (Index k = j; k <= size; ++k) {
-        const Exact old = kept[k];
-        kept[k] = cosine * old + sine * row[k];
-        row[k] = cosine * row[k] - sine * old;
-      }
-    }
-  }
 
   Mat root_ = Mat::Zero(size + 1, size + 1);  // lower triangular
   Vec mean_ = Vec::Zero(size);
